@@ -1,0 +1,13 @@
+cmake_minimum_required(VERSION 3.18...3.31)
+project(logscan LANGUAGES CXX)
+
+set(CMAKE_CXX_STANDARD 17)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+find_package(nanobind CONFIG REQUIRED)
+
+# NOMINSIZE: nanobind would otherwise optimise the scanning loops for size.
+nanobind_add_module(_kernel NOMINSIZE logscan/scanner/kernel/module.cpp)
+target_compile_options(_kernel PRIVATE -Wall -Wextra)
+install(TARGETS _kernel LIBRARY DESTINATION logscan/scanner)

@@ -1,0 +1,40 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+KERNEL := $(wildcard logscan/scanner/kernel/*)
+FUZZ_SECONDS ?= 600
+
+.PHONY: demo test lint bench fuzz clean
+
+demo: $(VENV)/.run
+	$(BIN)/logscan demo
+
+test: $(VENV)/.dev
+	$(BIN)/pytest $(ARGS)
+
+lint: $(VENV)/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+bench: $(VENV)/.bench
+	$(BIN)/python -m benchmarks.run $(ARGS)
+
+# Needs clang with its sanitizer runtimes (Debian: clang and libclang-rt-dev).
+fuzz:
+	mkdir -p build/fuzz/corpus
+	clang++ -std=c++17 -g -O1 -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all $(CXXFLAGS) \
+		-Ilogscan/scanner/kernel tests/fuzz/fuzz_kernel.cpp -o build/fuzz/fuzz_kernel
+	build/fuzz/fuzz_kernel -max_total_time=$(FUZZ_SECONDS) -max_len=2048 -dict=tests/fuzz/tokens.dict \
+		-artifact_prefix=build/fuzz/ build/fuzz/corpus
+
+clean:
+	rm -rf $(VENV) build logscan-demo
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
+
+# A stamp for each set of extras. A change to the kernel rebuilds it.
+$(VENV)/.run $(VENV)/.dev $(VENV)/.bench: $(VENV)/.%: pyproject.toml CMakeLists.txt $(KERNEL) | $(BIN)/python
+	$(BIN)/pip install --quiet --editable ".$(if $(filter run,$*),,[$*])"
+	touch $@

@@ -1,0 +1,84 @@
+"""Seeded JSON access logs: 15 fields and about 550 bytes an event."""
+
+from __future__ import annotations
+
+import gzip
+import json
+import random
+from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
+from datetime import UTC, datetime
+from pathlib import Path
+
+from logscan.scanner.codecs import zstd
+
+OBJECTS = 16
+EVENTS_A_GIGABYTE = 1_840_000
+RARE_EVERY = 100_000
+HOSTS = 40
+USERS = 200_000
+START = 1_767_225_600
+
+RARE_FRAGMENT = "section-4471"
+RARE_PHRASE = "quota exceeded"
+RARE_SCHEMA = "ledger_v7"
+
+_WORDS = (
+    "request served from cache upstream timeout retry session user cart order payment stock search index shard "
+    "query quota limit reached exceeded accepted queued finished started token refresh region replica lease"
+).split()
+_AGENTS = [
+    f"Mozilla/5.0 ({system}) AppleWebKit/537.36 Chrome/{version}.0 Safari/537.36"
+    for system in ("Windows NT 10.0; Win64; x64", "Macintosh; Intel Mac OS X", "X11; Linux x86_64", "Linux; Android 14")
+    for version in range(120, 130)
+] + ["curl/8.5.0", "python-requests/2.32.3", "Go-http-client/2.0"]
+_SECTIONS = ("products", "search", "cart", "orders", "account", "static")
+_SCHEMAS = [f"{name}_v{version}" for name in ("orders", "users", "ledger", "stock") for version in range(1, 6)]
+
+
+def access_logs(root: Path, gigabytes: float) -> dict[str, Path]:
+    """Folders of the same events as zstd (level 3) and gzip (level 6). They are made once, and kept."""
+    folder = root / f"access-{gigabytes:g}gb"
+    folders = {codec: folder / codec for codec in ("zstd", "gzip")}
+    if not (folder / "done").exists():
+        for path in folders.values():
+            path.mkdir(parents=True, exist_ok=True)
+        events = int(gigabytes * EVENTS_A_GIGABYTE / OBJECTS)
+        with ProcessPoolExecutor() as pool:
+            list(pool.map(_write_object, [folder] * OBJECTS, range(OBJECTS), [events] * OBJECTS))
+        (folder / "done").touch()
+    return folders
+
+
+def _write_object(folder: Path, number: int, count: int) -> None:
+    raw = "".join(json.dumps(event, separators=(",", ":")) + "\n" for event in _events(number, count)).encode()
+    (folder / "zstd" / f"{number:02}.jsonl.zst").write_bytes(zstd.compress(raw, 3))
+    (folder / "gzip" / f"{number:02}.jsonl.gz").write_bytes(gzip.compress(raw, 6))
+
+
+def _events(number: int, count: int) -> Iterator[dict[str, object]]:
+    """The rare values have near misses all around them, so that no filter gets off lightly."""
+    dice = random.Random(number)
+    for index in range(number * count, (number + 1) * count):
+        slot = index % RARE_EVERY
+        begin = START * 1000 + index * 40
+        content = " ".join(dice.choices(_WORDS, k=10)).replace(RARE_PHRASE, "quota reached")
+        fragment = RARE_FRAGMENT if slot == 17_003 else f"section-{dice.randrange(4000)}"
+        schema = RARE_SCHEMA if slot == 83_007 else dice.choice(_SCHEMAS)
+        yield {
+            "Time": f"{datetime.fromtimestamp(begin // 1000, UTC):%Y-%m-%dT%H:%M:%SZ}",
+            "Uri": f"/{dice.choice(_SECTIONS)}/{dice.randrange(100_000)}?page={dice.randrange(20)}#{fragment}",
+            "RequestId": f"{dice.getrandbits(96):024x}",
+            "Method": dice.choice(["GET", "GET", "GET", "POST", "PUT"]),
+            "Host": f"web-{dice.randrange(HOSTS):02}.example.com",
+            "Status": dice.choices([200, 204, 301, 304, 400, 404, 500, 503], [70, 4, 3, 8, 3, 7, 3, 2])[0],
+            "ClientIp": f"10.{dice.randrange(16)}.{dice.randrange(256)}.{dice.randrange(256)}",
+            "Content": f"{content} {RARE_PHRASE}" if slot == 50_021 else content,
+            "UserAgent": dice.choice(_AGENTS),
+            "UserId": f"u{dice.randrange(USERS):06}",
+            "Bytes": int(dice.lognormvariate(8, 1.5)),
+            "BeginTime": begin,
+            "EndTime": begin + int(dice.lognormvariate(4, 1.5)),
+            "Params": json.dumps({"Limit": dice.choice([10, 50, 100]), "Schema": schema, "Trace": dice.random() < 0.1}),
+            "Region": dice.choice(["eu-west-1", "us-east-1", "ap-south-1"]),
+        }

@@ -1,0 +1,83 @@
+"""How each engine is asked. Peers are handed the schema, and every wording of theirs is timed."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import cache, partial
+from pathlib import Path
+
+import duckdb
+import pyarrow as pa
+
+import logscan
+from logscan.scanner.codecs import decompressed
+
+Run = Callable[[], pa.Table]
+
+_INTEGER_FIELDS = ("Status", "Bytes", "BeginTime", "EndTime")
+_SPARE_FIELD = "Method"
+
+
+@dataclass(frozen=True)
+class Question:
+    name: str
+    fields: tuple[str, ...]
+    logscan: str
+    duckdb: tuple[str, ...] = ()
+    clickhouse: tuple[str, ...] = ()
+    """A peer with no wordings of its own takes logscan's."""
+
+
+def decompress_only(folder: Path) -> int:
+    """The floor: the same decompressors and windows as a scan, with the bytes thrown away."""
+
+    def size(path: Path) -> int:
+        with path.open("rb", buffering=0) as file:
+            return sum(map(len, decompressed(iter(partial(file.read, 256 * 1024), b""))))
+
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        return sum(pool.map(size, sorted(folder.iterdir())))
+
+
+def with_logscan(question: Question, folder: Path) -> Iterator[Run]:
+    yield lambda: logscan.query(folder, question.logscan).to_arrow()
+
+
+def with_duckdb(question: Question, folder: Path) -> Iterator[Run]:
+    # DuckDB's reader can be much slower with one column declared than with two.
+    for fields in (question.fields, (*question.fields, _SPARE_FIELD)):
+        columns = {field: "BIGINT" if field in _INTEGER_FIELDS else "VARCHAR" for field in fields}
+        for wording in question.duckdb or [question.logscan]:
+            yield partial(ask_duckdb, wording.replace("from log", f"from read_ndjson('{folder}/*', columns={columns})"))
+
+
+def with_clickhouse(question: Question, folder: Path) -> Iterator[Run]:
+    columns = ", ".join(f"{field} {'Int64' if field in _INTEGER_FIELDS else 'String'}" for field in question.fields)
+    for wording in question.clickhouse or [question.logscan]:
+        sql = wording.replace("from log", f"from file('{folder}/*', JSONEachRow, '{columns}')")
+        for parallel in (0, 1):
+            yield partial(ask_clickhouse, f"{sql} settings input_format_parallel_parsing = {parallel}")
+
+
+def ask_duckdb(sql: str) -> pa.Table:
+    return _duckdb().sql(sql).to_arrow_table()
+
+
+def ask_clickhouse(sql: str) -> pa.Table:
+    return pa.ipc.open_stream(_clickhouse().query(sql, "ArrowStream").bytes()).read_all()
+
+
+@cache
+def _duckdb() -> duckdb.DuckDBPyConnection:
+    settings = {"autoinstall_known_extensions": False, "enable_external_file_cache": False}
+    return duckdb.connect(config={**settings, "preserve_insertion_order": False})
+
+
+@cache
+def _clickhouse():
+    from chdb.session import Session
+
+    return Session()

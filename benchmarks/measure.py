@@ -1,0 +1,69 @@
+"""Timing, checking that answers agree, and printing."""
+
+from __future__ import annotations
+
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
+
+import pyarrow as pa
+
+from benchmarks.engines import Run
+
+_PEAK_MEMORY = """
+import re, sys, logscan
+logscan.query(sys.argv[1], sys.argv[2]).to_arrow()
+print(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])
+"""
+
+
+def seconds(run: Callable[[], object]) -> float:
+    started = time.perf_counter()
+    run()
+    return time.perf_counter() - started
+
+
+def medians(runs: Mapping[str, Callable[[], object]], rounds: int) -> dict[str, float]:
+    """The runs take turns, so that a noisy moment falls on all of them."""
+    times = [[seconds(run) for run in runs.values()] for _ in range(rounds)]
+    return {name: statistics.median(column) for name, column in zip(runs, zip(*times, strict=True), strict=True)}
+
+
+def best_agreeing(wordings: Mapping[str, Iterable[Run]]) -> dict[str, Run]:
+    """Each engine's fastest wording. Every wording must give the first one's answer, which must have rows."""
+    expected = None
+    best = {}
+    for engine, runs in wordings.items():
+        runs = list(runs)
+        for run in runs:
+            rows = _comparable(run())
+            expected = expected or rows
+            if not rows or rows != expected:
+                raise SystemExit(f"{engine} disagrees: {rows[:3]} against {expected[:3]}")
+        best[engine] = min(runs, key=seconds)
+    return best
+
+
+def peak_megabytes(source: Path, statement: str) -> float:
+    """Of a fresh process that runs just this query. Linux only."""
+    output = subprocess.run([sys.executable, "-c", _PEAK_MEMORY, source, statement], capture_output=True, check=True)
+    return int(output.stdout) * 1024 / 1e6
+
+
+def print_heading(title: str, columns: Sequence[str]) -> None:
+    print(f"\n{title}\n")
+    print_row(columns)
+    print_row(["---"] * len(columns))
+
+
+def print_row(cells: Sequence[object]) -> None:
+    print(
+        "| " + " | ".join(f"{cell:.3f}" if isinstance(cell, float) else str(cell) for cell in cells) + " |", flush=True
+    )
+
+
+def _comparable(table: pa.Table) -> list[tuple[str, ...]]:
+    return sorted(zip(*(map(str, column.to_pylist()) for column in table.columns), strict=True))

@@ -1,0 +1,33 @@
+"""Runs the benchmarks and prints their tables as Markdown. Times are seconds."""
+
+from __future__ import annotations
+
+import argparse
+import os
+import platform
+import tempfile
+from importlib.metadata import version
+from pathlib import Path
+
+from benchmarks import scan
+
+SUITES = {"scan": scan.run}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--suite", action="append", choices=SUITES, help="default: all")
+    parser.add_argument("--gigabytes", type=float, default=1)
+    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--data", type=Path, default=Path("build/bench"), help="where the generated logs are kept")
+    args = parser.parse_args()
+    versions = ", ".join(f"{name} {version(name)}" for name in ("logscan-engine", "duckdb", "chdb-core"))
+    print(f"{platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}, {versions}")
+    with tempfile.TemporaryDirectory() as home:
+        os.environ["LOGSCAN_HOME"] = home
+        for suite in args.suite or SUITES:
+            SUITES[suite](args.data.resolve(), args.gigabytes, args.rounds)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,85 @@
+"""A progress bar on stderr that keeps out of the way of rows on the same terminal."""
+
+from __future__ import annotations
+
+import io
+import sys
+import threading
+from typing import TYPE_CHECKING, Self
+
+from logscan.cli.summary import count, size
+
+if TYPE_CHECKING:
+    from _typeshed import ReadableBuffer
+
+    from rich.progress import Progress
+
+    from logscan import Result
+
+_FIRST_DRAW_SECONDS = 0.3
+_REDRAW_SECONDS = 0.1
+
+
+class ProgressBar:
+    def __init__(self, result: Result) -> None:
+        self.stdout = _Stdout(self)
+        self.lock = threading.Lock()
+        self._result = result
+        self._done = threading.Event()
+        self._bar: Progress | None = None
+
+    def __enter__(self) -> Self:
+        threading.Thread(target=self._draw_until_done, daemon=True).start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._done.set()
+        with self.lock:
+            self.erase()
+
+    def erase(self) -> None:
+        if self._bar and self._bar.live.is_started:
+            self._bar.stop()
+
+    def _draw_until_done(self) -> None:
+        if self._done.wait(_FIRST_DRAW_SECONDS):
+            return
+        from rich.console import Console
+        from rich.progress import BarColumn, Progress, TaskProgressColumn, TimeRemainingColumn
+
+        columns = (BarColumn(24), TaskProgressColumn(), "{task.description}", TimeRemainingColumn())
+        self._bar = bar = Progress(
+            *columns,
+            console=Console(stderr=True),
+            transient=True,
+            auto_refresh=False,
+            redirect_stdout=False,
+            redirect_stderr=False,
+        )
+        task = bar.add_task("", total=None)
+        while not self._done.wait(_REDRAW_SECONDS):
+            now = self._result.progress
+            description = f"scanned {size(now.bytes_scanned)}, {count(now.events_scanned, 'event')}"
+            bar.update(task, total=now.bytes_listed or None, completed=now.bytes_fetched, description=description)
+            with self.lock:
+                if not self._done.is_set():
+                    bar.start()
+                    bar.refresh()
+
+
+class _Stdout(io.BytesIO):
+    """Erases the bar before each write to a terminal. It comes back at its next redraw."""
+
+    def __init__(self, bar: ProgressBar) -> None:
+        self._bar = bar
+
+    def isatty(self) -> bool:
+        return sys.stdout.isatty()
+
+    def write(self, data: ReadableBuffer, /) -> int:
+        with self._bar.lock:
+            if self.isatty():
+                self._bar.erase()
+            written = sys.stdout.buffer.write(data)
+            sys.stdout.buffer.flush()
+        return written

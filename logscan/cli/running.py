@@ -1,0 +1,96 @@
+"""What every command does with a result: rows to stdout, the account to stderr, and an exit status."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+import select
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from logscan.cli.summary import summary_lines
+from logscan.errors import LogscanError, StatementError, UsageError
+from logscan.terminal import defang
+
+if TYPE_CHECKING:
+    from logscan import Result
+
+FAILED, BAD_USAGE, INCOMPLETE, INTERRUPTED = 1, 2, 3, 130
+
+
+def run(start: Callable[[], Result], format: str | None, report_file: Path | None, row_cap: int = 0) -> None:
+    """`row_cap` is the limit that was set because the rows go to a terminal."""
+    with errors_as_messages():
+        if report_file and not report_file.parent.is_dir():
+            raise UsageError(f"Cannot write the report: there is no folder {report_file.parent}.")
+        result = start()
+        pipe_closed = _write(result, format or ("table" if sys.stdout.isatty() else "jsonl"))
+        report = result.report
+        if report_file:
+            report_file.write_text(json.dumps(report.to_dict(), indent=2) + "\n")
+        if pipe_closed:
+            return
+        if row_cap and report.rows_returned == row_cap:
+            say(
+                f"Showing the first {row_cap} rows. For more, use --lines N or --offset N, or send the output to a file or pipe."
+            )
+        for line in summary_lines(report):
+            say(line)
+        if not report.complete:
+            sys.exit(INCOMPLETE)
+
+
+def say(message: str) -> None:
+    click.echo(defang(message), err=True)
+
+
+@contextlib.contextmanager
+def errors_as_messages() -> Iterator[None]:
+    try:
+        yield
+    except KeyboardInterrupt:
+        say("Interrupted.")
+        sys.exit(INTERRUPTED)
+    except (LogscanError, OSError, MemoryError) as error:
+        # Only a statement's underline needs lines of its own. Other messages may quote a log.
+        message = defang(str(error) or "Out of memory.", keep="\n" * isinstance(error, StatementError))
+        click.echo(f"error: {message}", err=True)
+        sys.exit(BAD_USAGE if isinstance(error, StatementError | UsageError) else FAILED)
+
+
+def _write(result: Result, format: str) -> bool:
+    """Returns whether the reader of stdout went away first, as `head` does."""
+    closed = threading.Event()
+    threading.Thread(target=_watch_stdout, args=(result, closed), daemon=True).start()
+    try:
+        if sys.stderr.isatty():
+            from logscan.cli.progress import ProgressBar
+
+            with ProgressBar(result) as bar:
+                result.write(bar.stdout, format)
+        else:
+            result.write(sys.stdout.buffer, format)
+        sys.stdout.flush()
+    except (OSError, LogscanError) as error:
+        if isinstance(error, OSError):
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Or the flush at exit would fail too.
+        if not (closed.is_set() or isinstance(error, BrokenPipeError)):
+            raise
+        return True
+    return False
+
+
+def _watch_stdout(result: Result, closed: threading.Event) -> None:
+    """Hits may be minutes apart, so a closed pipe must be noticed without writing to it."""
+    with contextlib.suppress(OSError, ValueError):
+        poll = select.poll()
+        poll.register(sys.stdout.fileno(), 0)
+        if any(events & (select.POLLERR | select.POLLHUP) for _, events in poll.poll()):
+            closed.set()
+            result.cancel()

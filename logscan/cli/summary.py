@@ -1,0 +1,47 @@
+"""A report in a few lines."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from logscan import Report
+
+_MAX_CAUSES = 10
+_MAX_OBJECTS_FOR_A_CAUSE = 3
+
+
+def summary_lines(report: Report) -> Iterator[str]:
+    yield from (f"note: {note}" for note in report.notes)
+    by_cause: dict[str, list[str]] = defaultdict(list)
+    for problem in report.problems:
+        by_cause[problem.reason].append(problem.object)
+    for reason, objects in list(by_cause.items())[:_MAX_CAUSES]:
+        others = len(objects) - _MAX_OBJECTS_FOR_A_CAUSE
+        yield f"problem: {', '.join(objects[:_MAX_OBJECTS_FOR_A_CAUSE])}{f' and {others:,} more' * (others > 0)}: {reason}"
+    if len(by_cause) > _MAX_CAUSES:
+        yield "problem: there are more. --report FILE lists them all."
+    yield " · ".join(
+        [
+            count(report.rows_returned, "row"),
+            f"{report.mode} mode",
+            f"scanned {size(report.bytes_scanned)} ({size(report.bytes_fetched)} stored)",
+            f"{count(report.events_scanned, 'event')} in {count(report.objects_read, 'object')}",
+            f"{report.seconds:.2f} s",
+            "complete" if report.complete else "INCOMPLETE",
+        ]
+    )
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def size(amount: float) -> str:
+    for unit in ("B", "kB", "MB", "GB", "TB"):
+        if amount < 999.95:
+            return f"{amount:.{0 if unit == 'B' else 1}f} {unit}"
+        amount /= 1000
+    return f"{amount:.1f} PB"

@@ -1,0 +1,83 @@
+"""Draws up an execution's report, with the hints that its readers gathered."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import pyarrow as pa
+
+from logscan.engine.execution import Execution
+from logscan.engine.kernel_functions import COMPUTED
+from logscan.errors import nearest
+from logscan.plan.expressions import Call, Field, dotted
+from logscan.plan.tree import find_all
+from logscan.report import Problem, Report
+from logscan.scanner import strings
+from logscan.scanner.storage import without_secrets
+from logscan.schema_infer.fields import inferred_schema
+
+MAX_MISSING_FIELD_NOTES = 10
+_SUGGESTION_DEPTH = 4
+
+
+def report_of(execution: Execution) -> Report:
+    meter = execution.meter
+    with meter.lock:
+        met = {name: sorted(spellings) for name, spellings in meter.spellings.items() if spellings}
+        not_numbers = dict(+meter.not_numbers)
+    spellings = {name: found for name, found in met.items() if len(found) > 1}
+    notes = [
+        *_missing_field_notes(execution, set(met)),
+        *(f"{name} was read from several spellings: {', '.join(found)}." for name, found in spellings.items()),
+        *(_not_numbers_note(name, count) for name, count in not_numbers.items()),
+    ]
+    problems = sorted(execution.problems)
+    if not execution.finished:
+        problems.append(Problem(without_secrets(execution.source), "the query did not run to its end"))
+    return Report(
+        complete=not problems,
+        problems=problems,
+        notes=notes,
+        schema=inferred_schema(execution.query),
+        spellings=spellings,
+        values_not_numbers=not_numbers,
+        objects_listed=meter.objects_listed,
+        objects_read=meter.objects_read,
+        requests=meter.requests,
+        bytes_fetched=meter.bytes_fetched,
+        bytes_scanned=meter.bytes_scanned,
+        events_scanned=meter.events_scanned,
+        rows_returned=execution.rows_returned,
+        seconds=round(execution.seconds, 6),
+    )
+
+
+def _not_numbers_note(name: str, count: int) -> str:
+    values = f"{count:,} {'computed ' * (name == COMPUTED)}value{'s' * (count > 1)}{f' of {name}' * (name != COMPUTED)}"
+    return f"{values} did not read as a number, and counted as NULL."
+
+
+def _missing_field_notes(execution: Execution, met: set[str]) -> Iterator[str]:
+    """The byte filter hides most events from the kernel, so a field is also looked for in an unfiltered sample."""
+    unmet = list(
+        dict.fromkeys(f.name for f in find_all(execution.query, Field) if f.name and dotted(f.name) not in met)
+    )
+    if not unmet or not execution.meter.events_scanned:
+        return
+    lines = b"\n".join(execution.meter.samples).decode(errors="replace").replace("\ufeff", "").split("\n")
+    events = pa.array([line for line in lines if line.strip()], strings.TEXT)
+    columns = strings.field_values(events, unmet)
+    missing = {name: None for name, column in zip(unmet, columns, strict=True) if column.null_count == len(column)}
+    for call in find_all(execution.query, Call):
+        match call:
+            case Call("$either", (Field(name=own), Field(name=qualified))):
+                missing.pop(qualified if own not in missing else own, None)
+    known = [count.name for count in strings.census(events, _SUGGESTION_DEPTH)]
+    for name in list(missing)[:MAX_MISSING_FIELD_NOTES]:
+        near = nearest(dotted(name), known, count=3, cutoff=0.6)
+        near += [other for other in known if other.lower().endswith(f".{dotted(name).lower()}") and other not in near][
+            :3
+        ]
+        hint = f"Did you mean {' or '.join(near)}?" if near else "`logscan fields` lists those that there are."
+        quotes = " Double quotes make a name; text takes single quotes." if name[-1].exact and not near else ""
+        yield f"No event seems to have the field {dotted(name)}. {hint}{quotes}"

@@ -1,0 +1,82 @@
+"""A locked-down DuckDB. It sees Arrow streams and nothing else: no files, extensions or Python variables."""
+
+from __future__ import annotations
+
+import atexit
+import os
+import re
+import shutil
+import tempfile
+import threading
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+import duckdb
+import pyarrow as pa
+
+from logscan.engine import kernel_functions
+from logscan.engine.sql_expressions import FAILURE
+from logscan.errors import QueryError
+
+Connection = duckdb.DuckDBPyConnection
+
+_SETTINGS: dict[str, str | bool | int | float | list[str]] = {
+    "autoinstall_known_extensions": False,
+    "autoload_known_extensions": False,
+    "allow_community_extensions": False,
+    "allow_persistent_secrets": False,
+    "python_enable_replacements": False,
+    "arrow_large_buffer_size": True,
+    "max_expression_depth": 10_000,
+    "pin_threads": "off",
+}
+_databases: dict[tuple[int, int], Connection] = {}
+_lock = threading.Lock()
+
+
+@dataclass(frozen=True)
+class Stream:
+    """A table that DuckDB reads through Arrow's C stream interface, which spares it importing pyarrow.dataset.
+
+    DuckDB also opens a stream just to see its schema, so `batches` must do nothing until it is iterated.
+    """
+
+    schema: pa.Schema
+    batches: Callable[[], Iterable[pa.RecordBatch]]
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
+        return pa.RecordBatchReader.from_batches(self.schema, self.batches()).__arrow_c_stream__()
+
+
+def connect(threads: int) -> Connection:
+    """A new connection. With one thread, each query runs wholly on its caller's, so readers run side by side."""
+    with _lock:
+        key = (os.getpid(), threads)
+        if key not in _databases:
+            _databases[key] = _open(threads)
+        return _databases[key].cursor()
+
+
+def explain_failure(error: Exception) -> QueryError:
+    """Words DuckDB's error in the statement's terms, without the SQL that was written for it."""
+    message = str(error).partition("\n\nLINE ")[0]
+    if failure := FAILURE.search(message):
+        return QueryError(bytes.fromhex(failure[1]).decode(errors="replace"))
+    if isinstance(error, duckdb.OutOfMemoryException):
+        return QueryError("The query ran out of memory. Filter more, or group by fewer distinct values.")
+    if "More than one row returned by a subquery" in message:
+        return QueryError("A subquery that is used as a value returned more than one row.")
+    if overflow := re.search(r"Overflow in (\w+) of \S+ \((.*)\)", message):
+        return QueryError(f"The {overflow[1]} {overflow[2]} overflows. Cast an operand to double.")
+    return QueryError(re.sub(r"^[\w ]+ Error: ", "", message.partition("\n")[0])[:500])
+
+
+def _open(threads: int) -> Connection:
+    # What spills is users' logs, so it goes in a directory that only the user can enter.
+    spill = tempfile.mkdtemp(prefix="logscan-spill-")
+    owner = os.getpid()
+    atexit.register(lambda: os.getpid() == owner and shutil.rmtree(spill, ignore_errors=True))
+    database = duckdb.connect(config={**_SETTINGS, "threads": threads, "temp_directory": spill})
+    kernel_functions.register(database)
+    database.execute("SET enable_external_access = false; SET lock_configuration = true")
+    return database

@@ -1,0 +1,177 @@
+"""One run of a planned query, from the first request to the last batch."""
+
+from __future__ import annotations
+
+import atexit
+import functools
+import itertools
+import threading
+import time
+import weakref
+from collections.abc import Generator, Iterable, Iterator
+
+import duckdb
+import pyarrow as pa
+
+from logscan.channel import Channel, Stop
+from logscan.engine import database, kernel_functions
+from logscan.engine.scheduler import ThreadScheduler
+from logscan.engine.shard import ShardPlan, ShardReader
+from logscan.engine.sql_plans import PlanWriter
+from logscan.plan.nodes import Gather, Query
+from logscan.report import Problem
+from logscan.scanner.listing import Listing
+from logscan.scanner.meter import Meter
+from logscan.scanner.prefetch import runs_of_blocks
+from logscan.scanner.sources import Sources
+
+RESULT_BATCH_ROWS = 16_384
+MAX_WAITING_RESULT_BYTES = 8 * 1024 * 1024
+
+_query_ids = itertools.count(1)
+_running: weakref.WeakSet[Execution] = weakref.WeakSet()
+
+
+class Execution:
+    """`batches` has a column for each of the query's outputs, by position, and at least one batch.
+
+    An empty batch says that no more rows are ready just now.
+    """
+
+    def __init__(self, query: Query, source: str, sources: Sources, threads: int) -> None:
+        self.query = query
+        self.meter = Meter()
+        self.problems: set[Problem] = set()
+        self.rows_returned = 0
+        self.finished = False
+        self.source = source
+        self._sources = sources
+        self._threads = threads
+        self._id = next(_query_ids)
+        self._writer = PlanWriter(self._id)
+        self._stop = Stop()
+        self._workers: list[threading.Thread | ThreadScheduler] = []
+        self._failure: BaseException | None = None
+        self._started = time.monotonic()
+        self._ended: float | None = None
+
+    @property
+    def seconds(self) -> float:
+        return (self._ended or time.monotonic()) - self._started
+
+    def batches(self) -> Generator[pa.RecordBatch]:
+        kernel_functions.meters[self._id] = self.meter
+        _running.add(self)
+        try:
+            for batch in self._results():
+                self.rows_returned += batch.num_rows
+                yield batch
+            self.finished = True
+        finally:
+            self.close()
+
+    def cancel(self) -> None:
+        """From any thread. The consumer of `batches` gets Cancelled."""
+        self._stop.set()
+
+    def close(self) -> None:
+        self.cancel()
+        for worker in self._workers:
+            if worker is not threading.current_thread():
+                worker.join()
+        self._workers = []
+        self._ended = self._ended or time.monotonic()
+        kernel_functions.meters.pop(self._id, None)
+
+    def _results(self) -> Iterator[pa.RecordBatch]:
+        plan = self.query.plan
+        return self._streamed(plan) if isinstance(plan, Gather) else self._coordinated()
+
+    def _streamed(self, gather: Gather) -> Iterator[pa.RecordBatch]:
+        """With no whole-set stage, rows go from the readers straight to the consumer."""
+        (stream,) = self._streams([gather])
+        names = [name for name, _ in self._writer.named(output.value for output in self.query.outputs)]  # type: ignore[misc]
+        for batch in _at_least_one(stream.batches(), stream.schema):
+            yield batch.select(names)
+
+    def _coordinated(self) -> Iterator[pa.RecordBatch]:
+        """DuckDB runs on a thread of its own, so that this one stays free to take Ctrl-C."""
+        columns = [(f"o{index}", output.value) for index, output in enumerate(self.query.outputs)]
+        sql = self._writer.select(self.query.plan, columns)
+        connection = database.connect(self._threads)
+        for name, stream in zip(self._writer.gathers, self._streams(list(self._writer.gathers.values())), strict=True):
+            connection.register(name, stream)
+        self._stop.on_set(connection.interrupt)
+
+        def results() -> Iterator[pa.RecordBatch]:
+            try:
+                with connection.sql(sql).to_arrow_reader(RESULT_BATCH_ROWS) as reader:
+                    yield from _at_least_one(reader, reader.schema)
+            except (duckdb.Error, pa.ArrowException, OSError) as error:
+                # An error in a reader comes back through DuckDB as mere text.
+                raise self._failure or database.explain_failure(error) from None
+
+        channel = Channel[pa.RecordBatch](MAX_WAITING_RESULT_BYTES, self._stop)
+        self._workers.append(channel.fill_from(results, pa.RecordBatch.get_total_buffer_size, "logscan-coordinator"))
+        return iter(channel)
+
+    def _streams(self, gathers: list[Gather]) -> list[database.Stream]:
+        plans = [ShardPlan.of(gather, self._writer) for gather in gathers]
+        schemas = [ShardReader(plan, self.meter, self._stop).result_schema() for plan in plans]
+        if gathers:
+            self._store = self._sources.open(self.source, self.meter, self._stop)
+            self._listing = Listing(self._store, self.meter, passes=len(gathers))
+        return [
+            database.Stream(schema, functools.partial(self._gather, gather, plan, schema))
+            for gather, plan, schema in zip(gathers, plans, schemas, strict=True)
+        ]
+
+    def _gather(self, gather: Gather, plan: ShardPlan, schema: pa.Schema) -> Iterator[pa.RecordBatch]:
+        stop = Stop(self._stop)
+        to_skip, to_give = gather.offset, gather.count
+        try:
+            objects = self._listing.objects(stop)
+            if to_give == 0:
+                next(iter(objects), None)  # Even an empty page tells of a source that is not there.
+                return
+            new_reader = functools.partial(ShardReader, plan, self.meter, stop)
+            scheduler = ThreadScheduler(
+                runs_of_blocks(self._store, objects), new_reader, self._threads, gather.ordered, stop
+            )
+            self._workers.append(scheduler)
+            for item in scheduler:
+                if item is None:
+                    yield from _at_least_one((), schema) if gather is self.query.plan else ()
+                    continue
+                if isinstance(item, Problem):
+                    self.problems.add(item)
+                    continue
+                page = item.slice(min(to_skip, item.num_rows), to_give)
+                to_skip = max(0, to_skip - item.num_rows)
+                if to_give is not None and (to_give := to_give - page.num_rows) == 0:
+                    stop.set()
+                if page.num_rows:
+                    yield page
+                if to_give == 0:
+                    return
+        except Exception as error:
+            self._failure = self._failure or error
+            raise
+        finally:
+            stop.set()
+
+
+def _at_least_one(batches: Iterable[pa.RecordBatch], schema: pa.Schema) -> Iterator[pa.RecordBatch]:
+    """An empty result still has a schema."""
+    batch = None
+    for batch in batches:
+        yield batch
+    if batch is None:
+        yield pa.record_batch([pa.nulls(0, field.type) for field in schema], schema=schema)
+
+
+@atexit.register
+def _close_all() -> None:
+    """Threads that are inside DuckDB or the kernel when the interpreter ends would take it down."""
+    for execution in list(_running):
+        execution.close()

@@ -1,0 +1,113 @@
+"""Plans to DuckDB's SQL. Each node is one SELECT over its input; DuckDB flattens them and drops unused columns."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from logscan.engine.sql_expressions import ExpressionWriter, sql_type
+from logscan.plan.expressions import Column, Expr, Reference
+from logscan.plan.nodes import (
+    Aggregate,
+    Extend,
+    Filter,
+    Gather,
+    Join,
+    Limit,
+    Plan,
+    Scan,
+    SetOperation,
+    Sort,
+    Unnest,
+    Values,
+    Window,
+)
+
+BATCH_TABLE = "batch"
+"""The table in which a reader's query finds the scanner's rows."""
+
+
+class PlanWriter:
+    """Writes all the SQL of one query, so that both halves agree on the names of columns."""
+
+    def __init__(self, query_id: int) -> None:
+        self.expressions = ExpressionWriter(query_id, self._write)
+        self.gathers: dict[str, Gather] = {}
+        """The tables that the SQL written so far reads."""
+
+    def select(self, plan: Plan, columns: Iterable[tuple[str, Expr]]) -> str:
+        items = [
+            f"CAST({self.expressions.write(value)} AS {sql_type(value.type)}) AS {name}" for name, value in columns
+        ]
+        # DuckDB counts rows by their columns, so there is always one.
+        return f"SELECT {', '.join(items) or 'true AS present'} {self._in_order(plan)}"
+
+    def named(self, references: Iterable[Reference]) -> list[tuple[str, Reference]]:
+        return [(self.expressions.name(reference), reference) for reference in references]
+
+    def _in_order(self, plan: Plan) -> str:
+        """From FROM onwards. A sort and limit must be in the outermost SELECT to bind its order."""
+        page = ""
+        if isinstance(plan, Limit):
+            page = f" LIMIT {'ALL' if plan.count is None else plan.count} OFFSET {plan.offset}"
+            plan = plan.input
+        order = f" ORDER BY {self.expressions.sort_keys(plan.keys)}" if isinstance(plan, Sort) else ""
+        return f"FROM ({self._write(plan)}){order}{page}"
+
+    def _write(self, plan: Plan) -> str:
+        match plan:
+            case Scan():
+                return f"SELECT * FROM {BATCH_TABLE}"
+            case Gather():
+                name = f"gather{len(self.gathers)}"
+                self.gathers[name] = plan
+                return f"SELECT * FROM {name}"
+            case Values(columns, rows, position):
+                written = (", ".join([*map(self.expressions.write, row), str(n)]) for n, row in enumerate(rows))
+                names = ", ".join(map(self.expressions.name, [*columns, position]))
+                return f"SELECT * FROM (VALUES ({'), ('.join(written)})) AS rows({names})"
+            case Filter(source, predicate):
+                return f"SELECT * FROM ({self._write(source)}) WHERE {self.expressions.holds(predicate)}"
+            case Extend(source, assignments) | Window(source, assignments):
+                return f"SELECT {', '.join(['*', *self._assigned(assignments)])} FROM ({self._write(source)})"
+            case Unnest():
+                return self._unnest(plan)
+            case Aggregate():
+                return self._aggregate(plan)
+            case Join(left, right, kind, condition):
+                on = self.expressions.holds(condition)
+                return f"SELECT * FROM ({self._write(left)}) {kind.upper()} JOIN ({self._write(right)}) ON {on}"
+            case SetOperation(operator, inputs, columns):
+                sides = (
+                    f"(SELECT {', '.join(self._assigned(zip(columns, values, strict=True)))} FROM ({self._write(side)}))"
+                    for side, values in inputs
+                )
+                return f" {operator} ".join(sides)
+            case Sort(source):
+                return self._write(source)
+        assert isinstance(plan, Limit)
+        return f"SELECT * {self._in_order(plan)}"
+
+    def _assigned(self, assignments: Iterable[tuple[Column, Expr]]) -> list[str]:
+        return [f"{self.expressions.write(value)} AS {self.expressions.name(column)}" for column, value in assignments]
+
+    def _unnest(self, plan: Unnest) -> str:
+        """Unnesting in the select list keeps the rows in order, as a lateral join would not."""
+        names = [self.expressions.name(column) for column, _ in plan.arrays]
+        arrays = [
+            f"{self.expressions.write(array)} AS {name}s" for name, (_, array) in zip(names, plan.arrays, strict=True)
+        ]
+        positions = f"range(1, 1 + greatest(0, {', '.join(f'len({name}s)' for name in names)}))"
+        if plan.outer:
+            positions = f"list_resize({positions}, greatest(1, len({positions})))"
+        items = [
+            *(f"unnest({name}s) AS {name}" for name in names),
+            f"unnest({positions}) AS {self.expressions.name(plan.position)}",
+        ]
+        return f"SELECT *, {', '.join(items)} FROM (SELECT *, {', '.join(arrays)} FROM ({self._write(plan.input)}))"
+
+    def _aggregate(self, plan: Aggregate) -> str:
+        keys = [self.expressions.name(column) for column, _ in plan.keys]
+        items = [*keys, *self._assigned(plan.aggregates)] or ["count(*)"]
+        sets = ", ".join(f"({', '.join(keys[position] for position in positions)})" for positions in plan.grouping_sets)
+        group_by = f" GROUP BY {f'GROUPING SETS ({sets})' if sets else ', '.join(keys)}" if keys or sets else ""
+        return f"SELECT {', '.join(items)} FROM ({self._write(Extend(plan.input, plan.keys))}){group_by}"

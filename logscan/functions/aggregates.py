@@ -1,0 +1,166 @@
+"""Aggregates and window functions"""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Callable, Sequence
+from functools import partial
+
+from logscan.functions.conditions import all_of, case, negate
+from logscan.functions.table import Function, Kind, call, declarer
+from logscan.plan import types
+from logscan.plan.expressions import TRUE, AggregateCall, Call, Expr, SortKey, Template, integer
+from logscan.plan.tree import substitute
+from logscan.plan.types import BIGINT, DOUBLE, NUMBER, UNCAST, Type
+from logscan.schema_infer.conversion import canonical, unify
+from logscan.schema_infer.ordering import ordering, total_ordering
+
+define = declarer(__name__, Kind.AGGREGATE)
+define_window = declarer(__name__, Kind.WINDOW)
+
+_WIDE_INTEGER = types.decimal(38, 0)
+_NUMBER_SUM = Template(
+    "CASE WHEN $2 > 0 THEN struct_pack(d := $1, i := NULL) WHEN $0 IS NOT NULL THEN struct_pack(d := CAST($0 AS DOUBLE), i := $0) END",
+    strict=False,
+)
+_NARROWED = Template("TRY_CAST($0 AS BIGINT)", message="'The sum overflows bigint.'")
+
+
+def aggregate(
+    function: Function,
+    args: Sequence[Expr],
+    distinct: bool = False,
+    only_where: Expr | None = None,
+    order: tuple[SortKey, ...] = (),
+    wrap: Callable[[AggregateCall], Expr] = lambda part: part,
+) -> Expr:
+    """An expression over one or more AggregateCalls, each passed through `wrap`."""
+    build, converted, result = function.resolve(args)
+    if distinct:
+        converted = [canonical(arg) for arg in converted]
+    if isinstance(build, Template):
+        built: Expr = AggregateCall(function.name, tuple(converted), build, type=result)
+    else:
+        built = build(*converted)
+
+    def finish(part: object) -> Expr | None:
+        if not isinstance(part, AggregateCall):
+            return None
+        keys = part.order + order if part.order_matters else ()
+        if distinct and part.name == "array_agg":
+            # Distinct values have no ordinals, so they come in their own order.
+            keys += total_ordering(converted[0])
+            return wrap(dataclasses.replace(part, distinct=True, filter=only_where, order=keys, order_matters=False))
+        tests = [test for test in (part.filter, only_where) if test is not None]
+        unique = part.distinct or (distinct and not part.order_matters)
+        return wrap(dataclasses.replace(part, distinct=unique, filter=all_of(tests) if tests else None, order=keys))
+
+    return substitute(built, finish)
+
+
+def _plain(name: str, result: Type, *args: Expr) -> AggregateCall:
+    return AggregateCall(name, args, Template(f"{name}($*)"), type=result)
+
+
+def _in_order(name: str, *args: Expr) -> AggregateCall:
+    result = types.array_of(args[0].type) if name == "array_agg" else args[0].type
+    return dataclasses.replace(_plain(name, result, *args), order_matters=True)
+
+
+def _first_by(value: Expr, key: Expr, order: tuple[SortKey, ...]) -> AggregateCall:
+    return dataclasses.replace(_in_order("first", value), filter=negate(call("is null", key)), order=order)
+
+
+def _extreme_by(descending: bool, value: Expr, key: Expr) -> Expr:
+    return _first_by(value, key, ordering(key, descending))
+
+
+def _extreme(descending: bool, value: Expr) -> Expr:
+    if value.type in (UNCAST, NUMBER):
+        return _extreme_by(descending, value, value)
+    ordering(value)  # Refuses what cannot be ordered.
+    return _plain("max" if descending else "min", value.type, value)
+
+
+def _count_if(test: Expr) -> Expr:
+    return dataclasses.replace(_plain("count", BIGINT, TRUE), filter=test)
+
+
+def _sum_integers(value: Expr) -> Expr:
+    return Call("$narrow", (_plain("sum", _WIDE_INTEGER, value),), _NARROWED, type=BIGINT)
+
+
+def _sum_numbers(value: Expr) -> Expr:
+    """Exact, unless some value is not an integer."""
+    whole = Call("$integer_part", (value,), Template("$0.i"), type=_WIDE_INTEGER)
+    real = Call("$real_part", (value,), Template("$0.d"), type=DOUBLE)
+    fraction = case([call("is null", whole)], [real])
+    parts = _plain("sum", _WIDE_INTEGER, whole), _plain("sum", DOUBLE, real), _plain("count", BIGINT, fraction)
+    return Call("$number_sum", parts, _NUMBER_SUM, type=NUMBER)
+
+
+def _shifted(name: str, value: Expr, offset: Expr | None = None, default: Expr | None = None) -> Expr:
+    value, *fallback = unify([value, default] if default else [value], f"The value and default of {name}")
+    return _plain(name, value.type, value, offset or integer(1), *fallback)
+
+
+(
+    define("count", "The number of rows, `count(*)`, or of values that are not NULL.")
+    .sql(" -> bigint", "count($*)")
+    .sql("any -> bigint", "count($*)")
+)
+define("count_if", "The number of rows where the condition is true.").rule("boolean -> bigint", _count_if)
+(
+    define("sum", "The sum. Integers sum exactly.")
+    .rule("bigint -> bigint", _sum_integers)
+    .sql("double -> double", "sum($*)")
+    .rule("decimal -> decimal", lambda value: _plain("sum", types.decimal(38, value.type.digits[1]), value))
+    .rule("number -> number", _sum_numbers)
+)
+define("avg", "The mean.").sql("bigint -> double", "avg($*)").sql("double -> double", "avg($*)")
+for _name, _descending, _word in (("min", False, "smallest"), ("max", True, "largest")):
+    define(_name, f"The {_word} value.").rule("any -> T", partial(_extreme, _descending))
+    define(f"{_name}_by", f"The first argument, from the earliest row where the second is {_word}.").rule(
+        "any, any -> T", partial(_extreme_by, _descending)
+    )
+define("arbitrary", "The earliest value that is not NULL.").alias("any_value").rule(
+    "any -> T", lambda value: _first_by(value, value, ())
+)
+define("array_agg", "The values as an array, in event order.").rule("any -> array(T)", partial(_in_order, "array_agg"))
+# DuckDB's own sketch is off by 13% and more, where Trino promises 2.3%.
+define("approx_distinct", "The number of distinct values. logscan counts them exactly.").rule(
+    "any -> bigint", lambda value: dataclasses.replace(_plain("count", BIGINT, canonical(value)), distinct=True)
+)
+for _name, _short, _summary in (
+    ("stddev_samp", "stddev", "The sample standard deviation."),
+    ("var_samp", "variance", "The sample variance."),
+):
+    define(_short, _summary).alias(_name).sql("double -> double", f"{_name}($*)")
+define("stddev_pop", "The population standard deviation.").sql("double -> double", "stddev_pop($*)")
+define("var_pop", "The population variance.").sql("double -> double", "var_pop($*)")
+define("bool_and", "Whether every value is true.").alias("every").sql("boolean -> boolean", "bool_and($*)")
+define("bool_or", "Whether any value is true.").sql("boolean -> boolean", "bool_or($*)")
+define("grouping", "A bit for each argument, set where a grouping set leaves that key out.").sql(
+    "any... -> bigint", "grouping($*)"
+)
+
+for _name, _result, _summary in (
+    ("row_number", "bigint", "The row's position, from 1."),
+    ("rank", "bigint", "The position of the first row that ties with this one."),
+    ("dense_rank", "bigint", "The rank, without gaps."),
+    ("percent_rank", "double", "(rank - 1) / (rows - 1)."),
+    ("cume_dist", "double", "The share of rows that come before this one or tie with it."),
+):
+    define_window(_name, _summary).sql(f" -> {_result}", f"{_name}($*)")
+define_window("ntile", "The row's bucket, of n equal ones.").sql("bigint -> bigint", "ntile($*)")
+for _name, _word in (("lag", "before"), ("lead", "after")):
+    for _parameters in ("any", "any, bigint", "any, bigint, any"):
+        define_window(_name, f"The value one or n rows {_word}, or a default.").rule(
+            f"{_parameters} -> T", partial(_shifted, _name)
+        )
+for _name, _parameters, _summary in (
+    ("first_value", "any", "The first value in the frame."),
+    ("last_value", "any", "The last value in the frame."),
+    ("nth_value", "any, bigint", "The nth value in the frame."),
+):
+    define_window(_name, _summary).rule(f"{_parameters} -> T", partial(_in_order, _name))

@@ -1,0 +1,76 @@
+"""Numbers"""
+
+from __future__ import annotations
+
+from functools import partial
+
+from logscan.functions.table import call, declarer
+from logscan.plan import types
+from logscan.plan.expressions import Call, Expr, Template, integer
+from logscan.plan.types import BIGINT, DOUBLE, NUMBER, UNCAST
+from logscan.schema_infer.conversion import convert
+
+define = declarer(__name__)
+
+_BY_ZERO = {"fails_if": "$1 = 0 AND $0 IS NOT NULL", "message": "'Division by zero.'", "raises": True}
+
+
+def arithmetic(operator: str, left: Expr, right: Expr) -> Expr:
+    """Uncast integers add and subtract exactly. Their other arithmetic is double."""
+    kinds = {left.type, right.type}
+    if any(kind.name == "decimal" for kind in kinds) and all(kind.name in ("decimal", "bigint") for kind in kinds):
+        return _decimal_arithmetic(operator, left, right)
+    if kinds & {UNCAST, NUMBER} and all(kind == UNCAST or types.is_numeric(kind) for kind in kinds):
+        target = NUMBER if operator in "+-" and kinds <= {UNCAST, NUMBER, BIGINT} else DOUBLE
+        left, right = convert(left, target), convert(right, target)
+    return call(operator, left, right)
+
+
+def negative(value: Expr) -> Expr:
+    return call("negate", value) if value.type == DOUBLE else arithmetic("-", integer(0), value)
+
+
+def _decimal_arithmetic(operator: str, left: Expr, right: Expr) -> Expr:
+    scales = [value.type.digits[1] if value.type.digits else 0 for value in (left, right)]
+    scale = sum(scales) if operator == "*" else max(scales)
+    if operator == "/" or scale > types.MAX_DECIMAL_DIGITS:
+        return call(operator, convert(left, DOUBLE), convert(right, DOUBLE))
+    sql = f"CAST(CAST($0 AS DECIMAL(38, {scales[0]})) {operator} $1 AS $T)"
+    return Call(operator, (left, right), Template(sql, raises=True), type=types.decimal(38, scale))
+
+
+def _keeping_type(name: str, *args: Expr) -> Expr:
+    return Call(name, args, Template(f"CAST({name}($*) AS $T)", raises=True), type=args[0].type)
+
+
+for _operator in "+-*":
+    define(_operator).sql("bigint, bigint -> bigint", f"($0 {_operator} $1)", raises=True)
+    define(_operator).sql("double, double -> double", f"($0 {_operator} $1)")
+for _operator in "+-":
+    define(_operator).sql(
+        "number, number -> number",
+        f"CASE WHEN $0.d + $1.d IS NOT NULL THEN struct_pack(d := coalesce(CAST($0.i {_operator} $1.i AS DOUBLE), "
+        f"$0.d {_operator} $1.d), i := $0.i {_operator} $1.i) END",
+    )
+define("/").sql("bigint, bigint -> bigint", "($0 // $1)", **_BY_ZERO).sql("double, double -> double", "($0 / $1)")
+define("%").sql("bigint, bigint -> bigint", "($0 % $1)", **_BY_ZERO).sql("double, double -> double", "($0 % $1)")
+define("negate").sql("double -> double", "(- $0)")
+
+define("mod", "The remainder, with the sign of the first argument.").rule("any, any -> T", partial(arithmetic, "%"))
+(
+    define("abs", "The absolute value.")
+    .sql("bigint -> bigint", "abs($0)", raises=True)
+    .sql("double -> double", "abs($0)")
+    .rule("decimal -> decimal", partial(_keeping_type, "abs"))
+    .sql("number -> number", "CASE WHEN $0 IS NOT NULL THEN struct_pack(d := abs($0.d), i := abs($0.i)) END")
+)
+(
+    define("round", "Rounds half away from zero, to a number of decimal places or to none.")
+    .sql("bigint -> bigint", "$0")
+    .sql("double -> double", "round($0)")
+    .sql("bigint, bigint -> bigint", "round($0, CAST($1 AS INTEGER))", raises=True)
+    .sql("double, bigint -> double", "round($0, CAST(least(greatest($1, -400), 400) + 0 * $1 AS INTEGER))")
+)
+for _name, _summary in (("floor", "Rounds down."), ("ceil", "Rounds up.")):
+    define(_name, _summary).sql("bigint -> bigint", "$0").sql("double -> double", f"{_name}($0)")
+define("ceil").alias("ceiling")

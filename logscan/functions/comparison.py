@@ -1,0 +1,95 @@
+"""Comparisons, which is where uncast text most often becomes a number."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from logscan.errors import StatementError
+from logscan.functions.conditions import any_of, negate
+from logscan.plan import types
+from logscan.plan.expressions import Call, Expr, Literal, Subquery, Template
+from logscan.plan.nodes import Plan
+from logscan.plan.types import BIGINT, BOOLEAN, DOUBLE, NUMBER, UNCAST, VARCHAR, Type
+from logscan.schema_infer.conversion import EXACT_DOUBLE_LIMIT, canonical, common_type, convert, read_number
+
+# DuckDB puts NaN above every number and equal to itself; in Trino no comparison with it is true.
+_NOT_NAN = {"=": "$0", ">": "$0", ">=": "$0", "<": "$1", "<=": "$1"}
+
+
+def compare(operator: str, left: Expr, right: Expr) -> Expr:
+    if operator in ("<>", "!="):
+        return negate(compare("=", left, right))
+    if left.type == right.type == UNCAST and operator != "=":
+        numbers = read_number(left, counted=False), read_number(right, counted=False)
+        sql = f"coalesce($2.i {operator} $3.i, $2.d {operator} $3.d, $0 {operator} $1)"
+        return Call(operator, (left, right, *numbers), Template(sql, strict=False), type=BOOLEAN)
+    target = _compared_as(left, right)
+    sql = f"($0 {operator} $1)"
+    if target == NUMBER:
+        # Equality is written so that a join can hash on it.
+        equal = "($0.d = $1.d AND coalesce($0.i = $1.i, true))"
+        sql = equal if operator == "=" else f"coalesce($0.i {operator} $1.i, $0.d {operator} $1.d)"
+    elif target == DOUBLE and _may_be_nan((left, right)[int(_NOT_NAN[operator][1])]):
+        sql = f"($0 {operator} $1 AND ({_NOT_NAN[operator]} IS NULL OR NOT isnan({_NOT_NAN[operator]}) OR $0 + $1 IS NULL))"
+    return Call(operator, (convert(left, target), convert(right, target)), Template(sql), type=BOOLEAN)
+
+
+def is_distinct(left: Expr, right: Expr) -> Expr:
+    target = _compared_as(left, right)
+    template = Template("($0 IS DISTINCT FROM $1)", strict=False)
+    return Call("is distinct from", (_key(left, target), _key(right, target)), template, type=BOOLEAN)
+
+
+def is_in(value: Expr, candidates: Sequence[Expr]) -> Expr:
+    """Candidates are grouped by the type that they are compared as, so a long list stays one test."""
+    groups: dict[Type, list[Expr]] = defaultdict(list)
+    for candidate in candidates:
+        groups[_compared_as(value, candidate)].append(candidate)
+    tests = [
+        Call("in", tuple(_key(item, target) for item in (value, *group)), Template("", strict=False), type=BOOLEAN)
+        for target, group in groups.items()
+    ]
+    return any_of(tests)
+
+
+def is_in_subquery(value: Expr, plan: Plan, candidate: Expr) -> Expr:
+    target = _compared_as(value, candidate)
+    return Subquery(plan, _key(candidate, target), _key(value, target), type=BOOLEAN)
+
+
+def _compared_as(left: Expr, right: Expr) -> Type:
+    kinds = {left.type, right.type}
+    if types.EVENT in kinds:
+        raise StatementError("Whole events cannot be compared. Name a field.")
+    if (
+        kinds & {UNCAST, NUMBER}
+        and kinds != {UNCAST}
+        and all(kind == UNCAST or types.is_numeric(kind) for kind in kinds)
+    ):
+        return NUMBER if _needs_exactness(left) and _needs_exactness(right) else DOUBLE
+    if kinds == {UNCAST, BOOLEAN}:
+        return BOOLEAN
+    if (common := common_type(left.type, right.type)) is None:
+        raise StatementError(f"Cannot compare {left.type} with {right.type}. Convert one with cast(x as type).")
+    return VARCHAR if common == UNCAST else common
+
+
+def _needs_exactness(value: Expr) -> bool:
+    """Whether the value may be an integer that no double holds."""
+    if isinstance(value, Literal) and isinstance(value.value, int):
+        return abs(value.value) >= EXACT_DOUBLE_LIMIT
+    return value.type in (UNCAST, NUMBER, BIGINT)
+
+
+def _may_be_nan(value: Expr) -> bool:
+    return value.type == DOUBLE and not isinstance(value, Literal)
+
+
+def _key(value: Expr, target: Type) -> Expr:
+    """The value in a form that plain equality compares rightly."""
+    if target != NUMBER:
+        return convert(value, target)
+    if isinstance(value, Literal) and isinstance(value.value, int):
+        return Literal(str(value.value), type=VARCHAR)
+    return convert(canonical(convert(value, NUMBER)), UNCAST)

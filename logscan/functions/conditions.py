@@ -1,0 +1,102 @@
+"""Conditions"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from logscan.errors import StatementError
+from logscan.functions.table import declarer
+from logscan.plan import types
+from logscan.plan.expressions import NULL, TRUE, Call, Expr, Subquery, Template
+from logscan.plan.tree import walk
+from logscan.plan.types import BOOLEAN
+from logscan.schema_infer.conversion import convert, expect, unify
+from logscan.schema_infer.ordering import ordering
+
+define = declarer(__name__)
+
+# These decide which of their arguments are evaluated, so the engine writes their SQL itself.
+_CONTROL = Template("", strict=False)
+
+
+def condition(value: Expr) -> Expr:
+    return expect(value, BOOLEAN, "A condition")
+
+
+def all_of(conditions: Sequence[Expr]) -> Expr:
+    return _connect("and", conditions) if conditions else TRUE
+
+
+def any_of(conditions: Sequence[Expr]) -> Expr:
+    return _connect("or", conditions)
+
+
+def conjuncts(predicate: Expr) -> list[Expr]:
+    match predicate:
+        case Call("and", args):
+            return [conjunct for arg in args for conjunct in conjuncts(arg)]
+    return [] if predicate == TRUE else [predicate]
+
+
+def negate(value: Expr) -> Expr:
+    return Call("not", (condition(value),), Template("(NOT $0)"), type=BOOLEAN)
+
+
+def case(conditions: Sequence[Expr], results: Sequence[Expr], otherwise: Expr = NULL) -> Expr:
+    """The call's arguments alternate between condition and result, and end with `otherwise`."""
+    *results, otherwise = unify([*results, otherwise], "The results of a case or if")
+    pairs = (item for pair in zip(map(condition, conditions), results, strict=True) for item in pair)
+    return Call("case", (*pairs, otherwise), _CONTROL, type=otherwise.type)
+
+
+def _connect(name: str, conditions: Sequence[Expr]) -> Expr:
+    args = tuple(condition(value) for value in conditions)
+    return args[0] if len(args) == 1 else Call(name, args, _CONTROL, type=BOOLEAN)
+
+
+def _coalesce(*values: Expr) -> Expr:
+    args = tuple(unify(values, "The arguments of coalesce"))
+    return Call("coalesce", args, Template("coalesce($*)", strict=False), type=args[0].type)
+
+
+def _nullif(value: Expr, other: Expr) -> Expr:
+    from logscan.functions.comparison import compare  # which is itself built on this module
+
+    return case([compare("=", value, other)], [NULL], value)
+
+
+def attempt(value: Expr) -> Expr:
+    if any(isinstance(node, Subquery) for node in walk(value)):
+        raise StatementError("try cannot hold a subquery. Put try inside the subquery.")
+    return Call("try", (value,), _CONTROL, type=value.type)
+
+
+def _extreme(name: str, values: Sequence[Expr]) -> Expr:
+    if any(types.is_numeric(value.type) for value in values):
+        values = [convert(value, types.NUMBER) if value.type == types.UNCAST else value for value in values]
+    values = unify(values, f"The arguments of {name}")
+    ordering(values[0])  # Refuses what cannot be ordered.
+    best = f"list_{'max' if name == 'greatest' else 'min'}($0)"
+    if values[0].type == types.UNCAST:
+        how = f"'{'DESC' if name == 'greatest' else 'ASC'} NULLS LAST'"
+        key = f"create_sort_key(logscan_number(v, 0).d, {how}, logscan_number(v, 0).i, {how}, v, {how})"
+        best = f"list_min(list_transform($0, lambda v: struct_pack(k := {key}, v := v))).v"
+    array = Call("array", tuple(values), Template("[$*]", strict=False), type=types.array_of(values[0].type))
+    return Call(name, (array,), Template(f"CASE WHEN list_count($0) = len($0) THEN {best} END"), type=values[0].type)
+
+
+define("is null").sql("any -> boolean", "($0 IS NULL)", strict=False)
+define("coalesce", "The first argument that is not NULL.").rule("any... -> T", _coalesce)
+(
+    define("if", "The second argument if the first is true, else the third or NULL.")
+    .rule("boolean, any -> T", lambda test, then: case([test], [then]))
+    .rule("boolean, any, any -> T", lambda test, then, otherwise: case([test], [then], otherwise))
+)
+define("nullif", "NULL if the arguments are equal, else the first.").rule("any, any -> T", _nullif)
+define("try", "The argument, or NULL where computing it is an error.").rule("any -> T", attempt)
+define("greatest", "The largest argument, or NULL if any is NULL.").rule(
+    "any... -> T", lambda *values: _extreme("greatest", values)
+)
+define("least", "The smallest argument, or NULL if any is NULL.").rule(
+    "any... -> T", lambda *values: _extreme("least", values)
+)

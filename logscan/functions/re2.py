@@ -1,0 +1,46 @@
+"""What planning needs to know of an RE2 pattern: that it is valid, its groups, and its pieces."""
+
+from __future__ import annotations
+
+import functools
+import re
+from collections.abc import Iterator
+
+from logscan.errors import StatementError
+
+_PIECE = re.compile(
+    r"""(?P<quoted>\\Q.*?(?:\\E|\Z))
+      | (?P<other>\\[pPx]\{[^}]*\} | \\[pP]. | \\x.. | \\[0-7]{1,3} | \\[A-Za-z0-9] | [.^$]
+                | \[\^?\]?(?:\[:\^?[a-z]+:\]|\\.|[^\]])*\])
+      | (?P<flags>\(\?[a-zA-Z-]*\))
+      | (?P<open>\((?:\?P?<(?P<name>\w+)>|\?[a-zA-Z-]*:)?)
+      | (?P<close>\))
+      | (?P<bar>\|)
+      | (?P<repeat>(?:[*+?]|\{\d+(?:,\d*)?\})\??)
+      | (?P<character>\\?.)""",
+    re.VERBOSE | re.DOTALL,
+)
+
+
+def pieces(pattern: str) -> Iterator[re.Match[str]]:
+    """Splits a valid pattern. Each match's `lastgroup` names its kind."""
+    return _PIECE.finditer(pattern)
+
+
+def group_names(pattern: str) -> list[str | None]:
+    return [piece["name"] for piece in pieces(pattern) if piece["open"] and not piece[0].endswith(":")]
+
+
+@functools.lru_cache(maxsize=256)
+def check(pattern: str) -> None:
+    """Compiles the pattern with Arrow's RE2, so that a bad one is refused with its place in the statement."""
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    try:
+        pc.match_substring_regex(pa.nulls(1, pa.string()), pattern)
+    except pa.ArrowInvalid as error:
+        cause = str(error).removeprefix("Invalid regular expression: ")
+        unsupported = re.search(r"\(\?<?[=!]|\\[1-9]", pattern)
+        hint = " Patterns are RE2, which has no lookaround or backreferences." if unsupported else ""
+        raise StatementError(f"Invalid regular expression: {cause[:200]}.{hint}") from None

@@ -1,0 +1,84 @@
+"""Regular expressions"""
+
+from __future__ import annotations
+
+import re
+
+from logscan.errors import StatementError
+from logscan.functions import re2
+from logscan.functions.table import constant, declarer
+from logscan.plan import types
+from logscan.plan.expressions import Call, Expr, Literal, Template, integer, text
+
+define = declarer(__name__)
+
+_WHOLE_MATCH = integer(0)
+
+
+def _regex_call(name: str, sql: str, result: types.Type, value: Expr, pattern: Expr, *rest: Expr) -> Expr:
+    is_constant = isinstance(pattern, Literal)
+    if isinstance(pattern, Literal) and isinstance(pattern.value, str):
+        re2.check(pattern.value)
+    return Call(name, (value, pattern, *rest), Template(sql, raises=not is_constant), type=result)
+
+
+def _group(pattern: Expr, group: Expr) -> int:
+    number: int = constant(group, "The group's number")
+    if isinstance(pattern, Literal) and isinstance(pattern.value, str):
+        count = len(re2.group_names(pattern.value))
+        if not 0 <= number <= count:
+            raise StatementError(f"The pattern has no group {number}; it has {count}.")
+    return number
+
+
+def _like(value: Expr, pattern: Expr) -> Expr:
+    return _regex_call("regexp_like", "regexp_matches($0, $1)", types.BOOLEAN, value, pattern)
+
+
+def _extract(value: Expr, pattern: Expr, group: Expr = _WHOLE_MATCH) -> Expr:
+    # DuckDB's own regexp_extract gives '' for no match, and stops at group 9.
+    sql = f"regexp_extract_all($0, $1, {_group(pattern, group)})[1]"
+    return _regex_call("regexp_extract", sql, value.type, value, pattern)
+
+
+def _extract_all(value: Expr, pattern: Expr, group: Expr = _WHOLE_MATCH) -> Expr:
+    sql = f"regexp_extract_all($0, $1, {_group(pattern, group)})"
+    return _regex_call("regexp_extract_all", sql, types.array_of(value.type), value, pattern)
+
+
+def _replace(value: Expr, pattern: Expr, replacement: Expr | None = None) -> Expr:
+    def to_re2(piece: re.Match[str]) -> str:
+        escaped, number, name = piece.groups()
+        if escaped is not None:
+            return escaped.replace("\\", "\\\\")
+        if name is not None and name in (names := re2.group_names(constant(pattern, "A pattern with named groups"))):
+            number = str(names.index(name) + 1)
+        if number is None:
+            raise StatementError(r"In a replacement, write $1 or ${name} for a group, \$ for $ and \\ for \.")
+        if _group(pattern, integer(int(number))) > 9:
+            raise StatementError("A replacement can use the first nine groups only.")
+        return "\\" + number
+
+    written = constant(replacement, "The replacement") if replacement else ""
+    rewrite = re.sub(r"(?s)\\(.)|\$(\d)|\$\{(\w+)\}|[$\\]", to_re2, written)
+    return _regex_call(
+        "regexp_replace", "regexp_replace($0, $1, $2, 'g')", types.VARCHAR, value, pattern, text(rewrite)
+    )
+
+
+define("regexp_like", "Whether the pattern matches anywhere in the text.").rule("varchar, varchar -> boolean", _like)
+(
+    define("regexp_extract", "The first match, or one group of it. NULL if there is none.")
+    .rule("S, varchar -> S", _extract)
+    .rule("S, varchar, bigint -> S", _extract)
+)
+(
+    define("regexp_extract_all", "Every match, or one group of each.")
+    .rule("S, varchar -> array(S)", _extract_all)
+    .rule("S, varchar, bigint -> array(S)", _extract_all)
+)
+(
+    define("regexp_replace", "Replaces every match, or removes it. `$1` or `${name}` in the replacement is a group.")
+    .rule("varchar, varchar -> varchar", _replace)
+    .rule("varchar, varchar, varchar -> varchar", _replace)
+)

@@ -1,0 +1,101 @@
+"""Text"""
+
+from __future__ import annotations
+
+from logscan.errors import StatementError
+from logscan.functions.table import declarer
+from logscan.plan.expressions import Call, Expr, Literal, Template
+from logscan.plan.types import BOOLEAN, VARCHAR
+
+define = declarer(__name__)
+
+# Java's whitespace, which has no non-breaking spaces.
+_SPACES = "'\t\n\v\f\r\x1c\x1d\x1e\x1f \u1680\u2000\u2001\u2002\u2003\u2004\u2005\u2006\u2008\u2009\u200a\u2028\u2029\u205f\u3000'"
+# DuckDB takes positions of up to 32 bits, and no text here is longer.
+_CLAMPED = "least({}, 2147483647)".format
+_SUBSTR = "CASE WHEN $1 = 0 OR $1 < -length($0){} THEN left($0, 0 * $1{}) ELSE substring($0, {}) END".format
+
+
+def _like_with_escape(value: Expr, pattern: Expr, escape: Expr) -> Expr:
+    assert isinstance(escape, Literal)
+    if not (isinstance(escape.value, str) and len(escape.value) == 1 and escape.value.isascii()):
+        raise StatementError("The escape of a like pattern must be one ASCII character.")
+    return Call("like", (value, pattern, escape), Template("($0 LIKE $1 ESCAPE $2)", raises=True), type=BOOLEAN)
+
+
+def _concat(*parts: Expr) -> Expr:
+    # DuckDB's concat skips NULLs, and a long chain of || would overflow its stack.
+    sql = " || ".join(f"${index}" for index in range(len(parts)))
+    if len(parts) <= 16:
+        return Call("concat", parts, Template(f"({sql})"), type=VARCHAR)
+    return _concat(*(_concat(*parts[start : start + 16]) for start in range(0, len(parts), 16)))
+
+
+(
+    define("like")
+    .sql("varchar, varchar -> boolean", "($0 LIKE $1)")
+    .rule("varchar, varchar, varchar -> boolean", _like_with_escape)
+)
+define("length", "The number of characters.").sql("varchar -> bigint", "length($0)")
+define("lower", "In lower case.").sql("varchar -> varchar", "lower($0)")
+# Java leaves ß alone, where DuckDB makes it the capital ẞ.
+define("upper", "In upper case.").sql(
+    "varchar -> varchar",
+    "CASE WHEN contains($0, 'ß') THEN array_to_string(list_transform(string_split($0, 'ß'), lambda v: upper(v)), 'ß') "
+    "ELSE upper($0) END",
+)
+for _name, _where in (("trim", "both ends"), ("ltrim", "the start"), ("rtrim", "the end")):
+    (
+        define(_name, f"Removes white space, or the given characters, from {_where}.")
+        .sql("varchar -> varchar", f"{_name}($0, {_SPACES})")
+        .sql("varchar, varchar -> varchar", f"{_name}($0, $1)")
+    )
+define("concat", "Joins texts, as `||` does. NULL if any is NULL.").rule("varchar... -> varchar", _concat)
+(
+    define("substr", "The characters from a position, counted from 1 or, if negative, from the end; up to a length.")
+    .sql("varchar, bigint -> varchar", _SUBSTR(" OR $1 IS NULL", "", _CLAMPED("$1")))
+    .sql(
+        "varchar, bigint, bigint -> varchar",
+        _SUBSTR(" OR $2 <= 0 OR $1 IS NULL OR $2 IS NULL", " * $2", f"{_CLAMPED('$1')}, {_CLAMPED('$2')}"),
+    )
+    .alias("substring")
+)
+(
+    define("replace", "Replaces every occurrence of a text, or removes it.")
+    .sql("varchar, varchar -> varchar", "replace($0, $1, '')")
+    .sql(
+        "varchar, varchar, varchar -> varchar",
+        "CASE WHEN $1 = '' THEN $2 || array_to_string(list_transform(regexp_extract_all($0, '(?s).'), lambda v: v || $2), '') "
+        "ELSE replace($0, $1, $2) END",
+    )
+)
+define("strpos", "The position of the first occurrence, counted from 1, or 0.").sql(
+    "varchar, varchar -> bigint", "strpos($0, $1)"
+)
+define("starts_with", "Whether the text starts with the other.").sql(
+    "varchar, varchar -> boolean", "starts_with($0, $1)"
+)
+(
+    define("split", "The pieces between delimiters. With a limit, the last piece holds the rest.")
+    .sql(
+        "S, varchar -> array(S)",
+        "string_split($0, $1)",
+        fails_if="$1 = ''",
+        message="'The delimiter of split cannot be empty.'",
+    )
+    .sql(
+        "S, varchar, bigint -> array(S)",
+        "CASE WHEN len(string_split($0, $1)) > $2 "
+        "THEN list_append(string_split($0, $1)[:$2 - 1], list_aggregate(string_split($0, $1)[$2:], 'string_agg', $1)) "
+        "WHEN $1 IS NOT NULL AND $2 IS NOT NULL THEN string_split($0, $1) END",
+        fails_if="$1 = '' OR $2 <= 0",
+        message="'split needs a delimiter that is not empty and a limit above zero.'",
+    )
+)
+define("split_part", "One piece between delimiters, counted from 1. NULL past the last.").sql(
+    "S, varchar, bigint -> S",
+    "CASE WHEN $1 = '' THEN nullif(substring($0, least($2, 2147483647) + 0 * $2, 1), '') "
+    "WHEN $1 IS NOT NULL THEN string_split($0, $1)[$2] END",
+    fails_if="$2 <= 0",
+    message="'The index of split_part must be above zero.'",
+)

@@ -1,0 +1,166 @@
+"""How functions are declared, and how a call is matched to a declaration.
+
+A signature reads `varchar, bigint -> S`. In it, `T`, `K` and `V` stand for any one type, `S` for text that stays
+uncast if it was, `any` takes a value as it is, and `...` repeats the last parameter.
+"""
+
+from __future__ import annotations
+
+import enum
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from logscan.errors import StatementError, did_you_mean
+from logscan.plan import types
+from logscan.plan.expressions import Call, Expr, Literal, Template
+from logscan.plan.types import Type
+from logscan.schema_infer.conversion import common_type, conversion_cost, convert
+
+_VARIABLES = frozenset("TKVS")
+
+
+class Kind(enum.Enum):
+    SCALAR = "scalar"
+    AGGREGATE = "aggregate"
+    WINDOW = "window"
+
+
+@dataclass(frozen=True)
+class Overload:
+    signature: str
+    build: Template | Callable[..., Expr]
+    """The SQL, or a function from the converted arguments to an expression."""
+
+    @cached_property
+    def shape(self) -> tuple[tuple[Type, ...], bool, Type]:
+        """The parameters, whether the last one repeats, and the result."""
+        parameters, result = self.signature.split("->")
+        return _parse_types(parameters.replace("...", "")), "..." in parameters, _parse_types(result)[0]
+
+
+@dataclass
+class Function:
+    name: str
+    summary: str
+    """For the manual. Operators and helpers have none, and cannot be called by name."""
+    module: str
+    kind: Kind = Kind.SCALAR
+    overloads: list[Overload] = field(default_factory=list)
+
+    def sql(self, signature: str, sql: str, **traits: Any) -> Function:
+        self.overloads.append(Overload(signature, Template(sql, **traits)))
+        return self
+
+    def rule(self, signature: str, build: Callable[..., Expr]) -> Function:
+        self.overloads.append(Overload(signature, build))
+        return self
+
+    def alias(self, *names: str) -> Function:
+        FUNCTIONS.update(dict.fromkeys(names, self))
+        return self
+
+    def resolve(self, args: Sequence[Expr]) -> tuple[Template | Callable[..., Expr], list[Expr], Type]:
+        """The overload nearest to the arguments' types, the arguments converted for it, and its result type."""
+        fits = [(fit, overload) for overload in self.overloads if (fit := _fit(overload, args))]
+        if not fits:
+            raise StatementError(self._mismatch(args))
+        (_, parameters, result), overload = min(fits, key=lambda item: item[0][0])
+        return overload.build, [convert(arg, type_) for arg, type_ in zip(args, parameters, strict=True)], result
+
+    def usages(self) -> list[str]:
+        """The signatures as users see them."""
+        signatures = (re.sub(r"\b(S|uncast)\b", "varchar", overload.signature) for overload in self.overloads)
+        return list(dict.fromkeys(f"{self.name}({signature.split('->')[0].strip()})" for signature in signatures))
+
+    def _mismatch(self, args: Sequence[Expr]) -> str:
+        given = [str(arg.type) for arg in args[:8]]
+        if not self.summary:
+            return f"Cannot apply {self.name} to {' and '.join(given)}. Convert with cast(x as type)."
+        return f"There is no {self.name}({', '.join(given)}). Use {' or '.join(self.usages())}."
+
+
+FUNCTIONS: dict[str, Function] = {}
+
+
+def declarer(module: str, kind: Kind = Kind.SCALAR) -> Callable[..., Function]:
+    """Gives a module its `define(name, summary)`, which adds a function to the table."""
+
+    def define(name: str, summary: str = "") -> Function:
+        return FUNCTIONS.setdefault(name, Function(name, summary, module, kind))
+
+    return define
+
+
+def lookup(name: str) -> Function:
+    """The function that a statement calls by `name`."""
+    function = FUNCTIONS.get(name.lower())
+    if function is None or not function.summary:
+        public = [known for known, candidate in FUNCTIONS.items() if candidate.summary]
+        raise StatementError(f"Unknown function {name}.{did_you_mean(name, public)}")
+    return function
+
+
+def call(name: str, *args: Expr) -> Expr:
+    function = FUNCTIONS[name]
+    build, converted, result = function.resolve(args)
+    if isinstance(build, Template):
+        return Call(function.name, tuple(converted), build, type=result)
+    return build(*converted)
+
+
+def constant(value: Expr, role: str) -> Any:
+    if not isinstance(value, Literal) or value.value is None:
+        raise StatementError(f"{role} must be a constant.")
+    return value.value
+
+
+def _parse_types(text: str) -> tuple[Type, ...]:
+    stack: list[list[Type]] = [[]]
+    for token in re.findall(r"\w+|[()]", text):
+        if token == "(":
+            stack.append([])
+        elif token == ")":
+            elements = tuple(stack.pop())
+            stack[-1][-1] = Type(stack[-1][-1].name, elements)
+        else:
+            stack[-1].append(Type(token))
+    return tuple(stack[0])
+
+
+def _fit(overload: Overload, args: Sequence[Expr]) -> tuple[int, list[Type], Type] | None:
+    patterns, repeats, result = overload.shape
+    if repeats:
+        patterns += patterns[-1:] * (len(args) - len(patterns))
+    bound: dict[str, Type] = {}
+    if len(patterns) != len(args) or not all(_bind(p, arg.type, bound) for p, arg in zip(patterns, args, strict=True)):
+        return None
+    total, parameters = 0, []
+    for pattern, arg in zip(patterns, args, strict=True):
+        as_it_is = pattern.name == "any" or pattern.name == arg.type.name == "decimal"
+        parameters.append(arg.type if as_it_is else _fill(pattern, bound))
+        # A generic overload is for the types that have none of their own.
+        cost = 1 if as_it_is or pattern.name in _VARIABLES else conversion_cost(arg.type, parameters[-1])
+        if cost is None or (pattern.name == "decimal" and not as_it_is):
+            return None
+        total += cost
+    return total, parameters, _fill(result, bound)
+
+
+def _bind(pattern: Type, actual: Type, bound: dict[str, Type]) -> bool:
+    if pattern.name not in _VARIABLES:
+        pairs = zip(pattern.elements, actual.elements, strict=True) if pattern.name == actual.name else ()
+        return all(_bind(inner, element, bound) for inner, element in pairs)
+    common = common_type(bound.get(pattern.name, types.UNKNOWN), actual)
+    bound[pattern.name] = common or actual
+    return common is not None and (pattern.name != "S" or types.is_text(actual) or actual == types.UNKNOWN)
+
+
+def _fill(pattern: Type, bound: dict[str, Type]) -> Type:
+    if pattern.name == "S":
+        return types.UNCAST if bound.get("S") == types.UNCAST else types.VARCHAR
+    if pattern.name in _VARIABLES:
+        return bound.get(pattern.name, types.UNKNOWN)
+    return Type(pattern.name, tuple(_fill(element, bound) for element in pattern.elements))

@@ -1,0 +1,229 @@
+"""An expression's syntax tree to a typed expression."""
+
+from __future__ import annotations
+
+import dataclasses
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from lark import Token
+
+from logscan.errors import StatementError
+from logscan.functions import Kind, call, lookup
+from logscan.functions.aggregates import aggregate
+from logscan.functions.arithmetic import arithmetic, negative
+from logscan.functions.arrays import array
+from logscan.functions.casts import cast
+from logscan.functions.comparison import compare, is_distinct, is_in, is_in_subquery
+from logscan.functions.conditions import all_of, any_of, case, condition, negate
+from logscan.language.syntax import Node, blamed_on, refuse, unquote
+from logscan.language.windows import over
+from logscan.plan import types
+from logscan.plan.expressions import FALSE, NULL, TRUE, Expr, FieldName, Literal, NamePart, SortKey, Subquery, text
+from logscan.plan.nodes import Query
+from logscan.schema_infer.ordering import ordering
+
+# Were these names, a slip such as `select a, from log` would quietly mean something else.
+_RESERVED = frozenset({"and", "as", "distinct", "else", "from", "having", "or", "select", "then", "when", "where"})
+_MAX_EXACT_DIGITS = 38
+
+
+def field_name(path: Node) -> FieldName:
+    if len(path.children) == 1:
+        return (name_part(path.children[0]),)
+    return (*field_name(path.children[0]), name_part(path.children[1]))
+
+
+def name_part(token: Token) -> NamePart:
+    return NamePart(unquote(token), exact=token.startswith('"'))
+
+
+def whole_number(token: Token) -> int:
+    if not token.isdigit() or len(token) > 18:
+        raise refuse("Expected a whole number of up to 18 digits.", token)
+    return int(token)
+
+
+@dataclass(frozen=True)
+class Binder:
+    """Binds the expressions of one clause."""
+
+    resolve: Callable[[FieldName], Expr]
+    clause: str
+    subquery: Callable[[Node], Query] | None = None
+    inside_aggregate: Binder | None = None
+    """Binds the arguments of aggregates. None where the clause cannot have any."""
+    windows: Mapping[str, Node] | None = None
+    """The named windows. None where the clause cannot have window functions."""
+    places: dict[Expr, Node] = field(default_factory=dict)
+    """Where each name was first written, for errors that are found later."""
+
+    def bind(self, node: Node) -> Expr:
+        with blamed_on(node):
+            bound: Expr = getattr(self, f"_{node.kind}")(*node.children)
+        if node.kind == "reference":
+            self.places.setdefault(bound, node)
+        return bound
+
+    def bind_all(self, node: Node | None) -> list[Expr]:
+        return [self.bind(child) for child in node.children] if node else []
+
+    def condition(self, node: Node) -> Expr:
+        with blamed_on(node):
+            return condition(self.bind(node))
+
+    def sort_keys(self, order_by: Node | None, bind: Callable[[Node], Expr] | None = None) -> tuple[SortKey, ...]:
+        keys: list[SortKey] = []
+        for value, direction, nulls in (key.children for key in (order_by.children if order_by else [])):
+            descending, nulls_first = str(direction).lower() == "desc", str(nulls).lower() == "first"
+            with blamed_on(value):
+                keys += ordering((bind or self.bind)(value), descending, nulls_first)
+        return tuple(keys)
+
+    def _number(self, token: str) -> Expr:
+        digits = token.lstrip("-")
+        if digits.isdigit() and len(digits) <= _MAX_EXACT_DIGITS:
+            value = int(token)
+            return Literal(value, type=types.BIGINT if -(2**63) <= value < 2**63 else types.decimal(38, 0))
+        if math.isinf(real := float(token)):
+            raise StatementError("This number is too large.")
+        return Literal(real, type=types.DOUBLE)
+
+    def _string(self, token: Token) -> Expr:
+        return text(unquote(token))
+
+    def _constant(self, token: Token) -> Expr:
+        return {"null": NULL, "true": TRUE, "false": FALSE}[token.lower()]
+
+    def _reference(self, path: Node) -> Expr:
+        name = field_name(path)
+        if len(name) == 1 and not name[0].exact and name[0].text.lower() in _RESERVED:
+            raise StatementError(
+                f'Expected a value before {name[0].text}. For a field of that name, write "{name[0].text}".'
+            )
+        return self.resolve(name)
+
+    def _disjunction(self, *operands: Node) -> Expr:
+        return any_of([self.condition(operand) for operand in operands])
+
+    def _conjunction(self, *operands: Node) -> Expr:
+        return all_of([self.condition(operand) for operand in operands])
+
+    def _negation(self, _: Token, operand: Node) -> Expr:
+        return negate(self.condition(operand))
+
+    def _comparison(self, left: Node, operator: Token, right: Node) -> Expr:
+        return compare(str(operator), self.bind(left), self.bind(right))
+
+    def _between(self, operand: Node, negated: Token | None, _: Token, low: Node, high: Node) -> Expr:
+        value = self.bind(operand)
+        return _negate_if(
+            negated, all_of([compare(">=", value, self.bind(low)), compare("<=", value, self.bind(high))])
+        )
+
+    def _in_list(self, operand: Node, negated: Token | None, _: Token, candidates: Node) -> Expr:
+        return _negate_if(negated, is_in(self.bind(operand), self.bind_all(candidates)))
+
+    def _in_subquery(self, operand: Node, negated: Token | None, _: Token, subquery: Node) -> Expr:
+        query = self._query(subquery)
+        return _negate_if(negated, is_in_subquery(self.bind(operand), query.plan, _only_column(query)))
+
+    def _like(self, operand: Node, negated: Token | None, _: Token, pattern: Node, escape: Token | None) -> Expr:
+        escapes = [self._string(escape)] if escape else []
+        return _negate_if(negated, call("like", self.bind(operand), self.bind(pattern), *escapes))
+
+    def _is_null(self, operand: Node, negated: Token | None, _: Token) -> Expr:
+        return _negate_if(negated, call("is null", self.bind(operand)))
+
+    def _is_distinct(self, left: Node, negated: Token | None, _: Token, right: Node) -> Expr:
+        return _negate_if(negated, is_distinct(self.bind(left), self.bind(right)))
+
+    def _concatenation(self, *operands: Node) -> Expr:
+        return call("concat", *map(self.bind, operands))
+
+    def _arithmetic(self, left: Node, operator: Token, right: Node) -> Expr:
+        return arithmetic(str(operator), self.bind(left), self.bind(right))
+
+    def _signed(self, sign: Token, operand: Node) -> Expr:
+        if operand.kind == "number":
+            return self._number(sign.strip("+") + operand.children[0])
+        value = self.bind(operand)
+        return negative(value) if sign == "-" else arithmetic("+", self._number("0"), value)
+
+    def _subscript(self, operand: Node, index: Node) -> Expr:
+        return call("[]", self.bind(operand), self.bind(index))
+
+    def _array(self, _: Token, elements: Node | None) -> Expr:
+        return array(self.bind_all(elements))
+
+    def _position(self, _: Token, needle: Node, haystack: Node) -> Expr:
+        return call("strpos", self.bind(haystack), self.bind(needle))
+
+    def _case(self, _: Token, subject: Node | None, whens: Node, otherwise: Node | None) -> Expr:
+        tests, results = zip(*(when.children for when in whens.children), strict=True)
+        if subject:
+            value = self.bind(subject)
+            conditions = [compare("=", value, self.bind(test)) for test in tests]
+        else:
+            conditions = [self.condition(test) for test in tests]
+        return case(conditions, [self.bind(result) for result in results], self.bind(otherwise) if otherwise else NULL)
+
+    def _cast(self, opener: Token, operand: Node, target: Node) -> Expr:
+        value = self.bind(operand)
+        name, parameters = target.children
+        with blamed_on(target):
+            if parameters and any(isinstance(child, Node) for child in parameters.children):
+                raise StatementError(f"Cannot cast to {name}.")
+            sizes = [whole_number(size) for size in parameters.children] if parameters else []
+            return cast(value, name.lower(), sizes, lenient=opener.lower().startswith("try"))
+
+    def _scalar_subquery(self, subquery: Node) -> Expr:
+        query = self._query(subquery)
+        value = _only_column(query)
+        return Subquery(query.plan, value, type=value.type)
+
+    def _exists(self, _: Token, subquery: Node) -> Expr:
+        return Subquery(self._query(subquery).plan, type=types.BOOLEAN)
+
+    def _query(self, node: Node) -> Query:
+        if self.subquery is None:
+            raise refuse(f"A subquery is not allowed in {self.clause}.", node)
+        return self.subquery(node)
+
+    def _call(self, name: Token, distinct: Token | None, arguments: Node | None, *modifiers: Any) -> Expr:
+        order_by, only_where, ignore_nulls, window = modifiers
+        with blamed_on(name):
+            function = lookup(name)
+        if arguments and isinstance(arguments.children[0], Token):
+            if function.name != "count" or distinct:
+                raise StatementError("Only count(*) takes a *.")
+            arguments = None
+        if function.kind == Kind.SCALAR:
+            if distinct or any(modifiers):
+                raise StatementError(f"{name} is not an aggregate, so it takes no distinct, order by, filter or over.")
+            return call(function.name, *self.bind_all(arguments))
+        if function.kind == Kind.WINDOW and (not window or distinct or order_by or only_where):
+            raise refuse(f"{name} needs over (…), and takes no distinct, order by or filter.", name)
+        if ignore_nulls and not (function.kind == Kind.WINDOW and function.name.endswith(("value", "lag", "lead"))):
+            raise refuse(f"{name} takes no ignore nulls.", ignore_nulls)
+        if window and self.windows is not None:
+            inner = dataclasses.replace(self, clause="a window function", windows=None)
+            wrap = over(inner, window, self.windows, bool(ignore_nulls))
+        elif not window and self.inside_aggregate is not None:
+            inner, wrap = self.inside_aggregate, lambda part: part
+        else:
+            raise refuse(f"{'A window function' if window else 'An aggregate'} is not allowed in {self.clause}.", name)
+        test = inner.condition(only_where.children[0]) if only_where else None
+        return aggregate(function, inner.bind_all(arguments), bool(distinct), test, inner.sort_keys(order_by), wrap)
+
+
+def _negate_if(negated: Token | None, value: Expr) -> Expr:
+    return negate(value) if negated else value
+
+
+def _only_column(query: Query) -> Expr:
+    if len(query.outputs) != 1 or query.outputs[0].value.type == types.EVENT:
+        raise StatementError("This subquery must select one column.")
+    return query.outputs[0].value

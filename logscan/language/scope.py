@@ -1,0 +1,94 @@
+"""What a name means: a column that an earlier step made, or else a field of the event."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from logscan.errors import StatementError, did_you_mean
+from logscan.functions.json import field_in
+from logscan.plan import types
+from logscan.plan.expressions import Call, Expr, Field, FieldName, Form, Template, dotted
+from logscan.plan.nodes import Output
+from logscan.schema_infer.conversion import expect
+
+MAX_NAME_PARTS = 40
+DEFAULT_TABLE = "log"
+
+_SYSTEM_FIELDS = {"__line__": Form.LINE, "__source__": Form.SOURCE}
+
+
+@dataclass(frozen=True)
+class Scope:
+    columns: tuple[Output, ...] = ()
+    tables: tuple[tuple[str, tuple[Output, ...]], ...] = ()
+    """The columns of each table that has a name, which is in lower case."""
+    outer: Scope | None = None
+
+    def table(self, name: str) -> tuple[Output, ...] | None:
+        found = dict(self.tables).get(name.lower())
+        return found if found is not None or self.outer is None else self.outer.table(name)
+
+    def resolve(self, name: FieldName) -> Expr:
+        if len(name) > MAX_NAME_PARTS:
+            raise StatementError(f"A name can have at most {MAX_NAME_PARTS} parts.")
+        if len(name) > 1 and not named_columns(self.columns, name) and (table := self.table(name[0].text)) is not None:
+            value = Scope(table).resolve(name[1:])
+            if name[0].text.lower() == DEFAULT_TABLE and isinstance(value, Field) and value.name:
+                return _either(Field(value.scan, Form.TEXT, name), value)
+            return value
+        scope: Scope | None = self
+        while scope:
+            if found := _find(scope.columns, name):
+                return found
+            scope = scope.outer
+        known = [column.name for column in self.columns]
+        hint = did_you_mean(dotted(name), known) or f" The columns here are: {', '.join(known[:20])}." * bool(known)
+        raise StatementError(f"There is no column {dotted(name)}.{hint}")
+
+
+def named_columns(columns: Sequence[Output], name: FieldName) -> list[Expr]:
+    """The distinct columns of that name. As with fields, the exact spelling wins."""
+    spelling = dotted(name)
+    named = [column for column in columns if column.value.type != types.EVENT]
+    matches = [column for column in named if column.name == spelling]
+    is_open = len(named) < len(columns)
+    if not matches and not (is_open and any(part.exact for part in name)):
+        matches = [column for column in named if column.name.lower() == spelling.lower()]
+    return list(dict.fromkeys(column.value for column in matches))
+
+
+def field_of(event: Expr, name: FieldName) -> Expr:
+    system = _SYSTEM_FIELDS.get(dotted(name).lower())
+    if isinstance(event, Field):
+        return Field(event.scan, system) if system else Field(event.scan, Form.TEXT, name)
+    if system:
+        raise StatementError(f"{dotted(name)} does not pass through `*` here. Name it beside the `*`.")
+    return field_in(event, name)
+
+
+def _find(columns: Sequence[Output], name: FieldName) -> Expr | None:
+    for length in range(len(name), 0, -1):
+        values = named_columns(columns, name[:length])
+        if len(values) > 1:
+            raise _ambiguous(name)
+        if values and length == len(name):
+            return values[0]
+        if values:
+            return field_in(expect(values[0], types.VARCHAR, f"To hold fields, {dotted(name[:length])}"), name[length:])
+    events = [column for column in columns if column.value.type == types.EVENT]
+    if len(events) > 1:
+        for event in events:
+            if len(name) > 1 and event.name.lower() == f"{name[0].text.lower()}.":
+                return field_of(event.value, name[1:])
+        raise _ambiguous(name)
+    return field_of(events[0].value, name) if events else None
+
+
+def _ambiguous(name: FieldName) -> StatementError:
+    return StatementError(f"{dotted(name)} could come from more than one table. Write table.{dotted(name)}.")
+
+
+def _either(own: Expr, qualified: Expr) -> Expr:
+    """`log.level` is a common field's own name, and also the table's field `level`."""
+    return Call("$either", (own, qualified), Template("coalesce($*)", strict=False), type=types.UNCAST)

@@ -1,0 +1,138 @@
+"""Whole queries: `with`, set operations, `values`, and the sort and limit around them."""
+
+from __future__ import annotations
+
+import dataclasses
+import itertools
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from lark import Token
+
+from logscan.errors import StatementError, did_you_mean
+from logscan.language.expressions import Binder, whole_number
+from logscan.language.scope import DEFAULT_TABLE, Scope
+from logscan.language.sql.select import bind_select, by_position
+from logscan.language.syntax import MAX_NESTING, Node, blamed_on, refuse, unquote
+from logscan.plan import types
+from logscan.plan.expressions import Column, Field, Form
+from logscan.plan.nodes import Limit, Output, Query, Scan, SetOperation, Sort, Values
+from logscan.schema_infer.conversion import canonical, unify
+
+MAX_TABLE_USES = 500
+"""A `with` query is compiled anew for each use, and uses of uses multiply."""
+
+
+@dataclass(frozen=True)
+class Context:
+    """What a query can see of the statement around it."""
+
+    ctes: Mapping[str, tuple[Node, Context]] = field(default_factory=dict)
+    outer: Scope | None = None
+    cte_depth: int = 0
+    table_uses: Iterator[int] = field(default_factory=itertools.count)
+
+    def query(self, node: Node) -> Query:
+        return bind_query(node, self)
+
+    def binder(self, scope: Scope, clause: str) -> Binder:
+        return Binder(scope.resolve, clause, dataclasses.replace(self, outer=scope).query)
+
+    def events(self) -> Query:
+        scan = Scan()
+        return Query(scan, (Output(f"{DEFAULT_TABLE}.", Field(scan.id, Form.EVENT)),))
+
+    def table(self, token: Token) -> Query:
+        name = unquote(token).lower()
+        if next(self.table_uses) >= MAX_TABLE_USES:
+            raise refuse(f"The statement uses tables more than {MAX_TABLE_USES} times.", token)
+        if name in self.ctes:
+            if self.cte_depth >= MAX_NESTING:
+                raise refuse(f"The statement's with queries are nested past {MAX_NESTING} levels.", token)
+            cte, context = self.ctes[name]
+            _, names, body = cte.children
+            return self.renamed(dataclasses.replace(context, cte_depth=self.cte_depth + 1).query(body), names)
+        if name != DEFAULT_TABLE:
+            hint = did_you_mean(name, self.ctes) or f" The source is the table {DEFAULT_TABLE}."
+            raise refuse(f"There is no table {token}.{hint}", token)
+        return self.events()
+
+    @staticmethod
+    def renamed(query: Query, names: Node | None) -> Query:
+        if names is None:
+            return query
+        if len(names.children) != len(query.outputs) or any(o.value.type == types.EVENT for o in query.outputs):
+            raise refuse(f"These {len(names.children)} names do not match the table's columns.", names)
+        pairs = zip(names.children, query.outputs, strict=True)
+        return Query(query.plan, tuple(Output(unquote(name), output.value) for name, output in pairs))
+
+
+def bind_query(node: Node, context: Context) -> Query:
+    match node:
+        case Node("select"):
+            return bind_select(node, None, context)
+        case Node("values", rows):
+            return _values(rows, context)
+        case Node("set_operation"):
+            return _set_operation(node, context)
+    parts = {child.kind: child for child in node.children if child and child.kind in ("ctes", "order_by", "page")}
+    body = node.children["ctes" in parts]
+    for cte in parts["ctes"].children if "ctes" in parts else ():
+        context = dataclasses.replace(context, ctes={**context.ctes, unquote(cte.children[0]).lower(): (cte, context)})
+    if body.kind == "select":
+        query = bind_select(body, parts.get("order_by"), context)
+    else:
+        query = _sorted(bind_query(body, context), parts.get("order_by"), context)
+    return Query(Limit(query.plan, *_page(parts["page"])), query.outputs) if "page" in parts else query
+
+
+def _sorted(query: Query, order_by: Node | None, context: Context) -> Query:
+    binder = context.binder(Scope(query.outputs), "order by")
+    keys = binder.sort_keys(order_by, lambda key: by_position(key, query.outputs) or binder.bind(key))
+    return Query(Sort(query.plan, keys), query.outputs) if keys else query
+
+
+def _page(page: Node) -> tuple[int, int | None]:
+    offsets, count = [], None
+    for clause in filter(None, page.children):
+        numbers = [whole_number(token) for token in clause.children if token.type == "NUMBER"]
+        if clause.kind == "fetch":
+            count = numbers[0] if numbers else 1
+        else:
+            count = numbers.pop() if clause.kind == "limit" and numbers else count
+            offsets += numbers
+    if len(offsets) > 1:
+        raise refuse("The offset is given twice.", page)
+    return sum(offsets), count
+
+
+def _values(rows: Sequence[Node], context: Context) -> Query:
+    binder = Binder(Scope().resolve, "values")
+    bound = [binder.bind_all(row) for row in rows]
+    for row, values in zip(rows, bound, strict=True):
+        if len(values) != len(bound[0]):
+            raise refuse(f"This row has {len(values)} values, and the first has {len(bound[0])}.", row)
+    by_column = [unify(column, "The values of a column") for column in zip(*bound, strict=True)]
+    columns = tuple(Column(type=column[0].type) for column in by_column)
+    outputs = tuple(Output(f"_col{index}", column) for index, column in enumerate(columns))
+    return Query(Values(columns, tuple(zip(*by_column, strict=True))), outputs)
+
+
+def _set_operation(node: Node, context: Context) -> Query:
+    left_node, keyword, quantifier, right_node = node.children
+    left, right = bind_query(left_node, context), bind_query(right_node, context)
+    operator = keyword.upper() + (" ALL" if str(quantifier).lower() == "all" else "")
+    with blamed_on(keyword):
+        if len(left.outputs) != len(right.outputs):
+            raise StatementError(f"The two sides have {len(left.outputs)} and {len(right.outputs)} columns.")
+        pairs = [
+            unify((first.value, second.value), f"The two sides of column {number}")
+            for number, (first, second) in enumerate(zip(left.outputs, right.outputs, strict=True), 1)
+        ]
+    sides = [
+        tuple(value if operator == "UNION ALL" else canonical(value) for value in side)
+        for side in zip(*pairs, strict=True)
+    ]
+    columns = tuple(Column(type=value.type) for value in sides[0])
+    plan = SetOperation(operator, ((left.plan, sides[0]), (right.plan, sides[1])), columns)
+    return Query(plan, tuple(Output(output.name, column) for output, column in zip(left.outputs, columns, strict=True)))

@@ -1,0 +1,104 @@
+"""The `from` clause: tables, joins and `unnest`."""
+
+from __future__ import annotations
+
+import dataclasses
+from typing import TYPE_CHECKING
+
+from lark import Token
+
+from logscan.errors import StatementError
+from logscan.functions import call
+from logscan.functions.comparison import compare
+from logscan.functions.conditions import all_of
+from logscan.language.expressions import name_part
+from logscan.language.scope import Scope
+from logscan.language.syntax import Node, blamed_on, refuse, unquote
+from logscan.plan import types
+from logscan.plan.expressions import TRUE, Column, Expr
+from logscan.plan.nodes import Extend, Filter, Join, Output, Plan, Query, Unnest, Values
+
+if TYPE_CHECKING:
+    from logscan.language.sql.queries import Context
+
+
+def one_row() -> Plan:
+    return Values((), ((),))
+
+
+def bind_tables(node: Node, context: Context) -> tuple[Plan, Scope]:
+    match node:
+        case Node("named_table", [name, alias]):
+            return as_table(context.table(name), unquote(name), alias, context)
+        case Node("derived_table", [query, alias]):
+            return as_table(context.query(query), "", alias, context)
+        case Node("unnest"):
+            return _unnest(one_row(), Scope(outer=context.outer), node, context, outer=False)
+        case Node("cross_join", [left, right]):
+            return _join(left, "inner", right, None, context)
+    left, kind, right, condition = node.children
+    return _join(left, (kind or "inner").lower(), right, condition, context)
+
+
+def as_table(query: Query, name: str, alias: Node | None, context: Context) -> tuple[Plan, Scope]:
+    if alias:
+        name, query = unquote(alias.children[0]), context.renamed(query, alias.children[1])
+    columns = query.outputs
+    if name and sum(column.value.type == types.EVENT for column in columns) == 1:
+        columns = tuple(Output(f"{name}.", c.value) if c.value.type == types.EVENT else c for c in columns)
+    return query.plan, Scope(columns, ((name.lower(), columns),) if name else (), context.outer)
+
+
+def _side_by_side(left: Scope, right: Scope, node: Node) -> Scope:
+    for name in dict(left.tables).keys() & dict(right.tables).keys():
+        raise refuse(f"Two tables are called {name}. Give each an alias, as in `{name} a join {name} b`.", node)
+    return Scope(left.columns + right.columns, left.tables + right.tables, left.outer)
+
+
+def _join(left_node: Node, kind: str, right_node: Node, on: Node | None, context: Context) -> tuple[Plan, Scope]:
+    left, left_scope = bind_tables(left_node, context)
+    if right_node.kind == "unnest":
+        plan, scope = _unnest(left, left_scope, right_node, context, outer=kind == "left")
+        condition = context.binder(scope, "on").condition(on) if on and on.kind != "names" else TRUE
+        if (on and on.kind == "names") or kind in ("right", "full") or (kind == "left" and condition != TRUE):
+            raise refuse("Join unnest with cross join, join … on, or left join … on true.", right_node)
+        return Filter(plan, condition), scope
+    right, right_scope = bind_tables(right_node, context)
+    scope = _side_by_side(left_scope, right_scope, right_node)
+    if on is None or on.kind != "names":
+        return Join(left, right, kind, context.binder(scope, "on").condition(on) if on else TRUE), scope
+    pairs = [(_using(left_scope, name), _using(right_scope, name)) for name in on.children]
+    with blamed_on(on):
+        joined = Join(left, right, kind, all_of([compare("=", *pair) for pair in pairs]))
+        values = [call("coalesce", *pair) if kind == "full" else pair[kind == "right"] for pair in pairs]
+    merged = tuple((Column(type=value.type), value) for value in values)
+    names = [unquote(name) for name in on.children]
+    rest = (column for column in scope.columns if column.name.lower() not in map(str.lower, names))
+    columns = (*(Output(name, column) for name, (column, _) in zip(names, merged, strict=True)), *rest)
+    return Extend(joined, merged), dataclasses.replace(scope, columns=columns)
+
+
+def _using(scope: Scope, name: Token) -> Expr:
+    with blamed_on(name):
+        return Scope(scope.columns).resolve((name_part(name),))
+
+
+def _unnest(plan: Plan, scope: Scope, node: Node, context: Context, outer: bool) -> tuple[Plan, Scope]:
+    _, arguments, ordinality, alias = node.children
+    arrays = []
+    for argument in arguments.children:
+        with blamed_on(argument):
+            arrays += _arrays_in(context.binder(scope, "unnest").bind(argument))
+    unnested = Unnest(
+        plan, tuple((Column(type=array.type.elements[0]), array) for array in arrays), Column(type=types.BIGINT), outer
+    )
+    columns = [column for column, _ in unnested.arrays] + [unnested.position] * bool(ordinality)
+    outputs = tuple(Output(f"_col{index}", column) for index, column in enumerate(columns))
+    _, own = as_table(Query(unnested, outputs), "", alias, context)
+    return unnested, _side_by_side(scope, own, node)
+
+
+def _arrays_in(value: Expr) -> list[Expr]:
+    if value.type.name != "array":
+        raise StatementError(f"unnest needs an array, not {value.type}. Make one with split(x, ',').")
+    return [value]

@@ -1,0 +1,171 @@
+"""Text to a syntax tree: the limits on a statement, the LALR parser, and syntax errors that point at the fault."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import re
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import lark
+from lark import Token
+
+from logscan.errors import Span, StatementError, nearest
+from logscan.home import cache_directory
+
+MAX_BYTES = 1_000_000
+MAX_NESTING = 40
+MAX_CHAIN = 200
+"""Arithmetic operators, joins or unions in a row. Lists and runs of `and`, `or` and `||` may have any length."""
+
+_GRAMMAR_FILES = ("expression.lark", "sql/query.lark")
+_NESTING_KINDS = frozenset({"call", "case", "negation", "signed"})
+_CHAIN_KINDS = frozenset({"arithmetic", "subscript", "set_operation", "join", "cross_join"})
+_BRACKETS = re.compile(r"""'[^']*'|"[^"]*"|--[^\n]*|/\*.*?(?:\*/|\Z)|([(\[])|([)\]])""", re.DOTALL)
+_WORD = re.compile(r"[\w@$.]+|==|\S")
+_TOO_DEEP = f"The statement is nested past {MAX_NESTING} levels."
+_HINTS = {
+    "'": "This string has no closing quote.",
+    '"': "This name has no closing quote.",
+    "`": 'Quote a name with double quotes, as in "user-agent".',
+    "==": "Compare with a single =.",
+    "&": "Join conditions with `and`.",
+    ":": "Convert with cast(x as type), and put a name that holds a colon in double quotes.",
+    "ilike": "To ignore case, write lower(x) like '…'.",
+}
+
+
+class Node:
+    """A rule that matched. Its children are nodes, tokens, and None for each optional part that was left out."""
+
+    __match_args__ = ("kind", "children")
+
+    def __init__(self, kind: str, children: list[Any]) -> None:
+        self.kind = str(kind)
+        self.children = children
+
+    def tokens(self) -> Iterator[Token]:
+        for child in self.children:
+            if isinstance(child, Node):
+                yield from child.tokens()
+            elif child is not None:
+                yield child
+
+
+def span_of(syntax: Node | Token) -> Span | None:
+    tokens = [syntax] if isinstance(syntax, Token) else list(syntax.tokens())
+    return (tokens[0].start_pos or 0, tokens[-1].end_pos or 0) if tokens else None
+
+
+def refuse(reason: str, syntax: Node | Token) -> StatementError:
+    return StatementError(reason, span_of(syntax))
+
+
+@contextlib.contextmanager
+def blamed_on(syntax: Node | Token) -> Iterator[None]:
+    """Points errors that have no place of their own at `syntax`."""
+    try:
+        yield
+    except StatementError as error:
+        error.span = error.span or span_of(syntax)
+        raise
+
+
+def unquote(token: Token) -> str:
+    """The text of a string, or of a name with or without quotes."""
+    quote = token[0]
+    return token[1:-1].replace(quote * 2, quote) if quote in "'\"" else str(token)
+
+
+def check_size(statement: str) -> None:
+    try:
+        size = len(statement.encode())
+    except UnicodeEncodeError:
+        raise StatementError("The statement is not valid UTF-8.") from None
+    if size > MAX_BYTES:
+        raise StatementError(f"The statement is {size:,} bytes long, and the limit is 1 MB.")
+
+
+def parse(statement: str, start: str) -> Node:
+    _check_brackets(statement)
+    try:
+        tree: Any = _parser().parse(statement, start=start)
+    except lark.UnexpectedInput as error:
+        raise _explain(error, statement) from None
+    _check_depth(tree)
+    # Every later pass recurses over the tree, at several frames for each level that the limits allow.
+    sys.setrecursionlimit(max(sys.getrecursionlimit(), 10_000))
+    return tree  # type: ignore[no-any-return]
+
+
+@functools.cache
+def _grammar() -> tuple[str, frozenset[str]]:
+    """The grammar with its keywords defined, and their terminals' names."""
+    text = "\n".join((Path(__file__).parent / name).read_text(encoding="utf-8") for name in _GRAMMAR_FILES)
+    rules = re.sub(r"(?m)^(//|%|_?[A-Z]).*", "", text)
+    keywords = set(re.findall(r"\b_?[A-Z][A-Z_]+\b", rules)) - set(re.findall(r"(?m)^_?[A-Z_]+", text))
+    definitions = (rf"{name}.2: /{name.lstrip('_')}(?![\w@$])/i" for name in sorted(keywords))
+    return "\n".join([text, *definitions]), frozenset(keywords)
+
+
+@functools.cache
+def _parser() -> lark.Lark:
+    try:
+        cache: str | bool = str(cache_directory() / "grammar.lalr")
+    except OSError:
+        cache = False
+    return lark.Lark(_grammar()[0], parser="lalr", start=["sql"], tree_class=Node, cache=cache)
+
+
+def _check_brackets(statement: str) -> None:
+    depth = 0
+    for match in _BRACKETS.finditer(statement):
+        depth += bool(match[1]) - bool(match[2])
+        if depth > MAX_NESTING:
+            raise StatementError(_TOO_DEEP, match.span())
+
+
+def _check_depth(tree: Node) -> None:
+    stack = [(tree, 0, 0)]
+    while stack:
+        node, nesting, chain = stack.pop()
+        nesting += node.kind in _NESTING_KINDS
+        chain += node.kind in _CHAIN_KINDS
+        if nesting > MAX_NESTING:
+            raise refuse(_TOO_DEEP, next(child for child in node.children if isinstance(child, Token)))
+        if chain > MAX_CHAIN:
+            raise StatementError(f"The statement has more than {MAX_CHAIN} operators, joins or unions in a row.")
+        stack.extend((child, nesting, chain) for child in node.children if isinstance(child, Node))
+
+
+def _explain(error: lark.UnexpectedInput, statement: str) -> StatementError:
+    token = getattr(error, "token", None)
+    at_end = token is not None and token.type == "$END"
+    position = len(statement.rstrip()) if at_end else error.pos_in_stream or 0
+    accepted = error.interactive_parser.accepts()
+    word = _WORD.match(statement, position)
+    if word is None:
+        missing = " A closing bracket is missing." if "RPAR" in accepted else ""
+        return StatementError(f"The statement ends too soon.{missing}", (position, position + 1))
+    if word[0] == "=" and statement[position - 1 : position] == "=":
+        return StatementError(_HINTS["=="], (position - 1, position + 1))
+    keywords = _grammar()[1]
+    for match in nearest(word[0], _spellings(accepted & keywords)):
+        if word[0].lower() not in _HINTS:
+            return StatementError(f"Unexpected {word[0]}. Did you mean {match}?", word.span())
+    # A misspelt keyword often passes for an alias, and the parser trips on the word after it.
+    previous = re.search(r"(\w+)\s+\Z", statement[max(0, position - 40) : position])
+    if previous and previous[1].lower() not in _spellings(keywords):
+        for match in nearest(previous[1], _spellings(keywords), cutoff=0.74):
+            start = position - len(previous[0])
+            return StatementError(f"Unexpected {previous[1]}. Did you mean {match}?", (start, start + len(previous[1])))
+    is_closed_quote = word[0] in "'\"" and token is not None
+    hint = "" if is_closed_quote else _HINTS.get(word[0].lower(), "")
+    return StatementError(f"Unexpected {word[0][:40]}. {hint}".rstrip(), word.span())
+
+
+def _spellings(terminals: frozenset[str] | set[str]) -> set[str]:
+    return {name.lstrip("_").lower() for name in terminals}

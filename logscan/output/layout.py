@@ -1,0 +1,48 @@
+"""The shape of a result: named columns, and perhaps whole events whose names are not known in advance."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import pyarrow as pa
+
+from logscan.plan import types
+from logscan.plan.nodes import Output
+from logscan.plan.types import Type
+
+
+class Slot(NamedTuple):
+    name: str
+    """For an event, the prefix of its fields' names."""
+    type: Type
+
+    @property
+    def is_event(self) -> bool:
+        return self.type == types.EVENT
+
+
+@dataclass(frozen=True)
+class Layout:
+    slots: tuple[Slot, ...]
+
+    @staticmethod
+    def of(outputs: Iterable[Output]) -> Layout:
+        return Layout(tuple(Slot(output.name, output.value.type) for output in outputs))
+
+    @property
+    def has_events(self) -> bool:
+        return any(slot.is_event for slot in self.slots)
+
+    @property
+    def names(self) -> list[str]:
+        """Of the named columns. Each hides an event's field of the same name."""
+        return [slot.name for slot in self.slots if not slot.is_event]
+
+    @property
+    def headings(self) -> list[str]:
+        return [slot.name + "*" * slot.is_event for slot in self.slots]
+
+    def columns(self, batch: pa.RecordBatch) -> Iterator[tuple[Slot, pa.Array]]:
+        return zip(self.slots, batch.columns, strict=True)

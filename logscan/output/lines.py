@@ -1,0 +1,73 @@
+"""The formats that have a line for each row: jsonl, csv and raw."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable, Iterator
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from logscan.output import tabular
+from logscan.output.layout import Layout
+from logscan.output.text import as_json, as_text, concat, or_else, to_bytes
+from logscan.plan import types
+from logscan.scanner import strings
+
+# A spreadsheet runs a cell that starts like this. A plain number or a lone dash is harmless, and common in logs.
+_FORMULA = r"^([\t\r]|[\s\x00]*[=+\-@＝＋－＠])"
+_HARMLESS = r"^(-|[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?)$"
+# Spreadsheets split at semicolons in some locales. An empty text is quoted to tell it from NULL.
+_NEEDS_QUOTES = r'[",;\t\r\n]|^$'
+
+
+def jsonl(layout: Layout, batches: Iterable[pa.RecordBatch]) -> Iterator[bytes]:
+    for batch in batches:
+        if batch.num_rows:
+            yield to_bytes(concat(json_objects(layout, batch), "\n"))
+
+
+def json_objects(layout: Layout, batch: pa.RecordBatch) -> pa.Array:
+    """An event leaves out what is NULL. A table's rows all have every column."""
+    members = []
+    for slot, column in layout.columns(batch):
+        if slot.is_event:
+            members.append(or_else(strings.json_members(column, slot.name, layout.names), ""))
+        else:
+            key = f",{json.dumps(slot.name, ensure_ascii=False)}:"
+            members.append(or_else(concat(key, as_json(column, slot.type)), "" if layout.has_events else f"{key}null"))
+    return concat("{", pc.utf8_ltrim(concat(*members), ","), "}")
+
+
+def raw(layout: Layout, batches: Iterable[pa.RecordBatch]) -> Iterator[bytes]:
+    """An event as it was in the log, and other columns as text with tabs between."""
+    for batch in batches:
+        if batch.num_rows:
+            cells = [or_else(as_text(column, slot.type), "") for slot, column in layout.columns(batch)]
+            yield to_bytes(concat(concat(*cells, separator="\t"), "\n"))
+
+
+def csv(layout: Layout, batches: Iterable[pa.RecordBatch]) -> Iterator[bytes]:
+    if layout.has_events:
+        layout, batches = tabular.with_named_columns(layout, tabular.Spool(batches))
+    for number, batch in enumerate(batches):
+        if number == 0 and layout.slots:
+            yield (",".join(_csv_cells(pa.array(layout.names, strings.TEXT), is_text=True).to_pylist()) + "\n").encode()
+        if batch.num_rows and layout.slots:
+            cells = [
+                _csv_cells(as_text(c, slot.type), not types.is_numeric(slot.type)) for slot, c in layout.columns(batch)
+            ]
+            # Readers skip an empty line, so a lone NULL is written as an empty text.
+            null = '""' if len(cells) == 1 else ""
+            yield to_bytes(concat(concat(*(or_else(cell, null) for cell in cells), separator=","), "\n"))
+
+
+def _csv_cells(texts: pa.Array, is_text: bool) -> pa.Array:
+    if not is_text:
+        return texts
+    is_formula = pc.match_substring_regex(texts, _FORMULA)
+    if is_formula.true_count:
+        is_formula = pc.and_not(is_formula, pc.match_substring_regex(texts, _HARMLESS))
+        texts = pc.if_else(is_formula, concat("'", texts), texts)
+    quoted = concat('"', pc.replace_substring(texts, '"', '""'), '"')
+    return pc.if_else(pc.match_substring_regex(texts, _NEEDS_QUOTES), quoted, texts)

@@ -1,0 +1,65 @@
+"""Rows as Python dicts."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable, Iterator
+from decimal import Decimal
+from typing import Any
+
+import pyarrow as pa
+
+from logscan.output.layout import Layout
+from logscan.plan import types
+from logscan.plan.types import Type
+from logscan.scanner import strings
+
+_ROWS_AT_A_TIME = 2048
+
+
+def as_dicts(layout: Layout, batch: pa.RecordBatch) -> Iterator[dict[str, Any]]:
+    names = layout.names
+    for start in range(0, batch.num_rows, _ROWS_AT_A_TIME):
+        columns = [
+            _events(column, slot.name, names) if slot.is_event else _values(column, slot.type)
+            for slot, column in layout.columns(batch.slice(start, _ROWS_AT_A_TIME))
+        ]
+        for values in zip(*columns, strict=True):
+            yield _document(layout, values) if layout.has_events else dict(zip(names, values, strict=True))
+
+
+def _document(layout: Layout, values: tuple[Any, ...]) -> dict[str, Any]:
+    document = {}
+    for slot, value in zip(layout.slots, values, strict=True):
+        if value is not None:
+            document.update(value if slot.is_event else {slot.name: value})
+    return document
+
+
+def _events(events: pa.Array, prefix: str, omitted: list[str]) -> list[Any]:
+    """Fields keep their JSON types. Fractions are Decimals, which keep their digits."""
+    members = strings.json_members(events, prefix, omitted).to_pylist()
+    text = ",".join(f"{{{event[1:]}}}" if event else "{}" for event in members)
+    return list(json.loads(f"[{text}]", parse_float=Decimal, object_pairs_hook=_first_wins))
+
+
+def _first_wins(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    members = dict(pairs)
+    if len(members) < len(pairs):
+        members.update(reversed(pairs))
+    return members
+
+
+def _values(column: pa.Array, type_: Type) -> list[Any]:
+    values: list[Any] = column.to_pylist()
+    convert = _converter(type_)
+    return [None if value is None else convert(value) for value in values] if convert else values
+
+
+def _converter(type_: Type) -> Callable[[Any], Any] | None:
+    """What pyarrow's own conversion of a value still needs, if anything."""
+    if type_ == types.NUMBER:
+        return lambda number: number["d"] if number["i"] is None else int(number["i"])
+    if type_.name == "array" and (inner := _converter(type_.elements[0])):
+        return lambda values: [None if value is None else inner(value) for value in values]
+    return None

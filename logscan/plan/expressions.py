@@ -1,0 +1,210 @@
+"""Typed expressions. Build calls with `logscan.functions.call`, which checks and converts their arguments."""
+
+from __future__ import annotations
+
+import enum
+import itertools
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, NamedTuple
+
+from logscan.errors import StatementError
+from logscan.plan import types
+from logscan.plan.tree import Tree, walk
+from logscan.plan.types import Type
+
+if TYPE_CHECKING:
+    from logscan.plan.nodes import Plan
+
+MAX_EXPRESSION_SIZE = 250_000
+"""Some forms repeat an operand (`between`, `case x when`), and nesting them multiplies it."""
+
+_ids = itertools.count()
+
+
+def new_id() -> int:
+    return next(_ids)
+
+
+class NamePart(NamedTuple):
+    text: str
+    exact: bool
+    """Whether ASCII letter case must match."""
+
+
+FieldName = tuple[NamePart, ...]
+
+
+def dotted(name: FieldName) -> str:
+    return ".".join(part.text for part in name)
+
+
+class Form(enum.Enum):
+    """What the scanner makes of an event for one column."""
+
+    TEXT = "text"
+    NUMBER = "number"
+    """The field read as a number. Values that are not numbers are counted in the report."""
+    NUMBER_IF_ANY = "number if any"
+    """The same where other text is expected too, as in sorting, and so is not counted."""
+    LINE = "line"
+    EVENT = "event"
+    SOURCE = "source"
+    BLOCK = "block"
+    POSITION = "position"
+    """With BLOCK, the event's ordinal."""
+
+
+_FORM_TYPES = {
+    Form.TEXT: types.UNCAST,
+    Form.NUMBER: types.NUMBER,
+    Form.NUMBER_IF_ANY: types.NUMBER,
+    Form.LINE: types.UNCAST,
+    Form.EVENT: types.EVENT,
+    Form.SOURCE: types.VARCHAR,
+    Form.BLOCK: types.BIGINT,
+    Form.POSITION: types.BIGINT,
+}
+
+
+@dataclass(frozen=True)
+class Template:
+    """How DuckDB computes a call. `$0`, `$1`, … are its arguments, `$*` all of them, and `$T` its type.
+
+    `$Q` identifies the running query. A template never holds text from a statement: that comes as an argument.
+    """
+
+    sql: str
+    fails_if: str = ""
+    """A condition under which the call is an error."""
+    message: str = ""
+    """SQL for the error's text. With no `fails_if`, the error is `sql` giving NULL when `$0` is not NULL."""
+    raises: bool = False
+    """Whether DuckDB itself can raise an error in `sql`."""
+    strict: bool = True
+    """Whether a NULL argument always gives NULL."""
+    volatile: bool = False
+
+
+@dataclass(frozen=True)
+class Expr(Tree):
+    type: Type = field(kw_only=True)
+
+
+@dataclass(frozen=True)
+class Literal(Expr):
+    value: str | int | float | bool | None
+
+
+@dataclass(frozen=True)
+class Field(Expr):
+    """A value that scan number `scan` takes from each event. It is visible up to the next aggregate or union."""
+
+    scan: int
+    form: Form
+    name: FieldName = ()
+    type: Type = field(init=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "type", _FORM_TYPES[self.form])
+
+
+@dataclass(frozen=True)
+class Column(Expr):
+    """A value that some plan node computes. Ids are unique, so no scope is needed to tell columns apart."""
+
+    id: int = field(default_factory=new_id)
+
+
+Reference = Field | Column
+
+
+@dataclass(frozen=True)
+class Call(Expr):
+    name: str
+    args: tuple[Expr, ...]
+    template: Template
+    size: int = field(init=False, compare=False, repr=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "size", 1 + sum(getattr(arg, "size", 0) for arg in self.args))
+        if self.size > MAX_EXPRESSION_SIZE:
+            raise StatementError("This expression is too complex. Compute its inner parts in a subquery.")
+
+
+@dataclass(frozen=True)
+class SortKey(Tree):
+    value: Expr
+    descending: bool = False
+    nulls_first: bool = False
+
+
+@dataclass(frozen=True)
+class AggregateCall(Expr):
+    """One aggregate or window function. `template` is its name and bracket with `$*` last, as in `sum($*)`."""
+
+    name: str
+    args: tuple[Expr, ...]
+    template: Template
+    distinct: bool = False
+    filter: Expr | None = None
+    order: tuple[SortKey, ...] = ()
+    order_matters: bool = False
+    """Whether the result depends on the order of its input, so that the planner must complete `order`."""
+
+
+class Frame(NamedTuple):
+    unit: str
+    start: str
+    end: str
+    """Bounds are spelt as in SQL: `2 PRECEDING`, `CURRENT ROW`."""
+
+
+@dataclass(frozen=True)
+class WindowCall(Expr):
+    function: AggregateCall
+    partition: tuple[Expr, ...]
+    order: tuple[SortKey, ...]
+    frame: Frame | None = None
+    ignore_nulls: bool = False
+    by_position: bool = False
+    """Whether rows that tie in `order` get different results, so that the planner must break the ties."""
+
+
+@dataclass(frozen=True)
+class Subquery(Expr):
+    """The one value of `value` in `plan`; whether `member` is among its values; or, with neither, whether it has rows."""
+
+    plan: Plan
+    value: Expr | None = None
+    member: Expr | None = None
+
+
+NULL = Literal(None, type=types.UNKNOWN)
+TRUE = Literal(True, type=types.BOOLEAN)
+FALSE = Literal(False, type=types.BOOLEAN)
+
+
+def text(value: str) -> Literal:
+    return Literal(value, type=types.VARCHAR)
+
+
+def integer(value: int) -> Literal:
+    return Literal(value, type=types.BIGINT)
+
+
+def references(tree: Tree) -> list[Reference]:
+    """The fields and columns that `tree` mentions, each once, in order."""
+    return list(dict.fromkeys(node for node in walk(tree) if isinstance(node, Reference)))
+
+
+def can_fail(expr: Expr) -> bool:
+    match expr:
+        case Call("try"):
+            return False
+        case Call(_, args, template):
+            return template.raises or bool(template.message) or any(can_fail(arg) for arg in args)
+    return isinstance(expr, Subquery)
+
+
+def is_volatile(expr: Expr) -> bool:
+    return any(isinstance(node, Call) and node.template.volatile for node in walk(expr))

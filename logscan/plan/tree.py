@@ -1,0 +1,72 @@
+"""Traversal and rewriting, written once for every kind of plan node and expression."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Callable, Iterator
+from typing import Any, TypeVar
+
+
+@dataclasses.dataclass(frozen=True)
+class Tree:
+    """A frozen dataclass whose attributes may hold other trees, alone or in nested tuples."""
+
+
+T = TypeVar("T", bound=Tree)
+
+
+def children(tree: Tree) -> Iterator[Tree]:
+    return _trees_in(tuple(getattr(tree, name) for name in tree.__match_args__))
+
+
+def walk(tree: Tree) -> Iterator[Tree]:
+    """Every node, each before its children."""
+    stack = [tree]
+    while stack:
+        node = stack.pop()
+        yield node
+        stack.extend(reversed(list(children(node))))
+
+
+def find_all(tree: Tree, kind: type[T]) -> Iterator[T]:
+    return (node for node in walk(tree) if isinstance(node, kind))
+
+
+def map_children(tree: T, change: Callable[[Any], Tree]) -> T:
+    """A copy with each child changed, or `tree` itself if none changes."""
+    changes = {}
+    for name in tree.__match_args__:
+        old: Any = getattr(tree, name)
+        if (new := _map_value(old, change)) is not old:
+            changes[name] = new
+    return dataclasses.replace(tree, **changes) if changes else tree
+
+
+def rewrite(tree: T, rule: Callable[[Any], Any]) -> T:
+    """Applies `rule` to every node, children first."""
+    rewritten: T = rule(map_children(tree, lambda child: rewrite(child, rule)))
+    return rewritten
+
+
+def substitute(tree: T, replacement: Callable[[Any], Any]) -> T:
+    """Replaces the outermost nodes for which `replacement` gives something other than None."""
+    replaced: T | None = replacement(tree)
+    return replaced or map_children(tree, lambda child: substitute(child, replacement))
+
+
+def _trees_in(values: tuple[object, ...]) -> Iterator[Tree]:
+    for value in values:
+        if isinstance(value, Tree):
+            yield value
+        elif isinstance(value, tuple):
+            yield from _trees_in(value)
+
+
+def _map_value(value: object, change: Callable[[Any], Tree]) -> object:
+    if isinstance(value, Tree):
+        return change(value)
+    if isinstance(value, tuple):
+        items = [_map_value(item, change) for item in value]
+        if any(new is not old for new, old in zip(items, value, strict=True)):
+            return tuple(items)
+    return value

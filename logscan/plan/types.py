@@ -1,0 +1,51 @@
+"""The types of values in a plan."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Type:
+    name: str
+    elements: tuple[Type, ...] = ()
+    digits: tuple[int, ...] = ()
+    """A decimal's precision and scale."""
+
+    def __str__(self) -> str:
+        if self == UNCAST:
+            return "varchar"
+        parameters = self.elements or self.digits
+        return f"{self.name}({', '.join(map(str, parameters))})" if parameters else self.name
+
+
+UNKNOWN = Type("unknown")
+"""The type of a bare NULL."""
+BOOLEAN = Type("boolean")
+BIGINT = Type("bigint")
+DOUBLE = Type("double")
+VARCHAR = Type("varchar")
+UNCAST = Type("uncast")
+"""Text as the log had it. It reads as a number wherever the statement uses it as one."""
+NUMBER = Type("number")
+"""Uncast text read as a number: a double, and also an exact integer in the rows where it is one."""
+EVENT = Type("event")
+"""The fields of an event that nobody named, unparsed until output."""
+
+MAX_DECIMAL_DIGITS = 38
+
+
+def array_of(element: Type) -> Type:
+    return Type("array", (element,))
+
+
+def decimal(precision: int, scale: int) -> Type:
+    return Type("decimal", digits=(precision, scale))
+
+
+def is_text(type_: Type) -> bool:
+    return type_ in (VARCHAR, UNCAST)
+
+
+def is_numeric(type_: Type) -> bool:
+    return type_.name in ("bigint", "double", "decimal", "number")

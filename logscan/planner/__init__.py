@@ -1,0 +1,24 @@
+"""Rewrites a query into what the shard readers do and what the coordinator does."""
+
+from collections.abc import Callable
+
+from logscan.plan.nodes import Query
+from logscan.planner.numbers import read_numbers_in_scan
+from logscan.planner.order import make_order_explicit
+from logscan.planner.prune import drop_unused_columns
+from logscan.planner.pushdown import push_filters_down
+from logscan.planner.split import split_at_readers
+
+RULES: tuple[Callable[[Query], Query], ...] = (
+    push_filters_down,
+    make_order_explicit,
+    drop_unused_columns,
+    read_numbers_in_scan,
+    split_at_readers,
+)
+
+
+def plan_query(query: Query) -> Query:
+    for rule in RULES:
+        query = rule(query)
+    return query

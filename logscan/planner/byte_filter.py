@@ -1,0 +1,170 @@
+"""Derives literals that an event's bytes must hold for it to pass a plan's filters.
+
+The result may keep too much, never too little: the filters still run on what it keeps. It rests on two facts.
+A *verbatim* expression is a piece of some field's text, so a literal inside its value is inside the event. And JSON
+escapes can hide that literal from a search only in ways that the kernel watches for, provided that the literal has
+no quote, backslash, control character or U+FFFD; so literals are cut at those.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Mapping
+
+from logscan.functions import re2
+from logscan.plan import types
+from logscan.plan.expressions import Call, Column, Expr, Field, Form, Literal
+from logscan.plan.nodes import Extend, Filter, Plan, Stage
+from logscan.scanner.request import Clause, Needle
+
+MAX_CLAUSES = 3
+MAX_NEEDLES = 16
+"""In one clause. Each is a pass over the bytes, and with more than this, parsing is cheaper."""
+MIN_NEEDLE_BYTES = 2
+MAX_NEEDLE_CHARACTERS = 64
+
+_NOT_VERBATIM = re.compile(r'["\\\x00-\x1f\ufffd]')
+_NOT_ASCII = re.compile(r"[^\x00-\x7f]")
+# Characters outside ASCII that change case into an ASCII letter.
+_FOLDS_INTO = {"k": "\u212a", "s": "\u017f", "i": "\u0130\u0131"}
+_PIECE_OF_FIRST_ARGUMENT = frozenset(
+    {"split_part", "substr", "trim", "ltrim", "rtrim", "regexp_extract", "split", "[]"}
+)
+_UNESCAPING = frozenset({"json_extract_scalar", "$field"})
+
+Definitions = Mapping[Expr, Expr]
+
+
+def byte_filter(stages: Plan) -> tuple[Clause, ...]:
+    """Clauses for the row-wise stages over one scan, the most selective first."""
+    predicates: list[Expr] = []
+    definitions: dict[Expr, Expr] = {}
+    while isinstance(stages, Stage):
+        if isinstance(stages, Filter):
+            predicates.append(stages.predicate)
+        elif isinstance(stages, Extend):
+            definitions.update(stages.assignments)
+        stages = stages.input
+    clauses = dict.fromkeys(clause for predicate in predicates for clause in _required(predicate, definitions))
+    return tuple(sorted(clauses, key=_selectivity, reverse=True)[:MAX_CLAUSES])
+
+
+def _selectivity(clause: Clause) -> tuple[int, int]:
+    # The rare characters that stand in for a folded letter say nothing of how often a clause is met.
+    sizes = [len(needle.text) for needle in clause if needle.text not in "".join(_FOLDS_INTO.values())]
+    return min(sizes, default=1), -len(clause)
+
+
+def _required(predicate: Expr, definitions: Definitions) -> list[Clause]:
+    """Clauses that all hold of an event's bytes when the predicate is true."""
+    match definitions.get(predicate, predicate):
+        case Call("and", args):
+            return [clause for arg in args for clause in _required(arg, definitions)]
+        case Call("or", args):
+            return _one_of(_required(arg, definitions) for arg in args)
+        case Call("=", (value, Literal(str(literal))) | (Literal(str(literal)), value)):
+            return _holds(value, [literal], definitions)
+        case Call("in", (value, *candidates)) if all(isinstance(candidate, Literal) for candidate in candidates):
+            literals = [candidate.value for candidate in candidates if isinstance(candidate, Literal)]
+            return _one_of(_holds(value, [literal], definitions) for literal in literals if isinstance(literal, str))
+        case Call("starts_with" | "contains", (value, Literal(str(literal)))):
+            return _holds(value, [literal], definitions)
+        case Call(">", (Call("strpos", (value, Literal(str(literal)))), Literal(0))):
+            return _holds(value, [literal], definitions)
+        case Call("like", (value, Literal(str(pattern)))):
+            return _holds(value, re.split("[%_]", pattern), definitions)
+        case Call("like", (value, Literal(str(pattern)), Literal(str(escape)))):
+            return _holds(value, re.split(f"[%_{re.escape(escape)}]", pattern), definitions)
+        case Call("regexp_like", (value, Literal(str(pattern)))):
+            branches, ignores_case = _regex_literals(pattern)
+            return _one_of(_holds(value, literals, definitions, ignores_case) for literals in branches)
+    return []
+
+
+def _one_of(alternatives: Iterable[list[Clause]]) -> list[Clause]:
+    needles: dict[Needle, None] = {}
+    for clauses in alternatives:
+        if not clauses:
+            return []
+        needles.update(dict.fromkeys(max(clauses, key=_selectivity)))
+        if len(needles) > MAX_NEEDLES:
+            return []
+    return [tuple(needles)] if needles else []
+
+
+def _holds(value: Expr, literals: Iterable[str], definitions: Definitions, ignore_case: bool = False) -> list[Clause]:
+    """Clauses for `value` holding every one of the literals."""
+    changes_case = _verbatim(value, definitions)
+    if changes_case is None:
+        return []
+    ignore_case |= changes_case
+    pieces = [piece for literal in literals for piece in _NOT_VERBATIM.split(literal)]
+    if ignore_case:
+        pieces = [ascii_piece for piece in pieces for ascii_piece in _NOT_ASCII.split(piece)]
+    usable = (piece[-MAX_NEEDLE_CHARACTERS:] for piece in pieces if len(piece.encode()) >= MIN_NEEDLE_BYTES)
+    return [_clause(piece, ignore_case) for piece in usable]
+
+
+def _clause(text: str, ignore_case: bool) -> Clause:
+    others = "".join(chars for letter, chars in _FOLDS_INTO.items() if ignore_case and letter in text.lower())
+    return (Needle(text, ignore_case), *(Needle(character, False) for character in others))
+
+
+def _verbatim(value: Expr, definitions: Definitions) -> bool | None:
+    """None if `value` is not a piece of the event's text. Otherwise, whether its letter case may have changed."""
+    match value:
+        case Field(_, Form.TEXT | Form.LINE):
+            return False
+        case Column() if value in definitions:
+            return _verbatim(definitions[value], definitions)
+        case Call("$either", (_, source)):
+            return _verbatim(source, definitions)
+        case Call("$convert", (source,)) if types.is_text(source.type):
+            return _verbatim(source, definitions)
+        case Call("lower" | "upper", (source,)):
+            return None if _verbatim(source, definitions) is None else True
+        case Call(name, (source, *_)) if name in _PIECE_OF_FIRST_ARGUMENT:
+            return _verbatim(source, definitions)
+        case Call(name, (source, _)) if name in _UNESCAPING:
+            # A change of case can make an escape out of text that was none.
+            is_event = isinstance(source, Field) and source.form == Form.EVENT
+            return False if is_event or _verbatim(source, definitions) is False else None
+    return None
+
+
+def _regex_literals(pattern: str) -> tuple[list[list[str]], bool]:
+    """For each top-level alternative, the runs of characters that it requires; and whether case may be ignored."""
+    branches: list[list[str]] = [[""]]
+    # For each open group: where its runs start, and whether it has alternatives, in which case none is required.
+    groups: list[tuple[int, bool]] = []
+    ignores_case = False
+    last_atom_runs = None
+    for piece in re2.pieces(pattern):
+        runs, kind = branches[-1], piece.lastgroup
+        if kind in ("flags", "quoted"):
+            # A repeat after either may apply to what came before it, so that is not counted on.
+            if re.match(r"[*+?{]", pattern[piece.end() :]):
+                return [[]], False
+        if kind in ("flags", "open") and piece[0].startswith("(?") and not piece["name"]:
+            ignores_case |= "i" in piece[0]
+        if kind == "character":
+            runs[-1] += piece[0][-1]
+        elif kind == "repeat" and not piece[0].startswith("+"):
+            if last_atom_runs is None:
+                runs[-1] = runs[-1][:-1]
+            else:
+                del runs[last_atom_runs:]
+        elif kind == "bar" and groups:
+            groups[-1] = (groups[-1][0], True)
+        elif kind == "bar":
+            branches.append([""])
+        elif kind == "open":
+            groups.append((len(runs), False))
+        last_atom_runs = None
+        if kind == "close":
+            last_atom_runs, has_alternatives = groups.pop()
+            if has_alternatives:
+                del runs[last_atom_runs:]
+        if kind != "character":
+            runs.append("")
+    return branches, ignores_case

@@ -1,0 +1,45 @@
+"""Has the scanner read numbers straight from the event, in place of making text and parsing that."""
+
+from __future__ import annotations
+
+import dataclasses
+
+from logscan.plan import types
+from logscan.plan.expressions import Call, Expr, Field, Form, Literal
+from logscan.plan.nodes import Query
+from logscan.plan.tree import Tree, find_all, rewrite
+from logscan.schema_infer.conversion import convert
+
+_FORMS = {"$number": Form.NUMBER, "$number_if_any": Form.NUMBER_IF_ANY}
+
+
+def read_numbers_in_scan(query: Query) -> Query:
+    query = rewrite(query, _read_in_scan)
+    # Where a field is read both ways, one column serves.
+    counted = {(field.scan, field.name) for field in find_all(query, Field) if field.form == Form.NUMBER}
+
+    def share(node: Tree) -> Tree:
+        is_shared = isinstance(node, Field) and node.form == Form.NUMBER_IF_ANY and (node.scan, node.name) in counted
+        return dataclasses.replace(node, form=Form.NUMBER) if is_shared else node  # type: ignore[call-arg]
+
+    return rewrite(query, share)
+
+
+def _read_in_scan(node: Tree) -> Tree:
+    return _read(node, node.args[0]) if isinstance(node, Call) and node.name in _FORMS else node
+
+
+def _read(reading: Call, value: Expr) -> Expr:
+    match value:
+        case Field(scan, Form.TEXT, name):
+            return Field(scan, _FORMS[reading.name], name)
+        case Literal(None):
+            return Literal(None, type=types.NUMBER)
+        case Call("$convert", (number,)) if number.type in (types.BIGINT, types.NUMBER):
+            return convert(number, types.NUMBER)
+        case Call("case", args):
+            # As in sum(if(ok, bytes, 0)). Results are at the odd positions, and last.
+            is_result = [index % 2 == 1 or index == len(args) - 1 for index in range(len(args))]
+            read = tuple(_read(reading, arg) if result else arg for arg, result in zip(args, is_result, strict=True))
+            return dataclasses.replace(value, args=read, type=types.NUMBER)
+    return dataclasses.replace(reading, args=(value,))

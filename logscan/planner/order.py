@@ -1,0 +1,94 @@
+"""Writes out the order of rows wherever a result depends on it, so that threads and batches cannot change it.
+
+Every plan has a natural order: events by ordinal, groups by key. A sort's ties fall back on its input's order.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+
+from logscan.plan.expressions import AggregateCall, Field, Form, SortKey, WindowCall
+from logscan.plan.nodes import (
+    Aggregate,
+    Join,
+    Limit,
+    Plan,
+    Query,
+    Scan,
+    SetOperation,
+    Sort,
+    Stage,
+    Unnest,
+    Values,
+    Window,
+)
+from logscan.plan.tree import Tree, rewrite
+from logscan.planner.split import is_streamed
+from logscan.schema_infer.ordering import total_ordering
+
+
+def make_order_explicit(query: Query) -> Query:
+    """Afterwards a Sort is complete and matters only at the top of the plan or right under a Limit."""
+    query = rewrite(query, _complete)
+    return Query(_sorted(query.plan), query.outputs) if _has_order(query.plan) else query
+
+
+def order_of(plan: Plan) -> tuple[SortKey, ...]:
+    """Keys under which only interchangeable rows tie."""
+    match plan:
+        case Scan(scan):
+            return SortKey(Field(scan, Form.BLOCK)), SortKey(Field(scan, Form.POSITION))
+        case Values(_, _, position):
+            return (SortKey(position),)
+        case Sort(source, keys):
+            return tuple(dict.fromkeys(keys + order_of(source)))
+        case Unnest(source, _, position):
+            return (*order_of(source), SortKey(position))
+        case Aggregate(_, keys, aggregates):
+            columns = [column for column, _ in keys] + [
+                column for column, call in aggregates if call.name == "grouping"
+            ]
+            return tuple(key for column in columns for key in total_ordering(column))
+        case Join(left, right):
+            return order_of(left) + order_of(right)
+        case SetOperation(_, _, columns):
+            return tuple(key for column in columns for key in total_ordering(column))
+    assert isinstance(plan, Stage)
+    return order_of(plan.input)
+
+
+def _has_order(plan: Plan) -> bool:
+    """Whether users are promised an order. Groups, joins and unions have none unless sorted or limited."""
+    if isinstance(plan, Sort | Limit | Scan | Values):
+        return True
+    return isinstance(plan, Stage) and not isinstance(plan, Aggregate) and _has_order(plan.input)
+
+
+def _sorted(plan: Plan) -> Plan:
+    if is_streamed(plan) or not (keys := order_of(plan)):
+        return plan
+    return Sort(plan.input if isinstance(plan, Sort) else plan, keys)
+
+
+def _complete(node: Tree) -> Tree:
+    match node:
+        case Limit(source):
+            return dataclasses.replace(node, input=_sorted(source))
+        case Aggregate(source, _, aggregates):
+            ties = order_of(source)
+            return dataclasses.replace(node, aggregates=tuple((c, _in_order(call, ties)) for c, call in aggregates))
+        case Window(source, assignments):
+            ties = order_of(source)
+            return Window(source, tuple((column, _window_in_order(call, ties)) for column, call in assignments))
+    return node
+
+
+def _in_order(call: AggregateCall, ties: tuple[SortKey, ...]) -> AggregateCall:
+    return dataclasses.replace(call, order=call.order + ties) if call.order_matters else call
+
+
+def _window_in_order(call: WindowCall, ties: tuple[SortKey, ...]) -> WindowCall:
+    order = call.order + ties
+    follows_window = call.by_position and call.function.name.endswith("_value")
+    function = call.function if follows_window else _in_order(call.function, order)
+    return dataclasses.replace(call, function=function, order=order if call.by_position else call.order)

@@ -1,0 +1,59 @@
+"""Cuts a plan in two halves: row-wise stages for the shard readers, and whole-set ones for the coordinator."""
+
+from __future__ import annotations
+
+import dataclasses
+
+from logscan.plan.expressions import Expr, Subquery, references
+from logscan.plan.nodes import Extend, Filter, Gather, Limit, Plan, Provided, Query, Scan, Unnest
+from logscan.plan.tree import Tree, find_all, substitute
+
+
+def runs_on_readers(value: Expr, provided: Provided) -> bool:
+    return not any(find_all(value, Subquery)) and all(used in provided for used in references(value))
+
+
+def is_row_wise(plan: Plan) -> bool:
+    """Whether each row of `plan` comes from one event alone."""
+    match plan:
+        case Scan():
+            return True
+        case Filter(source, predicate):
+            values = [predicate]
+        case Extend(source, assignments) | Unnest(source, assignments):
+            values = [value for _, value in assignments]
+        case _:
+            return False
+    if not is_row_wise(source):
+        return False
+    provided = Provided(source)
+    return all(runs_on_readers(value, provided) for value in values)
+
+
+def is_streamed(plan: Plan) -> bool:
+    """Whether the rows of `plan` can be taken in order as the readers find them."""
+    return is_streamed(plan.input) if isinstance(plan, Limit) else is_row_wise(plan)
+
+
+def split_at_readers(query: Query) -> Query:
+    gathered = substitute(query, lambda node: _gather(node) if isinstance(node, Plan) and is_streamed(node) else None)
+    if isinstance(gathered.plan, Gather):
+        gathered = Query(dataclasses.replace(gathered.plan, ordered=True), gathered.outputs)
+    needed = references(substitute(gathered, lambda node: Plan() if isinstance(node, Gather) else None))
+
+    def with_columns(node: Tree) -> Gather | None:
+        if not isinstance(node, Gather):
+            return None
+        provided = Provided(node.stages)
+        return dataclasses.replace(node, columns=tuple(used for used in needed if used in provided))
+
+    return substitute(gathered, with_columns)
+
+
+def _gather(plan: Plan) -> Gather:
+    if not isinstance(plan, Limit):
+        return Gather(plan)
+    inner = _gather(plan.input)
+    counts = [plan.count, None if inner.count is None else max(0, inner.count - plan.offset)]
+    count = min((count for count in counts if count is not None), default=None)
+    return Gather(inner.stages, ordered=True, offset=inner.offset + plan.offset, count=count)

@@ -1,0 +1,42 @@
+"""What an answer read, and whether it is complete."""
+
+from __future__ import annotations
+
+import dataclasses
+from dataclasses import dataclass
+from typing import Any
+
+
+@dataclass(frozen=True, order=True)
+class Problem:
+    """Something that could not be read."""
+
+    object: str
+    reason: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Report:
+    """The keys are described in docs/report.md."""
+
+    mode: str = "scan"
+    complete: bool
+    problems: list[Problem]
+    notes: list[str]
+    schema: dict[str, str]
+    spellings: dict[str, list[str]]
+    values_not_numbers: dict[str, int]
+    objects_listed: int
+    objects_read: int
+    requests: int
+    bytes_fetched: int
+    index_bytes_fetched: int = 0
+    bytes_scanned: int
+    bytes_materialised: int = 0
+    events_scanned: int
+    rows_returned: int
+    seconds: float
+    cost: None = None
+
+    def to_dict(self) -> dict[str, Any]:
+        return dataclasses.asdict(self)

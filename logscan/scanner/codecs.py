@@ -1,0 +1,114 @@
+"""Stored bytes to raw bytes. The codec is told from the content, never from the name.
+
+Streams here are iterators of chunks. An empty chunk is a heartbeat from a source that has nothing yet: every step
+passes it on, so that the reader can hand over its rows or notice that it should stop.
+"""
+
+from __future__ import annotations
+
+import itertools
+import re
+import sys
+from collections.abc import Callable, Generator, Iterator
+from dataclasses import dataclass
+from typing import Protocol
+
+from isal import igzip_lib
+
+from logscan.scanner.storage import Unreadable
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
+
+WINDOW_BYTES = 256 * 1024
+"""Small enough to be scanned while it is still in the CPU's cache."""
+MAX_LAYERS = 3
+
+_MAGIC_BYTES = 10
+_ZSTD_LONGEST_WINDOW = {zstd.DecompressionParameter.window_log_max: 31}
+
+
+class _Decompressor(Protocol):
+    @property
+    def eof(self) -> bool: ...
+    @property
+    def needs_input(self) -> bool: ...
+    @property
+    def unused_data(self) -> bytes: ...
+    def decompress(self, data: bytes, max_length: int, /) -> bytes: ...
+
+
+@dataclass(frozen=True)
+class _Codec:
+    name: str
+    magic: bytes
+    """A pattern for the first bytes."""
+    start_member: Callable[[], _Decompressor]
+
+
+_CODECS = (
+    _Codec("gzip", rb"\x1f\x8b", lambda: igzip_lib.IgzipDecompressor(igzip_lib.DECOMP_GZIP)),
+    _Codec(
+        "zstd",
+        rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18",
+        lambda: zstd.ZstdDecompressor(options=_ZSTD_LONGEST_WINDOW),
+    ),
+)
+_DAMAGE = (igzip_lib.IsalError, zstd.ZstdError)
+
+
+def decompressed(chunks: Iterator[bytes]) -> Iterator[bytes]:
+    for layer in itertools.count():
+        head, chunks = yield from peek(chunks, _MAGIC_BYTES)
+        codec = next((codec for codec in _CODECS if re.match(codec.magic, head)), None)
+        if codec is None:
+            break
+        if layer == MAX_LAYERS:
+            raise Unreadable(f"it is compressed more than {MAX_LAYERS} times over")
+        chunks = _members(codec, chunks)
+    yield from chunks
+
+
+def peek(chunks: Iterator[bytes], size: int) -> Generator[bytes, None, tuple[bytes, Iterator[bytes]]]:
+    """Returns the first `size` bytes and the whole stream. A stream that pauses after a line is not waited for."""
+    head = b""
+    try:
+        for chunk in chunks:
+            head += chunk
+            if len(head) >= size or (not chunk and head.endswith(b"\n")):
+                break
+            yield b""
+    except Unreadable as error:
+        chunks = _failing(error)
+    return head[:size], itertools.chain([head], chunks)
+
+
+def _failing(error: Unreadable) -> Iterator[bytes]:
+    raise error
+    yield
+
+
+def _members(codec: _Codec, chunks: Iterator[bytes]) -> Iterator[bytes]:
+    """Reads every gzip member or zstd frame, and makes sure that the last one ended."""
+    member: _Decompressor | None = None
+    for chunk in chunks:
+        if not chunk:
+            yield chunk
+        # Tape and block writers pad with zeros after the last member.
+        while member is not None or (chunk := chunk.lstrip(b"\0")):
+            member = member or codec.start_member()
+            try:
+                window = member.decompress(chunk, WINDOW_BYTES)
+            except _DAMAGE as error:
+                raise Unreadable(f"its {codec.name} data is damaged ({error})") from None
+            if window:
+                yield window
+            chunk = b""
+            if member.eof:
+                chunk, member = member.unused_data, None
+            elif member.needs_input and len(window) < WINDOW_BYTES:
+                break
+    if member is not None:
+        raise Unreadable(f"its {codec.name} data is cut short")

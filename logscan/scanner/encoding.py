@@ -1,0 +1,40 @@
+"""Raw bytes to lines of UTF-8, or the finding that an object is no log."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from logscan.scanner.codecs import peek
+from logscan.scanner.storage import Unreadable
+
+_HEAD_BYTES = 4096
+_NOT_READ = {
+    "bzip2": rb"BZh[1-9](1AY&SY|\x17rE8P)",
+    "xz": rb"\xfd7zXZ\x00",
+    "lz4": rb"\x04\x22\x4d\x18",
+    "UTF-16 text": rb"\xff\xfe|\xfe\xff",
+    "a zip archive": rb"PK\x03\x04",
+    "a tar archive": rb"(?s).{257}ustar",
+    "Parquet": rb"PAR1[\x00-\x1f]",
+    "a PDF": rb"%PDF-\d",
+}
+_CONTROL_BYTES = bytes(set(range(32)) - set(b"\a\b\t\n\v\f\r\x1b"))
+
+
+def as_lines(chunks: Iterator[bytes]) -> Iterator[bytes]:
+    head, chunks = yield from peek(chunks, _HEAD_BYTES)
+    for name, magic in _NOT_READ.items():
+        if re.match(magic, head):
+            raise Unreadable(f"it is {name}, which logscan does not read")
+    if _is_binary(head):
+        raise Unreadable("it is binary data, not a log")
+    if b"\r" in head[:-1] and b"\n" not in head:
+        chunks = (chunk.replace(b"\r", b"\n") for chunk in chunks)
+    yield from chunks
+
+
+def _is_binary(head: bytes) -> bool:
+    """Logs do have the odd control byte, and some use one as a separator, but then they have no NULs as well."""
+    controls = len(head) - len(head.translate(None, _CONTROL_BYTES))
+    return b"\0" in head and controls >= max(4, len(head) // 20) and not re.match(rb'\s*\{\s*"', head)

@@ -1,0 +1,119 @@
+// Columns in Arrow's memory layout, and their passage through Arrow's C data interface.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "number.h"
+
+// The layout is fixed by Arrow's specification.
+struct ArrowArray {
+  int64_t length, null_count, offset, n_buffers, n_children;
+  const void** buffers;
+  ArrowArray** children;
+  ArrowArray* dictionary;
+  void (*release)(ArrowArray*);
+  void* private_data;
+};
+
+namespace logscan {
+
+template <class T>
+LOGSCAN_INLINE void push(std::string& buffer, T value) {
+  buffer.append(reinterpret_cast<const char*>(&value), sizeof value);
+}
+
+// One array. `values` holds fixed-width values or a large_string's offsets; `data` holds that string's bytes.
+struct Column {
+  enum class Layout { kFixed, kString, kStruct };
+
+  explicit Column(Layout layout, std::vector<Column> children = {}) : layout(layout), children(std::move(children)) {
+    if (layout == Layout::kString) push<int64_t>(values, 0);
+  }
+  static Column integers() { return Column(Layout::kFixed); }
+  static Column strings() { return Column(Layout::kString); }
+  // struct<d: double, i: decimal128(38, 0)>
+  static Column numbers() { return Column(Layout::kStruct, {Column(Layout::kFixed), Column(Layout::kFixed)}); }
+
+  LOGSCAN_INLINE void end_row(bool valid) {
+    if (length % 8 == 0) validity.push_back(0);
+    validity.back() = static_cast<char>(validity.back() | valid << (length % 8));
+    ++length, nulls += !valid;
+  }
+  template <class T>
+  LOGSCAN_INLINE void add(T value, bool valid = true) {
+    push(values, value), end_row(valid);
+  }
+  // Ends the string whose bytes have been appended to `data`.
+  LOGSCAN_INLINE void end_string(bool valid = true) { add(static_cast<int64_t>(data.size()), valid); }
+  LOGSCAN_INLINE void add_number(const std::optional<Number>& number) {
+    bool exact = number && number->integer;
+    children[0].add(number ? number->real : 0.0, number.has_value());
+    children[1].add(exact ? *number->integer : __int128{0}, exact);
+    end_row(number.has_value());
+  }
+
+  size_t bytes() const {
+    size_t total = values.size() + data.size();
+    for (const Column& child : children) total += child.bytes();
+    return total;
+  }
+
+  Layout layout;
+  int64_t length = 0, nulls = 0;
+  std::string validity, values, data;
+  std::vector<Column> children;
+};
+
+// Hands a column's memory to `out`, whose release callback frees it without needing Python.
+inline void export_column(Column column, ArrowArray& out) {
+  struct Owner {
+    Column column;
+    const void* buffers[3] = {};
+    std::vector<ArrowArray> children = {};
+    std::vector<ArrowArray*> child_pointers = {};
+  };
+  auto* owner = new Owner{std::move(column)};
+  Column& owned = owner->column;
+  owner->children.resize(owned.children.size());
+  for (size_t i = 0; i < owned.children.size(); ++i) {
+    export_column(std::move(owned.children[i]), owner->children[i]);
+    owner->child_pointers.push_back(&owner->children[i]);
+  }
+  // A short std::string lives inside its object, unaligned for a decimal; this moves it to the heap.
+  if (owned.values.capacity() < 64) owned.values.reserve(64);
+  owner->buffers[0] = owned.nulls ? owned.validity.data() : nullptr;
+  owner->buffers[1] = owned.values.data();
+  owner->buffers[2] = owned.data.data();
+  out = ArrowArray{};
+  out.length = owned.length;
+  out.null_count = owned.nulls;
+  out.n_buffers = owned.layout == Column::Layout::kStruct ? 1 : owned.layout == Column::Layout::kFixed ? 2 : 3;
+  out.buffers = owner->buffers;
+  out.n_children = static_cast<int64_t>(owner->children.size());
+  out.children = owner->child_pointers.data();
+  out.private_data = owner;
+  out.release = [](ArrowArray* array) {
+    std::unique_ptr<Owner> released(static_cast<Owner*>(array->private_data));
+    for (ArrowArray& child : released->children) {
+      if (child.release) child.release(&child);
+    }
+    array->release = nullptr;
+  };
+}
+
+// Calls visit(text) for each row of a large_string array, with no value for a null.
+template <class Visit>
+void for_each_string(const ArrowArray& array, Visit visit) {
+  const auto* validity = static_cast<const uint8_t*>(array.buffers[0]);
+  const auto* offsets = static_cast<const int64_t*>(array.buffers[1]);
+  const char* data = array.buffers[2] ? static_cast<const char*>(array.buffers[2]) : "";
+  for (int64_t row = array.offset; row < array.offset + array.length; ++row) {
+    bool valid = !validity || (validity[row / 8] >> (row % 8) & 1);
+    visit(valid ? std::optional(between(data + offsets[row], data + offsets[row + 1])) : std::nullopt);
+  }
+}
+
+}  // namespace logscan

@@ -1,0 +1,212 @@
+// Finds the named fields in one event, and stops as soon as all of them are settled.
+//
+// The names form a graph. A node is a prefix of some name's parts, and an edge is a key that leads from one prefix
+// to a longer one: `a.b` is reached by the key "a.b", or by "a" and then "b".
+#pragma once
+
+#include <algorithm>
+#include <deque>
+#include <map>
+#include <set>
+#include <utility>
+#include <vector>
+
+#include "json.h"
+
+namespace logscan {
+
+// A name's dotted parts, each with whether its letter case must match.
+using FieldName = std::vector<std::pair<std::string, bool>>;
+
+class FieldFinder {
+ public:
+  static constexpr size_t kMaxSpellings = 8;
+
+  struct Field {
+    enum class Match : uint8_t { kNone, kFolded, kExact } match = Match::kNone;
+    Value value;
+    bool present() const { return match != Match::kNone && !value.is_null(); }
+
+    std::string name, folded_spelling;
+    bool seen_exact = false;
+    std::set<std::string> other_spellings;
+  };
+
+  FieldFinder() : nodes_(1) {}
+
+  // Returns the index of the name's field. Add every name before the first `find`.
+  size_t add(const FieldName& name) {
+    std::vector<size_t> ancestors{0};
+    for (size_t last = 0; last < name.size(); ++last) {
+      auto [child, is_new] = nodes_[ancestors.back()].children.try_emplace(name[last], nodes_.size());
+      size_t target = child->second;
+      if (is_new) {
+        nodes_.emplace_back();
+        for (size_t first = 0; first <= last; ++first) add_edge(ancestors[first], name, first, last, target);
+      }
+      ancestors.push_back(target);
+    }
+    Node& node = nodes_[ancestors.back()];
+    if (node.field < 0) {
+      node.field = static_cast<int>(fields_.size());
+      fields_.emplace_back().name = join(name, 0, name.size() - 1);
+    }
+    return node.field;
+  }
+
+  // The fields' values then point into the event, or into this finder, until the next call.
+  void find(string_view event) {
+    if (fields_.empty()) return;
+    for (Field& field : fields_) field.match = Field::Match::kNone;
+    unsettled_ = fields_.size(), scratch_used_ = 0;
+    string_view object = without_leading_space(event);
+    if (!walk(nodes_[0], object, nullptr)) {
+      Value line{Kind::kString, false, event};
+      for_each_edge(nodes_[0], "message", ++visits_, nullptr,
+                    [&](Node& node, const Route& route) { settle(node, line, route); });
+    }
+    for (Field& field : fields_) note_spelling(field);
+  }
+
+  const std::vector<Field>& fields() const { return fields_; }
+
+ private:
+  struct Edge {
+    std::string key;
+    std::vector<bool> case_matters;  // for each byte of the key
+    size_t target;
+    // Of a repeated key the first wins, so in one visit to an object an edge is taken once in each manner.
+    uint64_t exact_visit = 0, folded_visit = 0;
+  };
+
+  struct Node {
+    int field = -1;
+    std::map<FieldName::value_type, size_t> children;
+    uint64_t key_sizes = 0;  // a bit for each size, which turns most keys away before they are hashed
+    size_t edge_count = 0;
+    std::vector<std::vector<Edge>> buckets;
+  };
+
+  // The keys that led to a value, innermost first.
+  struct Route {
+    string_view key;
+    bool exact;
+    const Route* outer;
+  };
+
+  static uint64_t size_bit(string_view key) { return uint64_t{1} << (key.size() & 63); }
+
+  static size_t hash_folded(string_view key) {
+    uint32_t hash = 0;
+    for (char c : key) hash = hash * 33 + (byte(c) | 0x20);
+    return hash;
+  }
+
+  static std::string join(const FieldName& name, size_t first, size_t last) {
+    std::string key = name[first].first;
+    while (first++ < last) key.append(".").append(name[first].first);
+    return key;
+  }
+
+  void add_edge(size_t source, const FieldName& name, size_t first, size_t last, size_t target) {
+    Edge edge{join(name, first, last), {}, target};
+    for (size_t i = first; i <= last; ++i) {
+      edge.case_matters.insert(edge.case_matters.end(), name[i].first.size() + 1, name[i].second);
+    }
+    repair_keys_ |= edge.key.find(kReplacement) != std::string::npos;
+    Node& node = nodes_[source];
+    node.key_sizes |= size_bit(edge.key);
+    auto insert = [&](Edge& e) {
+      node.buckets[hash_folded(e.key) & (node.buckets.size() - 1)].push_back(std::move(e));
+    };
+    if (++node.edge_count * 4 > node.buckets.size()) {
+      size_t size = std::max<size_t>(16, node.buckets.size() * 2);
+      for (auto& bucket : std::exchange(node.buckets, std::vector<std::vector<Edge>>(size))) {
+        for (Edge& old : bucket) insert(old);
+      }
+    }
+    insert(edge);
+  }
+
+  static bool matches_folded(const Edge& edge, string_view key) {
+    if (!equal_folded(edge.key, key)) return false;
+    for (size_t i = 0; i < key.size(); ++i) {
+      if (edge.key[i] != key[i] && edge.case_matters[i]) return false;
+    }
+    return true;
+  }
+
+  template <class Take>
+  LOGSCAN_INLINE void for_each_edge(Node& node, string_view key, uint64_t visit, const Route* outer, Take take) {
+    if (!(node.key_sizes & size_bit(key))) return;
+    for (Edge& edge : node.buckets[hash_folded(key) & (node.buckets.size() - 1)]) {
+      bool exact = edge.key == key;
+      if (!exact && !matches_folded(edge, key)) continue;
+      if (std::exchange(exact ? edge.exact_visit : edge.folded_visit, visit) == visit) continue;
+      take(nodes_[edge.target], Route{key, exact && (!outer || outer->exact), outer});
+    }
+  }
+
+  // Returns whether `text` opens a JSON object. It recurses once for each part of a name, not for the data's depth.
+  bool walk(Node& node, string_view text, const Route* outer) {
+    if (text.empty() || text[0] != '{') return false;
+    Cursor members(text);
+    Value key, value;
+    if (!members.next_key(key)) return opens_object(text);
+    uint64_t visit = ++visits_;
+    std::string decoded_key;
+    do {
+      string_view rest = members.rest();
+      bool ended = members.read(value);
+      string_view name = key.escaped || repair_keys_ ? key.text(decoded_key) : key.raw;
+      for_each_edge(node, name, visit, outer, [&](Node& target, const Route& route) {
+        if (ended) settle(target, value, route);
+        if (!target.edge_count) return;
+        // An object that is cut still has the members that ended before the cut.
+        walk(target, ended && value.kind == Kind::kString ? object_in_string(value, new_scratch()) : rest, &route);
+      });
+    } while (unsettled_ && members.next_key(key));
+    return true;
+  }
+
+  // The exact spelling wins, so a match that ignored case holds only until an exact one turns up.
+  LOGSCAN_INLINE void settle(const Node& node, const Value& value, const Route& route) {
+    if (node.field < 0) return;
+    Field& field = fields_[node.field];
+    Field::Match match = route.exact ? Field::Match::kExact : Field::Match::kFolded;
+    if (match <= field.match) return;
+    field.match = match, field.value = value;
+    if (route.exact) {
+      --unsettled_;
+    } else {
+      field.folded_spelling.clear();
+      spell(route, field.folded_spelling);
+    }
+  }
+
+  static void spell(const Route& route, std::string& out) {
+    if (route.outer) spell(*route.outer, out), out.push_back('.');
+    out.append(route.key);
+  }
+
+  static void note_spelling(Field& field) {
+    field.seen_exact |= field.match == Field::Match::kExact;
+    if (field.match == Field::Match::kFolded && field.other_spellings.size() < kMaxSpellings) {
+      field.other_spellings.insert(field.folded_spelling);
+    }
+  }
+
+  std::string& new_scratch() {
+    if (scratch_used_ == scratch_.size()) scratch_.emplace_back();
+    return scratch_[scratch_used_++];
+  }
+
+  std::vector<Node> nodes_;
+  std::vector<Field> fields_;
+  std::deque<std::string> scratch_;  // unescaped strings that this event's values point into
+  size_t scratch_used_ = 0, unsettled_ = 0;
+  uint64_t visits_ = 0;
+  bool repair_keys_ = false;  // a name holds U+FFFD, so it may match a key that is not UTF-8
+};
+
+}  // namespace logscan

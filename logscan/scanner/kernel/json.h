@@ -1,0 +1,150 @@
+// A forgiving JSON walker. It finds where values end and validates nothing that it skips, so broken JSON yields
+// the members that ended before the break. Nothing here recurses, whatever the nesting.
+#pragma once
+
+#include "text.h"
+
+namespace logscan {
+
+enum class Kind : uint8_t { kString, kObject, kArray, kBare };
+
+struct Value {
+  Kind kind = Kind::kString;
+  bool escaped = false;
+  string_view raw;  // a string's is without its quotes
+
+  bool is_null() const { return kind == Kind::kBare && raw == "null"; }
+  void append_to(std::string& out) const { escaped ? append_unescaped(out, raw) : append_repaired(out, raw); }
+  string_view text(std::string& scratch) const {
+    scratch.clear();
+    append_to(scratch);
+    return scratch;
+  }
+};
+
+// From just after an opening quote to its closing quote, or `end`.
+LOGSCAN_INLINE const char* find_closing_quote(const char* p, const char* end, bool& escaped) {
+  while (true) {
+    p = find_near(p, end, [](auto load, const char* at) { return (load(at) == '"') | (load(at) == '\\'); });
+    if (p == end || *p == '"') return p;
+    if (end - p < 2) return end;
+    escaped = true;
+    p += 2;
+  }
+}
+
+// From an opening bracket to just after the bracket that balances it, or null.
+inline const char* skip_nested(const char* p, const char* end) {
+  for (size_t depth = 0;; ++p) {
+    p = find_near(p, end, [](auto load, const char* at) {
+      auto c = load(at) | '\x20';  // turns [ and ] into { and }
+      return (c == '{') | (c == '}') | (load(at) == '"');
+    });
+    if (p == end) return nullptr;
+    if (bool escaped; *p == '"') {
+      if ((p = find_closing_quote(p + 1, end, escaped)) == end) return nullptr;
+    } else if ((*p | 0x20) == '{') {
+      ++depth;
+    } else if (--depth == 0) {
+      return p + 1;
+    }
+  }
+}
+
+LOGSCAN_INLINE const char* skip_bare(const char* p, const char* end) {
+  while (p < end && *p != ',' && (*p | 0x20) != '}' && !is_space(*p)) ++p;
+  return p;
+}
+
+// Reads the value at p and returns the position after it, or null if it does not end. A number or word that runs
+// into `end` may have been cut, so it has not ended.
+LOGSCAN_INLINE const char* read_value(const char* p, const char* end, Value& value) {
+  if (p == end) return nullptr;
+  value.escaped = false;
+  if (*p == '"') {
+    const char* quote = find_closing_quote(p + 1, end, value.escaped);
+    value.kind = Kind::kString, value.raw = between(p + 1, quote);
+    return quote == end ? nullptr : quote + 1;
+  }
+  if ((*p | 0x20) == '{') {
+    const char* after = skip_nested(p, end);
+    if (after) value.kind = *p == '{' ? Kind::kObject : Kind::kArray, value.raw = between(p, after);
+    return after;
+  }
+  const char* after = skip_bare(p, end);
+  value.kind = Kind::kBare, value.raw = between(p, after);
+  return after == p || after == end ? nullptr : after;
+}
+
+// Steps through an object's members, or an array's elements. Alternate `next_key` or `next_element` with `read`.
+class Cursor {
+ public:
+  // `text` starts at the opening bracket and may run on past the closing one.
+  explicit Cursor(string_view text) : p_(text.data()), end_(end_of(text)) {}
+
+  LOGSCAN_INLINE bool next_element() {
+    p_ = skip_space(p_, end_);
+    if (p_ == end_ || (started_ && *p_ != ',')) return false;
+    started_ = true;
+    p_ = skip_space(p_ + 1, end_);
+    return p_ != end_ && (*p_ | 0x20) != '}';
+  }
+
+  LOGSCAN_INLINE bool next_key(Value& key) {
+    if (!next_element() || *p_ != '"') return false;
+    key.escaped = false;
+    const char* quote = find_closing_quote(p_ + 1, end_, key.escaped);
+    if (quote == end_) return false;
+    key.raw = between(p_ + 1, quote);
+    const char* colon = skip_space(quote + 1, end_);
+    if (colon == end_ || *colon != ':') return false;
+    p_ = skip_space(colon + 1, end_);
+    return true;
+  }
+
+  LOGSCAN_INLINE bool read(Value& value) {
+    const char* after = read_value(p_, end_, value);
+    p_ = after ? after : end_;
+    return after != nullptr;
+  }
+
+  // The text from the current value onwards.
+  string_view rest() const { return between(p_, end_); }
+  // After the last member or element: whether the closing bracket came where it should.
+  bool closed() const { return p_ != end_ && (*p_ | 0x20) == '}'; }
+
+ private:
+  const char *p_, *end_;
+  bool started_ = false;
+};
+
+inline string_view without_leading_space(string_view text) {
+  return between(skip_space(text.data(), end_of(text)), end_of(text));
+}
+
+// Whether text opens like a JSON object: a brace, then a key and its colon or the closing brace.
+LOGSCAN_INLINE bool opens_object(string_view text) {
+  if (text.empty() || text[0] != '{') return false;
+  Cursor members(text);
+  Value key;
+  return members.next_key(key) || (members.closed() && members.rest()[0] == '}');
+}
+
+// The JSON object that a string value holds, or empty text. The result may point into `scratch`.
+inline string_view object_in_string(const Value& value, std::string& scratch) {
+  string_view text = without_leading_space(value.raw);
+  if (text.empty() || (text[0] != '{' && text[0] != '\\')) return {};
+  if (value.escaped) text = without_leading_space(value.text(scratch));
+  return opens_object(text) ? text : string_view();
+}
+
+// Calls visit(key, value) for each field of an event. A line that is not JSON has the one field `message`.
+template <class Visit>
+void for_each_field(string_view event, Visit visit) {
+  string_view object = without_leading_space(event);
+  if (!opens_object(object)) return visit(Value{Kind::kString, false, "message"}, Value{Kind::kString, false, event});
+  Cursor members(object);
+  for (Value key, value; members.next_key(key) && members.read(value);) visit(key, value);
+}
+
+}  // namespace logscan

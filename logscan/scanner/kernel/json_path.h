@@ -1,0 +1,36 @@
+// Follows a JSON path through text, for the json_* functions. Numbers keep their spelling.
+#pragma once
+
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "strict_json.h"
+
+namespace logscan {
+
+// A step is an object's key and, when the key is a number, also an array's index (else -1).
+using JsonPath = std::vector<std::pair<std::string, int64_t>>;
+
+inline std::optional<Value> follow(string_view text, const JsonPath& path, std::string& scratch) {
+  text = without_leading_space(text);
+  Value key, value;
+  for (const auto& [name, index] : path) {
+    if (text.empty() || (text[0] | 0x20) != '{') return std::nullopt;
+    Cursor cursor(text);
+    for (int64_t position = 0;; ++position) {
+      if (!(text[0] == '{' ? cursor.next_key(key) : cursor.next_element())) return std::nullopt;
+      if (text[0] == '{' ? (key.escaped ? key.text(scratch) : key.raw) == name : position == index) break;
+      if (!cursor.read(value)) return std::nullopt;
+    }
+    text = cursor.rest();
+  }
+  if (!read_value(text.data(), end_of(text), value)) {
+    if (!path.empty()) return std::nullopt;
+    value = Value{Kind::kBare, false, text};  // a lone literal ends with the text
+  }
+  if (value.kind == Kind::kBare && !is_json_literal(value.raw)) return std::nullopt;
+  return value;
+}
+
+}  // namespace logscan

@@ -1,0 +1,118 @@
+// Searching bytes sixteen at a time. Only `Vec` knows the CPU; the searches are written once on top of it.
+#pragma once
+
+#include <cstdint>
+#include <cstring>
+
+#if !defined(LOGSCAN_PORTABLE) && defined(__aarch64__)
+#define LOGSCAN_NEON
+#include <arm_neon.h>
+#elif !defined(LOGSCAN_PORTABLE) && defined(__SSE2__)
+#define LOGSCAN_SSE2
+#include <emmintrin.h>
+#endif
+
+#define LOGSCAN_INLINE inline __attribute__((always_inline))
+
+namespace logscan {
+
+constexpr int kLanes = 16;
+
+// Comparisons give 0xFF or 0 in each lane, and `bits` packs such lanes into kBitsPerLane bits each.
+#if defined(LOGSCAN_NEON)
+constexpr const char* kSimdName = "neon";
+constexpr int kBitsPerLane = 4;
+struct Vec {
+  uint8x16_t v;
+  static Vec load(const char* p) { return {vld1q_u8(reinterpret_cast<const uint8_t*>(p))}; }
+  Vec operator==(char c) const { return {vceqq_u8(v, vdupq_n_u8(c))}; }
+  Vec operator|(char c) const { return {vorrq_u8(v, vdupq_n_u8(c))}; }
+  Vec operator|(Vec o) const { return {vorrq_u8(v, o.v)}; }
+  Vec operator&(Vec o) const { return {vandq_u8(v, o.v)}; }
+  uint64_t bits() const { return vget_lane_u64(vreinterpret_u64_u8(vshrn_n_u16(vreinterpretq_u16_u8(v), 4)), 0); }
+};
+#elif defined(LOGSCAN_SSE2)
+constexpr const char* kSimdName = "sse2";
+constexpr int kBitsPerLane = 1;
+struct Vec {
+  __m128i v;
+  static Vec load(const char* p) { return {_mm_loadu_si128(reinterpret_cast<const __m128i*>(p))}; }
+  Vec operator==(char c) const { return {_mm_cmpeq_epi8(v, _mm_set1_epi8(c))}; }
+  Vec operator|(char c) const { return {_mm_or_si128(v, _mm_set1_epi8(c))}; }
+  Vec operator|(Vec o) const { return {_mm_or_si128(v, o.v)}; }
+  Vec operator&(Vec o) const { return {_mm_and_si128(v, o.v)}; }
+  uint64_t bits() const { return static_cast<uint64_t>(_mm_movemask_epi8(v)); }
+};
+#else
+constexpr const char* kSimdName = "portable";
+constexpr int kBitsPerLane = 1;
+struct Vec {
+  char v[kLanes];
+  template <class F>
+  static Vec each(F lane) {
+    Vec out;
+    for (int i = 0; i < kLanes; ++i) out.v[i] = static_cast<char>(lane(i));
+    return out;
+  }
+  static Vec load(const char* p) {
+    return each([&](int i) { return p[i]; });
+  }
+  Vec operator==(char c) const {
+    return each([&](int i) { return v[i] == c ? 0xFF : 0; });
+  }
+  Vec operator|(char c) const {
+    return each([&](int i) { return v[i] | c; });
+  }
+  Vec operator|(Vec o) const {
+    return each([&](int i) { return v[i] | o.v[i]; });
+  }
+  Vec operator&(Vec o) const {
+    return each([&](int i) { return v[i] & o.v[i]; });
+  }
+  uint64_t bits() const {
+    uint64_t out = 0;
+    for (int i = 0; i < kLanes; ++i) out |= uint64_t{v[i] != 0} << i;
+    return out;
+  }
+};
+#endif
+
+// A search's test is a generic lambda `(load, p)`, so that the same expression serves whole vectors and the last
+// few bytes. Nothing is read past `end` plus whatever offset the test itself adds.
+struct LoadVec {
+  Vec operator()(const char* p) const { return Vec::load(p); }
+};
+struct LoadByte {
+  struct Byte {
+    char v;
+    int operator==(char c) const { return v == c; }
+    Byte operator|(char c) const { return {static_cast<char>(v | c)}; }
+  };
+  Byte operator()(const char* p) const { return {*p}; }
+};
+
+// The first position in [p, end) that passes `test`, or `end`. For hits that are expected within a few bytes.
+template <class Test>
+LOGSCAN_INLINE const char* find_near(const char* p, const char* end, Test test) {
+  for (; end - p >= kLanes; p += kLanes) {
+    if (uint64_t bits = test(LoadVec{}, p).bits()) return p + __builtin_ctzll(bits) / kBitsPerLane;
+  }
+  while (p < end && !test(LoadByte{}, p)) ++p;
+  return p;
+}
+
+// The same, for hits that are far apart: one branch for 64 bytes.
+template <class Test>
+LOGSCAN_INLINE const char* find_far(const char* p, const char* end, Test test) {
+  for (LoadVec load; end - p >= 4 * kLanes; p += 4 * kLanes) {
+    Vec any = (test(load, p) | test(load, p + kLanes)) | (test(load, p + 2 * kLanes) | test(load, p + 3 * kLanes));
+    if (any.bits()) break;
+  }
+  return find_near(p, end, test);
+}
+
+LOGSCAN_INLINE const char* find_newline(const char* p, const char* end) {
+  return find_far(p, end, [](auto load, const char* at) { return load(at) == '\n'; });
+}
+
+}  // namespace logscan

@@ -1,0 +1,157 @@
+// UTF-8 repair, ASCII case folding, and JSON string escapes in both directions.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "simd.h"
+
+namespace logscan {
+
+using std::string_view;
+
+constexpr string_view kReplacement = "\xEF\xBF\xBD";
+
+inline string_view between(const char* begin, const char* end) { return {begin, static_cast<size_t>(end - begin)}; }
+inline const char* end_of(string_view text) { return text.data() + text.size(); }
+inline uint8_t byte(char c) { return static_cast<uint8_t>(c); }
+inline bool is_digit(char c) { return c >= '0' && c <= '9'; }
+inline bool is_space(char c) { return byte(c) <= ' ' && (c == ' ' || c == '\t' || c == '\r' || c == '\n'); }
+inline char fold(char c) { return c >= 'A' && c <= 'Z' ? static_cast<char>(c | 0x20) : c; }
+
+LOGSCAN_INLINE const char* skip_space(const char* p, const char* end) {
+  while (p < end && is_space(*p)) ++p;
+  return p;
+}
+
+inline bool equal_folded(string_view a, string_view b) {
+  if (a.size() != b.size()) return false;
+  for (size_t i = 0; i < a.size(); ++i) {
+    if (fold(a[i]) != fold(b[i])) return false;
+  }
+  return true;
+}
+
+inline bool is_ascii(string_view text) {
+  uint64_t seen = 0, word;
+  size_t i = 0;
+  for (; i + 8 <= text.size(); i += 8) std::memcpy(&word, text.data() + i, 8), seen |= word;
+  for (; i < text.size(); ++i) seen |= byte(text[i]);
+  return (seen & 0x8080808080808080) == 0;
+}
+
+struct Sequence {
+  int size;  // of an invalid sequence: its longest valid beginning, which becomes one U+FFFD
+  bool valid;
+};
+
+inline Sequence utf8_sequence(const char* p, const char* end) {
+  uint8_t lead = byte(*p);
+  if (lead < 0x80) return {1, true};
+  if (lead < 0xC2 || lead > 0xF4) return {1, false};
+  int size = lead < 0xE0 ? 2 : lead < 0xF0 ? 3 : 4;
+  // The second byte's range rules out overlong forms, surrogates and code points past U+10FFFF.
+  uint8_t low = lead == 0xE0 ? 0xA0 : lead == 0xF0 ? 0x90 : 0x80;
+  uint8_t high = lead == 0xED ? 0x9F : lead == 0xF4 ? 0x8F : 0xBF;
+  for (int i = 1; i < size; ++i, low = 0x80, high = 0xBF) {
+    if (p + i == end || byte(p[i]) < low || byte(p[i]) > high) return {i, false};
+  }
+  return {size, true};
+}
+
+inline void append_repaired(std::string& out, string_view text) {
+  const char *run = text.data(), *end = end_of(text);
+  for (const char* p = is_ascii(text) ? end : run; p < end;) {
+    Sequence sequence = utf8_sequence(p, end);
+    if (!sequence.valid) {
+      out.append(between(run, p)).append(kReplacement);
+      run = p + sequence.size;
+    }
+    p += sequence.size;
+  }
+  out.append(between(run, end));
+}
+
+inline void append_code_point(std::string& out, uint32_t c) {
+  if (c < 0x80) return out.push_back(static_cast<char>(c));
+  int trailing = c < 0x800 ? 1 : c < 0x10000 ? 2 : 3;
+  out.push_back(static_cast<char>((0xFF80 >> trailing) | (c >> (6 * trailing))));
+  while (trailing--) out.push_back(static_cast<char>(0x80 | ((c >> (6 * trailing)) & 0x3F)));
+}
+
+// The UTF-16 unit that a `\uXXXX` at p spells, or -1.
+inline int unicode_escape(const char* p, const char* end) {
+  if (end - p < 6 || p[0] != '\\' || p[1] != 'u') return -1;
+  int unit = 0;
+  for (int i = 2; i < 6; ++i) {
+    char c = fold(p[i]);
+    if (!is_digit(c) && (c < 'a' || c > 'f')) return -1;
+    unit = unit * 16 + (is_digit(c) ? c - '0' : c - 'a' + 10);
+  }
+  return unit;
+}
+
+// The character that a backslash and `c` stand for, or 0.
+inline char short_escape(char c) {
+  switch (c) {
+    case '"':
+    case '\\':
+    case '/':
+      return c;
+    case 'b':
+      return '\b';
+    case 'f':
+      return '\f';
+    case 'n':
+      return '\n';
+    case 'r':
+      return '\r';
+    case 't':
+      return '\t';
+    default:
+      return 0;
+  }
+}
+
+// An escape that JSON does not have stays as written; half a surrogate pair becomes U+FFFD.
+inline void append_unescaped(std::string& out, string_view text) {
+  const char *p = text.data(), *end = end_of(text);
+  while (true) {
+    const char* escape = find_near(p, end, [](auto load, const char* at) { return load(at) == '\\'; });
+    append_repaired(out, between(p, escape));
+    if ((p = escape) == end) return;
+    if (char c = end - p > 1 ? short_escape(p[1]) : 0) {
+      out.push_back(c), p += 2;
+    } else if (int unit = unicode_escape(p, end); unit < 0) {
+      out.push_back(*p++);
+    } else if (int low = unicode_escape(p + 6, end); unit >> 10 == 0x36 && low >> 10 == 0x37) {
+      append_code_point(out, 0x10000 + ((unit & 0x3FF) << 10) + (low & 0x3FF)), p += 12;
+    } else {
+      append_code_point(out, unit >> 11 == 0x1B ? 0xFFFD : unit), p += 6;
+    }
+  }
+}
+
+// Appends valid UTF-8 as a JSON string.
+inline void append_quoted(std::string& out, string_view text) {
+  out.push_back('"');
+  const char *p = text.data(), *end = end_of(text);
+  while (true) {
+    const char* special = find_near(p, end, [](auto load, const char* at) {
+      return (load(at) == '"') | (load(at) == '\\') | ((load(at) | '\x1F') == '\x1F');
+    });
+    out.append(between(p, special));
+    if (special == end) break;
+    char c = *special;
+    out.push_back('\\');
+    if (size_t i = string_view("\"\\\b\f\n\r\t").find(c); i != string_view::npos) {
+      out.push_back("\"\\bfnrt"[i]);
+    } else {
+      out.append(c < 0x10 ? "u000" : "u001").push_back("0123456789abcdef"[c & 0xF]);
+    }
+    p = special + 1;
+  }
+  out.push_back('"');
+}
+
+}  // namespace logscan

@@ -1,0 +1,106 @@
+"""Reads blocks through the kernel, and decides when their rows go out as a batch."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Generator, Iterable, Iterator
+
+import pyarrow as pa
+
+from logscan.channel import Stop
+from logscan.plan.expressions import Form, dotted
+from logscan.report import Problem
+from logscan.scanner import _kernel, strings
+from logscan.scanner.codecs import decompressed
+from logscan.scanner.encoding import as_lines
+from logscan.scanner.meter import Meter
+from logscan.scanner.prefetch import Block
+from logscan.scanner.request import ScanRequest
+from logscan.scanner.storage import Unreadable
+
+MAX_EVENT_BYTES = 256 * 1024 * 1024
+BATCH_BYTES = 4 * 1024 * 1024
+BATCH_SECONDS = 0.05
+
+_KERNEL_FORMS = {
+    Form.TEXT: (_kernel.Form.TEXT, strings.TEXT),
+    Form.NUMBER: (_kernel.Form.NUMBER, strings.NUMBER),
+    Form.NUMBER_IF_ANY: (_kernel.Form.NUMBER, strings.NUMBER),
+    Form.LINE: (_kernel.Form.LINE, strings.TEXT),
+    Form.EVENT: (_kernel.Form.LINE, strings.TEXT),
+    Form.SOURCE: (_kernel.Form.SOURCE, strings.TEXT),
+    Form.BLOCK: (_kernel.Form.BLOCK, pa.int64()),
+    Form.POSITION: (_kernel.Form.POSITION, pa.int64()),
+}
+
+
+def batch_schema(request: ScanRequest) -> pa.Schema:
+    return pa.schema([(name, _KERNEL_FORMS[field.form][1]) for name, field in request.columns])
+
+
+class BlockReader:
+    """One for each reading thread."""
+
+    def __init__(self, request: ScanRequest, meter: Meter, stop: Stop) -> None:
+        self._request = request
+        self._meter = meter
+        self._stop = stop
+        self._schema = batch_schema(request)
+        columns = [(_KERNEL_FORMS[field.form][0], field.name) for _, field in request.columns]
+        self._scanner = _kernel.Scanner(columns, request.byte_filter, MAX_EVENT_BYTES)
+        self._rows_due = request.rows_wanted
+        self._time_due = 0.0
+
+    def read(self, blocks: Iterable[Block]) -> Iterator[pa.RecordBatch | Problem]:
+        """Rows in event order. A problem comes after the rows that precede it, so a limit may never meet it."""
+        for block in blocks:
+            if reasons := (yield from self._read_block(block)):
+                yield from self._flush()
+                yield from (Problem(block.object.url, reason) for reason in reasons)
+        yield from self._flush()
+
+    def _read_block(self, block: Block) -> Generator[pa.RecordBatch, None, list[str]]:
+        self._scanner.set_block(block.number, block.object.url)
+        reasons: list[str] = []
+        is_first = True
+        try:
+            for window in as_lines(decompressed(block.download)):
+                self._stop.check()
+                if window:
+                    self._scanner.feed(window)
+                    events = self._scanner.take_event_count()
+                    self._meter.add(bytes_scanned=len(window), events_scanned=events, objects_read=is_first)
+                    if is_first:
+                        self._meter.offer_sample(window)
+                    is_first = False
+                if self._is_due():
+                    yield from self._flush()
+        except Unreadable as error:
+            reasons.append(str(error))
+        finally:
+            block.download.close()
+        too_long = self._scanner.finish(bool(reasons))
+        self._meter.add(events_scanned=self._scanner.take_event_count())
+        limit = f"{MAX_EVENT_BYTES >> 20} MiB"
+        return [f"the event at byte {position:,} is over the limit of {limit}" for position in too_long] + reasons
+
+    def _is_due(self) -> bool:
+        if self._scanner.nbytes >= BATCH_BYTES or (self._rows_due and self._scanner.rows >= self._rows_due):
+            return True
+        return self._request.prompt and time.monotonic() >= self._time_due
+
+    def _flush(self) -> Iterator[pa.RecordBatch]:
+        if not self._scanner.rows:
+            return
+        for (_, field), (spellings, misfits) in zip(
+            self._request.columns, self._scanner.take_observations(), strict=True
+        ):
+            if field.name:
+                self._meter.observe(dotted(field.name), spellings, misfits if field.form == Form.NUMBER else 0)
+        # If these rows do not fill the limit, most fail the filter, and the next batch may as well be larger.
+        self._rows_due = self._rows_due and 4 * max(self._rows_due, self._scanner.rows)
+        started = time.monotonic()
+        yield pa.record_batch(strings.Exported(self._schema, self._scanner.take()))
+        # A batch has a fixed cost, which for a very long statement must not crowd out the reading.
+        now = time.monotonic()
+        self._time_due = now + min(max(BATCH_SECONDS, 4 * (now - started)), 1.0)

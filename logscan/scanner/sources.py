@@ -1,0 +1,41 @@
+"""Chooses the store for a source. Remote stores are imported on use, since their libraries are slow to load."""
+
+from __future__ import annotations
+
+import re
+import threading
+from collections.abc import Mapping
+from typing import Any
+
+from logscan.channel import Stop
+from logscan.scanner.meter import Meter
+from logscan.scanner.storage import Store
+from logscan.scanner.storage.local import LocalStore
+
+
+class Sources:
+    """Holds a session's storage options, and its S3 connections between queries."""
+
+    def __init__(self, options: Mapping[str, Any]) -> None:
+        self._options = dict(options)
+        self._lock = threading.Lock()
+        self._s3: Any = None
+
+    def open(self, source: str, meter: Meter, stop: Stop) -> Store:
+        url = re.match(r"([a-z][a-z0-9+]*)(::[a-z0-9]+)*://", source, re.IGNORECASE)
+        scheme = url[1].lower() if url else ""
+        if scheme in ("", "file"):
+            return LocalStore(source[url.end() :] if url else source, meter, stop)
+        if scheme in ("s3", "s3a"):
+            from logscan.scanner.storage import s3
+
+            with self._lock:
+                self._s3 = self._s3 or s3.connect(self._options)
+                return s3.S3Store(source, self._s3, meter, stop)
+        from logscan.scanner.storage.generic import GenericStore
+
+        return GenericStore(source, self._options, meter)
+
+    def close(self) -> None:
+        """s3fs closes its connections once no running query holds the filesystem."""
+        self._s3 = None

@@ -1,0 +1,84 @@
+"""Where objects lie. Each kind of store lists them and streams their stored bytes."""
+
+from __future__ import annotations
+
+import abc
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Protocol
+
+CHUNK_BYTES = 256 * 1024
+READ_AHEAD_BYTES = 4 * 1024 * 1024
+"""How far a download may run ahead of its reader."""
+HEARTBEAT_SECONDS = 0.05
+
+_GLOB_CHARACTER = re.compile(r"[*?\[]")
+
+
+class Unreadable(Exception):
+    """The rest of one object cannot be read. The message ends the sentence "It was not read whole because …"."""
+
+
+@dataclass(frozen=True, slots=True)
+class LogObject:
+    url: str
+    """As users see it."""
+    key: str
+    """As the store knows it."""
+    size: int
+    version: str = ""
+    """What a read is pinned to, such as an ETag."""
+    is_stream: bool = False
+    """A pipe: its size is unknown, and it can be read once."""
+    unreadable: str = ""
+    """The reason, if listing already showed that it cannot be read."""
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self.size or self.is_stream or self.unreadable)
+
+
+class Download(Protocol):
+    """An object's bytes. An empty chunk means that none has arrived for a while. May raise Unreadable."""
+
+    def __iter__(self) -> Iterator[bytes]: ...
+    def __next__(self) -> bytes: ...
+    def close(self) -> None: ...
+
+
+class Store(abc.ABC):
+    """One query's access to one source."""
+
+    name: str
+
+    @abc.abstractmethod
+    def list(self) -> Iterator[LogObject]:
+        """In key order. Raises SourceError if the source cannot be listed."""
+
+    @abc.abstractmethod
+    def open(self, log_object: LogObject) -> Download:
+        """Returns at once. A remote store starts fetching in the background."""
+
+    def keep(self, log_object: LogObject) -> LogObject:
+        """An equal object that can be opened more than once."""
+        return log_object
+
+
+def without_secrets(text: str) -> str:
+    """Drops the passwords and signed query strings of any URLs."""
+    return re.sub(r"(?<=://)[^/@\s]*@|\?\S*=\S*", "", text)
+
+
+def split_glob(pattern: str) -> tuple[str, re.Pattern[str]] | None:
+    """The literal start of a glob, and a pattern for the keys that it matches or that lie under a match."""
+    first = _GLOB_CHARACTER.search(pattern)
+    if first is None:
+        return None
+    from fsspec.utils import glob_translate
+
+    try:
+        translated = re.sub(r"\\[Zz]$", "", glob_translate(pattern.rstrip("/")))
+        return pattern[: first.start()], re.compile(rf"(?:{translated})(?:/|\Z)")
+    except (ValueError, re.error):
+        return None

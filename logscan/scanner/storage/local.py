@@ -1,0 +1,130 @@
+"""Files, folders, globs and pipes on this machine."""
+
+from __future__ import annotations
+
+import glob
+import os
+import select
+import stat
+import tempfile
+from collections.abc import Generator, Iterable, Iterator
+from dataclasses import replace
+
+from logscan.channel import Stop
+from logscan.errors import SourceError
+from logscan.scanner.meter import Meter
+from logscan.scanner.storage import CHUNK_BYTES, HEARTBEAT_SECONDS, LogObject, Store, Unreadable
+
+STDIN = "-"
+
+
+class LocalStore(Store):
+    def __init__(self, path: str, meter: Meter, stop: Stop) -> None:
+        self.name = _shown(path)
+        self._path = path
+        self._meter = meter
+        self._stop = stop
+
+    def list(self) -> Iterator[LogObject]:
+        if self._path == STDIN:
+            return iter([LogObject(STDIN, STDIN, 0, is_stream=True)])
+        path = os.path.expanduser(self._path)
+        matches = [path] if os.path.lexists(path) else glob.glob(path, recursive=True)
+        if not matches:
+            raise SourceError(f"There is no file or folder at {self.name}. An S3 source starts with s3://.")
+        paths = sorted({os.path.abspath(match) for match in matches}, key=_in_key_order)
+        return self._walk(_outermost(paths), set(), named=True)
+
+    def open(self, log_object: LogObject) -> Generator[bytes]:
+        self._meter.read_a_pipe |= log_object.is_stream
+        if log_object.unreadable:
+            raise Unreadable(log_object.unreadable)
+        try:
+            with open(
+                0 if log_object.key == STDIN else log_object.key, "rb", 0, closefd=log_object.key != STDIN
+            ) as file:
+                if not log_object.is_stream and _identity(os.fstat(file.fileno())) != log_object.version:
+                    raise Unreadable("it was replaced after it was listed")
+                size = 0
+                while True:
+                    if log_object.is_stream and not select.select([file], [], [], HEARTBEAT_SECONDS)[0]:
+                        yield b""
+                    elif chunk := file.read(CHUNK_BYTES):
+                        size += len(chunk)
+                        self._meter.add(bytes_fetched=len(chunk))
+                        yield chunk
+                    else:
+                        break
+        except OSError as error:
+            raise Unreadable(_reason(error)) from None
+        if size < log_object.size:
+            raise Unreadable("it was truncated after it was listed")
+
+    def keep(self, log_object: LogObject) -> LogObject:
+        if not log_object.is_stream:
+            return log_object
+        copy = tempfile.NamedTemporaryFile(prefix="logscan-")  # noqa: SIM115 - it lasts as long as the query
+        self._stop.on_set(copy.close)
+        try:
+            for chunk in self.open(log_object):
+                self._stop.check()
+                copy.write(chunk)
+            copy.flush()
+        except (Unreadable, OSError) as error:
+            raise SourceError(f"Cannot keep a copy of {self.name}, which the statement reads twice: {error}.") from None
+        status = os.stat(copy.name)
+        return replace(log_object, key=copy.name, size=status.st_size, version=_identity(status), is_stream=False)
+
+    def _walk(self, paths: Iterable[str], seen_folders: set[str], named: bool = False) -> Iterator[LogObject]:
+        """Follows links, but enters each folder once. A pipe is read only if it was named."""
+        for path in paths:
+            self._stop.check()
+            try:
+                status = os.stat(path)
+                if stat.S_ISREG(status.st_mode):
+                    if not named and _is_standard_output(status):
+                        continue  # As in `logscan query . … > out.jsonl`, which must not read its own rows.
+                    yield LogObject(_shown(path), path, status.st_size, _identity(status))
+                elif not stat.S_ISDIR(status.st_mode):
+                    yield from [LogObject(_shown(path), path, 0, is_stream=True)] * named
+                elif _identity(status) not in seen_folders:
+                    seen_folders.add(_identity(status))
+                    entries = sorted((os.path.join(path, name) for name in os.listdir(path)), key=_in_key_order)
+                    yield from self._walk(entries, seen_folders)
+            except OSError as error:
+                yield LogObject(_shown(path), path, 0, unreadable=_reason(error))
+
+
+def _in_key_order(path: str) -> bytes:
+    """As S3 would list it: a folder sorts as its name and a slash."""
+    return os.fsencode(path) + b"/" * os.path.isdir(path)
+
+
+def _outermost(paths: list[str]) -> Iterator[str]:
+    """`**` matches both a folder and what is in it, which must not be read twice."""
+    folder = None
+    for path in paths:
+        if folder is None or not path.startswith(folder):
+            folder = os.path.join(path, "")
+            yield path
+
+
+def _is_standard_output(status: os.stat_result) -> bool:
+    try:
+        return os.path.samestat(status, os.fstat(1))
+    except OSError:
+        return False
+
+
+def _identity(status: os.stat_result) -> str:
+    return f"{status.st_dev}:{status.st_ino}"
+
+
+def _shown(path: str) -> str:
+    return os.fsencode(path).decode(errors="replace")
+
+
+def _reason(error: OSError) -> str:
+    if isinstance(error, FileNotFoundError):
+        return "it is gone"
+    return "access to it was denied" if isinstance(error, PermissionError) else f"reading it failed ({error.strerror})"

@@ -1,0 +1,206 @@
+"""S3 and its look-alikes.
+
+s3fs supplies the client and its event loop. Listing and reading go straight to that client, because s3fs caches
+listings, treats `[`, `*` and `?` in keys as globs, and does not pin a read to an ETag.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import concurrent.futures
+import contextvars
+import itertools
+import queue
+import random
+from collections.abc import Awaitable, Callable, Coroutine, Iterator, Mapping
+from typing import Any, TypeVar
+
+import s3fs
+
+from logscan.channel import Cancelled, Stop
+from logscan.scanner.meter import Meter
+from logscan.scanner.storage import (
+    CHUNK_BYTES,
+    HEARTBEAT_SECONDS,
+    READ_AHEAD_BYTES,
+    LogObject,
+    Store,
+    Unreadable,
+    s3_errors,
+    split_glob,
+)
+
+ATTEMPTS = 6
+FIRST_BACKOFF_SECONDS = 0.1
+
+T = TypeVar("T")
+
+_CLIENT_CONFIG = {
+    "max_pool_connections": 1024,  # A download that waits for its reader holds its connection.
+    "retries": {"total_max_attempts": 1},
+    "response_checksum_validation": "when_required",
+}
+_current_meter = contextvars.ContextVar[Meter]("meter")
+
+
+def connect(options: Mapping[str, Any]) -> s3fs.S3FileSystem:
+    """A filesystem whose client is ready, and counts each request that it sends."""
+    config = {**_CLIENT_CONFIG, **options.get("config_kwargs", {})}
+    try:
+        fs = s3fs.S3FileSystem(**{**options, "config_kwargs": config}, skip_instance_cache=True)
+        client = fs.connect()
+    except Exception as error:
+        raise s3_errors.setup_error(error) from None
+    client.meta.events.register("before-send.s3", _count_request)
+    return fs
+
+
+def _count_request(**_: object) -> None:
+    if meter := _current_meter.get(None):
+        meter.add(requests=1)
+
+
+class S3Store(Store):
+    def __init__(self, url: str, fs: s3fs.S3FileSystem, meter: Meter, stop: Stop) -> None:
+        self.name = url
+        self._bucket, _, self._path = url.partition("://")[2].partition("/")
+        self._fs = fs
+        self._client = fs.s3
+        self._meter = meter
+        self._stop = stop
+        self._running: set[concurrent.futures.Future[Any]] = set()
+        stop.on_set(lambda: [future.cancel() for future in self._running.copy()])
+
+    def list(self) -> Iterator[LogObject]:
+        for entry in self._entries():
+            key = entry["Key"]
+            if entry["Size"] or not key.endswith(("/", "_$folder$")):
+                yield LogObject(f"s3://{self._bucket}/{key}", key, entry["Size"], entry.get("ETag", ""))
+
+    def open(self, log_object: LogObject) -> _Download:
+        download = _Download(self._fs.loop)
+        download.follow(self._start(self._fetch(log_object, download)))
+        return download
+
+    def _entries(self) -> Iterator[dict[str, Any]]:
+        """The path means the first of these that exists: a folder, an object, the start of some keys, a glob."""
+        folder = self._path.removesuffix("/") + "/" if self._path else ""
+        for prefix in dict.fromkeys([folder, self._path]):
+            entries = self._under(prefix)
+            if first := next(entries, None):
+                is_the_object = prefix != folder and first["Key"] == prefix
+                return itertools.chain([first], () if is_the_object else entries)
+        start, pattern = split_glob(self._path) or ("", None)
+        return (entry for entry in self._under(start) if pattern.match(entry["Key"])) if pattern else iter(())
+
+    def _under(self, prefix: str) -> Iterator[dict[str, Any]]:
+        request = {"Bucket": self._bucket, "Prefix": prefix, **self._fs.req_kw}
+        while True:
+            try:
+                page = self._start(_with_retries(lambda: self._client.list_objects_v2(**request))).result()
+            except concurrent.futures.CancelledError:
+                raise Cancelled from None
+            except Exception as error:
+                raise s3_errors.listing_error(error, self.name, self._bucket, self._client.meta.endpoint_url) from None
+            if "IsTruncated" not in page or (page["IsTruncated"] and not page.get("NextContinuationToken")):
+                raise s3_errors.not_s3(self._client.meta.endpoint_url)
+            yield from page.get("Contents", ())
+            if not page["IsTruncated"]:
+                return
+            request["ContinuationToken"] = page["NextContinuationToken"]
+
+    async def _fetch(self, log_object: LogObject, download: _Download) -> None:
+        """One GET. If it breaks, the next takes up the same version where it left off."""
+        received = 0
+
+        async def read_rest() -> None:
+            nonlocal received
+            request = {"Bucket": self._bucket, "Key": log_object.key, **self._fs.req_kw}
+            request |= {"IfMatch": log_object.version} if log_object.version else {}
+            request |= {"Range": f"bytes={received}-"} if received else {}
+            response = await self._client.get_object(**request)
+            body = response["Body"]
+            async with body:
+                if response.get("ContentLength", log_object.size - received) != log_object.size - received:
+                    raise Unreadable(s3_errors.REPLACED)
+                while chunk := await body.read(CHUNK_BYTES):
+                    received += len(chunk)
+                    self._meter.add(bytes_fetched=len(chunk))
+                    await download.deliver(chunk)
+            if received < log_object.size:
+                raise ConnectionError("the response ended early")
+
+        try:
+            await _with_retries(read_rest, lambda: received)
+        except Unreadable:
+            raise
+        except Exception as error:
+            raise s3_errors.reading_error(error) from None
+
+    def _start(self, work: Coroutine[Any, Any, T]) -> concurrent.futures.Future[T]:
+        context = contextvars.copy_context()
+        context.run(_current_meter.set, self._meter)
+        future = context.run(asyncio.run_coroutine_threadsafe, work, self._fs.loop)
+        self._running.add(future)
+        future.add_done_callback(self._running.discard)
+        if self._stop.is_set:
+            future.cancel()
+        return future
+
+
+async def _with_retries(request: Callable[[], Awaitable[T]], progress: Callable[[], int] = int) -> T:
+    """The only layer of retries. An attempt that made progress starts the count again."""
+    failures = 0
+    while True:
+        before = progress()
+        try:
+            return await request()
+        except Exception as error:
+            failures = 1 if progress() > before else failures + 1
+            if failures == ATTEMPTS or not s3_errors.is_transient(error):
+                raise
+        await asyncio.sleep(FIRST_BACKOFF_SECONDS * 2 ** (failures - 1) * random.uniform(0.5, 1))
+
+
+class _Download:
+    """Chunks pass from the event loop to a reader's thread, at most READ_AHEAD_BYTES ahead of it."""
+
+    def __init__(self, loop: asyncio.AbstractEventLoop) -> None:
+        self._loop = loop
+        self._chunks: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
+        self._delivered = 0
+        self._taken = 0
+        self._room = asyncio.Event()
+
+    def follow(self, fetch: concurrent.futures.Future[None]) -> None:
+        self._fetch = fetch
+        fetch.add_done_callback(lambda _: self._chunks.put(None))
+
+    async def deliver(self, chunk: bytes) -> None:
+        self._delivered += len(chunk)
+        self._chunks.put(chunk)
+        while self._delivered - self._taken >= READ_AHEAD_BYTES:
+            self._room.clear()
+            await self._room.wait()
+
+    def __iter__(self) -> Iterator[bytes]:
+        return self
+
+    def __next__(self) -> bytes:
+        try:
+            chunk = self._chunks.get(timeout=HEARTBEAT_SECONDS)
+        except queue.Empty:
+            return b""
+        if chunk is None:
+            self._chunks.put(None)
+            if self._fetch.cancelled():
+                raise Cancelled
+            self._fetch.result()
+            raise StopIteration
+        self._taken += len(chunk)
+        if not self._fetch.done():
+            self._loop.call_soon_threadsafe(self._room.set)
+        return chunk
+
+    def close(self) -> None:
+        self._fetch.cancel()

@@ -1,0 +1,135 @@
+"""Implicit conversions: how a value takes the type that its use asks for."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from functools import reduce
+
+from logscan.errors import StatementError
+from logscan.plan import types
+from logscan.plan.expressions import Call, Expr, Literal, Template
+from logscan.plan.types import BIGINT, BOOLEAN, DOUBLE, NUMBER, UNCAST, UNKNOWN, VARCHAR, Type
+
+EXACT_DOUBLE_LIMIT = 2**53
+
+_CAST = Template("CAST($0 AS $T)")
+_AS_IS = Template("$0")
+_NUMBER_TEXT = Template("coalesce(CAST($0.i AS VARCHAR), CAST($0.d AS VARCHAR))")
+_FROM_INTEGER = Template("CASE WHEN $0 IS NOT NULL THEN CAST(struct_pack(d := $0, i := $0) AS $T) END")
+_FROM_FRACTION = Template("CASE WHEN $0 IS NOT NULL THEN CAST(struct_pack(d := $0, i := NULL) AS $T) END")
+
+# From one type's name to another's: the cost, by which overloads are chosen, and the SQL.
+_CONVERSIONS: dict[tuple[str, str], tuple[int, Template]] = {
+    ("uncast", "varchar"): (1, _AS_IS),
+    ("bigint", "decimal"): (2, _CAST),
+    ("bigint", "double"): (3, _CAST),
+    ("decimal", "decimal"): (1, _CAST),
+    ("decimal", "double"): (2, _CAST),
+    ("bigint", "number"): (4, _FROM_INTEGER),
+    ("double", "number"): (6, _FROM_FRACTION),
+    ("decimal", "number"): (6, _FROM_FRACTION),
+    ("number", "double"): (4, Template("$0.d")),
+    ("number", "bigint"): (9, Template("TRY_CAST($0.i AS BIGINT)")),
+    ("uncast", "boolean"): (20, Template("CASE lower($0) WHEN 'true' THEN true WHEN 'false' THEN false END")),
+}
+_READING_COST = 2
+
+
+def read_number(value: Expr, counted: bool = True) -> Expr:
+    """Text as a NUMBER, or NULL. If `counted`, the report says how often it was not a number."""
+    if counted:
+        return Call("$number", (value,), Template("logscan_number($0, $Q)"), type=NUMBER)
+    return Call("$number_if_any", (value,), Template("logscan_number($0, 0)"), type=NUMBER)
+
+
+def canonical(value: Expr) -> Expr:
+    """A form in which equal values are identical, for grouping: the numbers 5 and 5.0 are one key."""
+    if value.type != NUMBER:
+        return value
+    whole = f"CASE WHEN $0.d = trunc($0.d) AND abs($0.d) < {EXACT_DOUBLE_LIMIT} THEN CAST($0.d AS BIGINT) END"
+    sql = f"CASE WHEN $0 IS NOT NULL THEN struct_pack(d := $0.d + 0, i := coalesce($0.i, {whole})) END"
+    return Call("$canonical", (value,), Template(sql), type=NUMBER)
+
+
+def conversion_cost(source: Type, target: Type) -> int | None:
+    """How far a value is from the type wanted, or None if it needs an explicit cast."""
+    if source in (target, UNKNOWN):
+        return 0
+    if source.name == target.name and source.elements:
+        alike = all(
+            a in (b, UNKNOWN) or _same_storage(a, b) for a, b in zip(source.elements, target.elements, strict=True)
+        )
+        return 1 if alike else None
+    if source == UNCAST and types.is_numeric(target):
+        rest = conversion_cost(NUMBER, target)
+        return None if rest is None else _READING_COST + rest
+    cost, _ = _CONVERSIONS.get((source.name, target.name), (None, None))
+    return cost
+
+
+def convert(value: Expr, target: Type) -> Expr:
+    """Converts as `conversion_cost` or `common_type` allows."""
+    source = value.type
+    if source == target:
+        return value
+    if source == UNKNOWN and isinstance(value, Literal):
+        return Literal(None, type=target)
+    if isinstance(value, Literal) and types.is_text(source) and types.is_text(target):
+        return Literal(value.value, type=target)
+    if source == UNCAST and types.is_numeric(target):
+        return convert(read_number(value), target)
+    if target == UNCAST:
+        template = _NUMBER_TEXT if source == NUMBER else _AS_IS if source == VARCHAR else _CAST
+    elif source == UNKNOWN or source.elements:
+        template = _CAST
+    else:
+        _, template = _CONVERSIONS[source.name, target.name]
+    return Call("$convert", (value,), template, type=target)
+
+
+def expect(value: Expr, target: Type, role: str) -> Expr:
+    if conversion_cost(value.type, target) is None:
+        raise StatementError(f"{role} must be {target}, not {value.type}.")
+    return convert(value, target)
+
+
+def common_type(left: Type, right: Type) -> Type | None:
+    """The type that holds values of both, as the branches of a `case` or a union need. Uncast text stays uncast."""
+    if left == right or UNKNOWN in (left, right):
+        return right if left == UNKNOWN else left
+    if UNCAST in (left, right):
+        other = right if left == UNCAST else left
+        return UNCAST if other in (VARCHAR, BOOLEAN) or types.is_numeric(other) else None
+    if left.name == right.name and left.elements:
+        elements = [common_type(a, b) for a, b in zip(left.elements, right.elements, strict=True)]
+        common = Type(left.name, tuple(element or UNKNOWN for element in elements))
+        return None if None in (conversion_cost(left, common), conversion_cost(right, common)) else common
+    if not (types.is_numeric(left) and types.is_numeric(right)):
+        return None
+    if DOUBLE in (left, right) and NUMBER not in (left, right):
+        return DOUBLE
+    if NUMBER in (left, right):
+        return NUMBER
+    return types.decimal(types.MAX_DECIMAL_DIGITS, max(type_.digits[1] for type_ in (left, right) if type_ != BIGINT))
+
+
+def unify(values: Iterable[Expr], role: str) -> list[Expr]:
+    """Converts the values to their common type."""
+    values = list(values)
+
+    def merge(left: Type, right: Type) -> Type:
+        if (common := common_type(left, right)) is None:
+            raise StatementError(f"{role} must have one type, not {left} and {right}. Convert one with cast.")
+        return common
+
+    # Uncast text goes first because it also joins types that do not join each other.
+    kinds = sorted(dict.fromkeys(value.type for value in values), key=lambda type_: type_ != UNCAST)
+    target = reduce(merge, kinds, UNKNOWN)
+    return [convert(value, target) for value in values]
+
+
+def _same_storage(source: Type, target: Type) -> bool:
+    """Whether DuckDB's own cast converts an array's element rightly."""
+    if source.name == target.name and source.elements:
+        return conversion_cost(source, target) is not None
+    return (types.is_text(source) and types.is_text(target)) or (source, target) == (BIGINT, DOUBLE)

@@ -1,0 +1,35 @@
+"""How each type is ordered."""
+
+from __future__ import annotations
+
+from logscan.errors import StatementError
+from logscan.plan import types
+from logscan.plan.expressions import Call, Expr, SortKey, Template
+from logscan.schema_infer.conversion import EXACT_DOUBLE_LIMIT, convert, read_number
+
+# Doubles tell smaller integers apart by themselves, and 5 must tie with 5.0.
+_LARGE_INTEGER = Template(f"CASE WHEN abs($0.d) >= {EXACT_DOUBLE_LIMIT} THEN $0.i END")
+_OTHER_TEXT = Template("CASE WHEN $1 IS NULL THEN $0 END", strict=False)
+_IS_NULL = Template("($0 IS NULL)", strict=False)
+
+
+def ordering(value: Expr, descending: bool = False, nulls_first: bool = False) -> tuple[SortKey, ...]:
+    """The keys that sort by `value`. Uncast text has its numbers first, by value, in either direction."""
+    if value.type == types.EVENT:
+        raise StatementError("Whole events cannot be sorted. Name a field.")
+    if value.type not in (types.UNCAST, types.NUMBER):
+        return (SortKey(value, descending, nulls_first),)
+    number = read_number(value, counted=False) if value.type == types.UNCAST else value
+    parts = [
+        convert(number, types.DOUBLE),
+        Call("$large_integer", (number,), _LARGE_INTEGER, type=types.decimal(38, 0)),
+    ]
+    if value.type == types.UNCAST:
+        parts.append(Call("$other_text", (value, number), _OTHER_TEXT, type=types.VARCHAR))
+    nulls = [SortKey(Call("is null", (value,), _IS_NULL, type=types.BOOLEAN), descending=True)] if nulls_first else []
+    return (*nulls, *(SortKey(part, descending) for part in parts))
+
+
+def total_ordering(value: Expr) -> tuple[SortKey, ...]:
+    """Ascending keys under which only identical values tie."""
+    return (*ordering(value), SortKey(value)) if value.type == types.UNCAST else (SortKey(value),)
