@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 KERNEL := $(wildcard logscan/scanner/kernel/*)
 FUZZ_SECONDS ?= 600
 
-.PHONY: demo test lint bench fuzz clean
+.PHONY: demo test lint docs bench fuzz clean
 
 demo: $(VENV)/.run
 	$(BIN)/logscan demo
@@ -16,6 +16,9 @@ lint: $(VENV)/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+docs: $(VENV)/.run
+	$(BIN)/python -m logscan.functions.manual > docs/functions.md
 
 bench: $(VENV)/.bench
 	$(BIN)/python -m benchmarks.run $(ARGS)

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import duckdb
 import pyarrow as pa
+from chdb.session import Session
 
 import logscan
 from logscan.scanner.codecs import decompressed
@@ -77,7 +78,5 @@ def _duckdb() -> duckdb.DuckDBPyConnection:
 
 
 @cache
-def _clickhouse():
-    from chdb.session import Session
-
+def _clickhouse() -> Session:
     return Session()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
@@ -73,14 +74,9 @@ def query(
     \b
     logscan query s3://bucket/prefix "select Host, count(*) where Status >= 500 group by 1"
     """
-    is_capped = lines is None and click.get_binary_stream("stdout").isatty()
-    page = {"offset": offset, "lines": TERMINAL_ROWS if is_capped else lines}
-    run(
-        lambda: logscan.query(source, statement, allow_partial=True, **page, **options),
-        output,
-        report,
-        is_capped and TERMINAL_ROWS,
-    )
+    cap = TERMINAL_ROWS if lines is None and sys.stdout.isatty() else 0
+    options |= {"offset": offset, "lines": cap or lines}
+    run(lambda: logscan.query(source, statement, allow_partial=True, **options), output, report, cap)
 
 
 @main.command()

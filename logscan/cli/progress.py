@@ -11,7 +11,6 @@ from logscan.cli.summary import count, size
 
 if TYPE_CHECKING:
     from _typeshed import ReadableBuffer
-
     from rich.progress import Progress
 
     from logscan import Result

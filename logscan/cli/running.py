@@ -37,9 +37,7 @@ def run(start: Callable[[], Result], format: str | None, report_file: Path | Non
         if pipe_closed:
             return
         if row_cap and report.rows_returned == row_cap:
-            say(
-                f"Showing the first {row_cap} rows. For more, use --lines N or --offset N, or send the output to a file or pipe."
-            )
+            say(f"Showing the first {row_cap} rows. For more, use --lines or --offset, or a pipe or file.")
         for line in summary_lines(report):
             say(line)
         if not report.complete:

@@ -20,7 +20,8 @@ def summary_lines(report: Report) -> Iterator[str]:
         by_cause[problem.reason].append(problem.object)
     for reason, objects in list(by_cause.items())[:_MAX_CAUSES]:
         others = len(objects) - _MAX_OBJECTS_FOR_A_CAUSE
-        yield f"problem: {', '.join(objects[:_MAX_OBJECTS_FOR_A_CAUSE])}{f' and {others:,} more' * (others > 0)}: {reason}"
+        named = ", ".join(objects[:_MAX_OBJECTS_FOR_A_CAUSE]) + f" and {others:,} more" * (others > 0)
+        yield f"problem: {named}: {reason}"
     if len(by_cause) > _MAX_CAUSES:
         yield "problem: there are more. --report FILE lists them all."
     yield " · ".join(

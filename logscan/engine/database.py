@@ -71,11 +71,15 @@ def explain_failure(error: Exception) -> QueryError:
     return QueryError(re.sub(r"^[\w ]+ Error: ", "", message.partition("\n")[0])[:500])
 
 
+def _remove_spill(directory: str, owner: int) -> None:
+    if os.getpid() == owner:  # A forked child must leave its parent's alone.
+        shutil.rmtree(directory, ignore_errors=True)
+
+
 def _open(threads: int) -> Connection:
     # What spills is users' logs, so it goes in a directory that only the user can enter.
     spill = tempfile.mkdtemp(prefix="logscan-spill-")
-    owner = os.getpid()
-    atexit.register(lambda: os.getpid() == owner and shutil.rmtree(spill, ignore_errors=True))
+    atexit.register(_remove_spill, spill, os.getpid())
     database = duckdb.connect(config={**_SETTINGS, "threads": threads, "temp_directory": spill})
     kernel_functions.register(database)
     database.execute("SET enable_external_access = false; SET lock_configuration = true")

@@ -90,7 +90,7 @@ class Execution:
     def _streamed(self, gather: Gather) -> Iterator[pa.RecordBatch]:
         """With no whole-set stage, rows go from the readers straight to the consumer."""
         (stream,) = self._streams([gather])
-        names = [name for name, _ in self._writer.named(output.value for output in self.query.outputs)]  # type: ignore[misc]
+        names = [self._writer.expressions.write(output.value) for output in self.query.outputs]
         for batch in _at_least_one(stream.batches(), stream.schema):
             yield batch.select(names)
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 import pyarrow as pa
 
@@ -55,28 +55,30 @@ class ThreadScheduler:
 
     def _work(self) -> None:
         reader = None
-        while True:
-            with self._lock:
-                # In order, each run has a lane of its own. Otherwise all share one, and none waits for another.
-                lane = self._runs_taken if self._ordered else 0
-                self._runs_taken += 1
-                try:
+        lane = 0
+        try:
+            while True:
+                with self._lock:
+                    # In order, each run has a lane of its own. Otherwise all share one, and none waits for another.
+                    lane = self._runs_taken if self._ordered else 0
+                    self._runs_taken += 1
                     run = next(self._runs, None)
-                except BaseException as error:
-                    self._results.fail(error, lane)
-                    return
                 if run is None:
-                    self._working -= 1
-                    if not self._working:
-                        self._results.close()
-                    return
-            try:
+                    break
                 reader = reader or self._new_reader()
-                for item in reader.read(run):
-                    size = 0 if isinstance(item, Problem) else item.get_total_buffer_size()
-                    self._results.put(item, max(size, _LEAST_ITEM_BYTES), lane)
-            except BaseException as error:
-                self._results.fail(error, lane)
-                return
-            if self._ordered:
-                self._results.finish(lane)
+                self._send(reader.read(run), lane)
+                if self._ordered:
+                    self._results.finish(lane)
+            self._send(reader.finish() if reader else (), lane)
+        except BaseException as error:
+            self._results.fail(error, lane)
+            return
+        with self._lock:
+            self._working -= 1
+            if not self._working:
+                self._results.close()
+
+    def _send(self, items: Iterable[pa.RecordBatch | Problem], lane: int) -> None:
+        for item in items:
+            size = 0 if isinstance(item, Problem) else item.get_total_buffer_size()
+            self._results.put(item, max(size, _LEAST_ITEM_BYTES), lane)

@@ -58,7 +58,13 @@ class ShardReader:
         return self._run().schema if self._sql else self._schema
 
     def read(self, blocks: Iterable[Block]) -> Iterator[pa.RecordBatch | Problem]:
-        for item in self._blocks.read(blocks):
+        return self._through_stages(self._blocks.read(blocks))
+
+    def finish(self) -> Iterator[pa.RecordBatch | Problem]:
+        return self._through_stages(self._blocks.finish())
+
+    def _through_stages(self, items: Iterable[pa.RecordBatch | Problem]) -> Iterator[pa.RecordBatch | Problem]:
+        for item in items:
             if isinstance(item, Problem) or not self._sql:
                 yield item
             else:

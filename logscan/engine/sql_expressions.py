@@ -13,6 +13,7 @@ from collections.abc import Callable, Iterable, Sequence
 
 from logscan.plan import types
 from logscan.plan.expressions import (
+    TRUE,
     AggregateCall,
     Call,
     Column,
@@ -165,11 +166,12 @@ class ExpressionWriter:
         args = [self.write(arg) for arg in call.args]
         if call.name == "first":
             keys = ", ".join(f"{self.write(key.value)}, '{_direction(key)}'" for key in call.order)
-            sql = f"arg_min_null({args[0]}, {f'create_sort_key({keys})' if keys else 0})"
-        else:
-            order = f" ORDER BY {self.sort_keys(call.order)}" if call.order else ""
-            inside = f"{'DISTINCT ' * call.distinct}{', '.join(args)}{order}{suffix}"
-            sql = self._fill(call.template.sql, [inside], call.type)
+            # A row with no key is skipped, so no key is made for the rows that the filter drops.
+            key = f"CASE WHEN {self.holds(call.filter or TRUE)} THEN {f'create_sort_key({keys})' if keys else 0} END"
+            return f"arg_min_null({args[0]}, {key})"
+        order = f" ORDER BY {self.sort_keys(call.order)}" if call.order else ""
+        inside = f"{'DISTINCT ' * call.distinct}{', '.join(args)}{order}{suffix}"
+        sql = self._fill(call.template.sql, [inside], call.type)
         return f"{sql} FILTER (WHERE {self.holds(call.filter)})" if call.filter else sql
 
     def _window(self, call: WindowCall) -> str:

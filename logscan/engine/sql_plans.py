@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from typing import TypeVar
 
 from logscan.engine.sql_expressions import ExpressionWriter, sql_type
 from logscan.plan.expressions import Column, Expr, Reference
@@ -21,6 +22,8 @@ from logscan.plan.nodes import (
     Values,
     Window,
 )
+
+R = TypeVar("R", bound=Reference)
 
 BATCH_TABLE = "batch"
 """The table in which a reader's query finds the scanner's rows."""
@@ -41,7 +44,7 @@ class PlanWriter:
         # DuckDB counts rows by their columns, so there is always one.
         return f"SELECT {', '.join(items) or 'true AS present'} {self._in_order(plan)}"
 
-    def named(self, references: Iterable[Reference]) -> list[tuple[str, Reference]]:
+    def named(self, references: Iterable[R]) -> list[tuple[str, R]]:
         return [(self.expressions.name(reference), reference) for reference in references]
 
     def _in_order(self, plan: Plan) -> str:
@@ -77,10 +80,8 @@ class PlanWriter:
                 on = self.expressions.holds(condition)
                 return f"SELECT * FROM ({self._write(left)}) {kind.upper()} JOIN ({self._write(right)}) ON {on}"
             case SetOperation(operator, inputs, columns):
-                sides = (
-                    f"(SELECT {', '.join(self._assigned(zip(columns, values, strict=True)))} FROM ({self._write(side)}))"
-                    for side, values in inputs
-                )
+                items = [", ".join(self._assigned(zip(columns, values, strict=True))) for _, values in inputs]
+                sides = (f"(SELECT {items[n]} FROM ({self._write(side)}))" for n, (side, _) in enumerate(inputs))
                 return f" {operator} ".join(sides)
             case Sort(source):
                 return self._write(source)

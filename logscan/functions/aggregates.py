@@ -3,25 +3,32 @@
 from __future__ import annotations
 
 import dataclasses
+import itertools
 from collections.abc import Callable, Sequence
 from functools import partial
 
+from logscan.errors import StatementError
 from logscan.functions.conditions import all_of, case, negate
 from logscan.functions.table import Function, Kind, call, declarer
 from logscan.plan import types
 from logscan.plan.expressions import TRUE, AggregateCall, Call, Expr, SortKey, Template, integer
 from logscan.plan.tree import substitute
 from logscan.plan.types import BIGINT, DOUBLE, NUMBER, UNCAST, Type
-from logscan.schema_infer.conversion import canonical, unify
-from logscan.schema_infer.ordering import ordering, total_ordering
+from logscan.schema_infer.conversion import EXACT_DOUBLE_LIMIT, canonical, convert, read_number, unify
+from logscan.schema_infer.ordering import ordering, sorted_array
 
 define = declarer(__name__, Kind.AGGREGATE)
 define_window = declarer(__name__, Kind.WINDOW)
 
 _WIDE_INTEGER = types.decimal(38, 0)
 _NUMBER_SUM = Template(
-    "CASE WHEN $2 > 0 THEN struct_pack(d := $1, i := NULL) WHEN $0 IS NOT NULL THEN struct_pack(d := CAST($0 AS DOUBLE), i := $0) END",
+    "CASE WHEN $2 > 0 THEN struct_pack(d := $1, i := NULL) "
+    "WHEN $0 IS NOT NULL THEN struct_pack(d := CAST($0 AS DOUBLE), i := $0) END",
     strict=False,
+)
+# A sign or a leading zero sorts before '1'.
+_IS_PLAIN_INTEGER = Template(
+    f"(($0 >= '1' OR $0 = '0') AND $1.i IS NOT NULL AND $1.d < {EXACT_DOUBLE_LIMIT})", strict=False
 )
 _NARROWED = Template("TRY_CAST($0 AS BIGINT)", message="'The sum overflows bigint.'")
 
@@ -46,16 +53,23 @@ def aggregate(
     def finish(part: object) -> Expr | None:
         if not isinstance(part, AggregateCall):
             return None
-        keys = part.order + order if part.order_matters else ()
+        keys = part.order + order * part.order_matters
         if distinct and part.name == "array_agg":
-            # Distinct values have no ordinals, so they come in their own order.
-            keys += total_ordering(converted[0])
-            return wrap(dataclasses.replace(part, distinct=True, filter=only_where, order=keys, order_matters=False))
+            unordered = dataclasses.replace(part, distinct=True, filter=only_where, order_matters=False)
+            return sorted_array(wrap(unordered), *_direction_of(args[0], order))
         tests = [test for test in (part.filter, only_where) if test is not None]
-        unique = part.distinct or (distinct and not part.order_matters)
+        unique = part.distinct or (distinct and part.name != "first")
         return wrap(dataclasses.replace(part, distinct=unique, filter=all_of(tests) if tests else None, order=keys))
 
     return substitute(built, finish)
+
+
+def _direction_of(value: Expr, order: tuple[SortKey, ...]) -> tuple[bool, bool]:
+    """Distinct values have no ordinals, so they can come only in their own order: descending, and NULLs first?"""
+    for direction in itertools.product((False, True), repeat=2):
+        if order in ((), ordering(value, *direction)):
+            return direction[0], direction[1]
+    raise StatementError("With distinct, array_agg can be ordered only by its own argument.")
 
 
 def _plain(name: str, result: Type, *args: Expr) -> AggregateCall:
@@ -76,10 +90,24 @@ def _extreme_by(descending: bool, value: Expr, key: Expr) -> Expr:
 
 
 def _extreme(descending: bool, value: Expr) -> Expr:
-    if value.type in (UNCAST, NUMBER):
+    if value.type == UNCAST:
+        return _extreme_uncast(descending, value)
+    if value.type == NUMBER:
         return _extreme_by(descending, value, value)
     ordering(value)  # Refuses what cannot be ordered.
     return _plain("max" if descending else "min", value.type, value)
+
+
+def _extreme_uncast(descending: bool, value: Expr) -> Expr:
+    """Most values are plain integers, which need neither a sort key nor their text kept. Only the rest get those."""
+    number = read_number(value, counted=False)
+    is_plain = Call("$is_plain_integer", (value, number), _IS_PLAIN_INTEGER, type=types.BOOLEAN)
+    plain = _plain("max" if descending else "min", DOUBLE, case([is_plain], [convert(number, DOUBLE)]))
+    plain_text = Call("$integer_text", (plain,), Template("CAST(CAST($0 AS BIGINT) AS VARCHAR)"), type=UNCAST)
+    order = (*ordering(value, descending), SortKey(value, descending))
+    other = dataclasses.replace(_plain("first", UNCAST, value), filter=negate(is_plain), order=order)
+    both = call("greatest" if descending else "least", plain_text, other)
+    return case([call("is null", other), call("is null", plain)], [plain_text, other], both)
 
 
 def _count_if(test: Expr) -> Expr:

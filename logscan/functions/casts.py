@@ -46,7 +46,8 @@ def cast(value: Expr, name: str, parameters: Sequence[int] = (), *, lenient: boo
     if lenient:
         return Call("try_cast", args, Template(sql, strict=False), type=target)
     shown = "$0.d" if source == NUMBER else "$0"
-    message = f"'Cannot cast ''' || left(CAST({shown} AS VARCHAR), 200) || ''' to ' || $1 || '. Use try_cast to get NULL instead.'"
+    cure = "'. Use try_cast to get NULL instead.'"
+    message = f"'Cannot cast ''' || left(CAST({shown} AS VARCHAR), 200) || ''' to ' || $1 || {cure}"
     return Call("cast", args, Template(sql, message=message, strict=len(args) == 2), type=target)
 
 

@@ -13,9 +13,6 @@ from logscan.plan.nodes import Plan
 from logscan.plan.types import BIGINT, BOOLEAN, DOUBLE, NUMBER, UNCAST, VARCHAR, Type
 from logscan.schema_infer.conversion import EXACT_DOUBLE_LIMIT, canonical, common_type, convert, read_number
 
-# DuckDB puts NaN above every number and equal to itself; in Trino no comparison with it is true.
-_NOT_NAN = {"=": "$0", ">": "$0", ">=": "$0", "<": "$1", "<=": "$1"}
-
 
 def compare(operator: str, left: Expr, right: Expr) -> Expr:
     if operator in ("<>", "!="):
@@ -30,8 +27,10 @@ def compare(operator: str, left: Expr, right: Expr) -> Expr:
         # Equality is written so that a join can hash on it.
         equal = "($0.d = $1.d AND coalesce($0.i = $1.i, true))"
         sql = equal if operator == "=" else f"coalesce($0.i {operator} $1.i, $0.d {operator} $1.d)"
-    elif target == DOUBLE and _may_be_nan((left, right)[int(_NOT_NAN[operator][1])]):
-        sql = f"($0 {operator} $1 AND ({_NOT_NAN[operator]} IS NULL OR NOT isnan({_NOT_NAN[operator]}) OR $0 + $1 IS NULL))"
+    elif target == DOUBLE and _may_be_nan(right if "<" in operator else left):
+        # DuckDB puts NaN above every number and equal to itself. In Trino no comparison with it is true.
+        larger, smaller = ("$1", "$0") if "<" in operator else ("$0", "$1")
+        sql = f"({sql} AND (NOT isnan({larger}) OR {smaller} IS NULL))"
     return Call(operator, (convert(left, target), convert(right, target)), Template(sql), type=BOOLEAN)
 
 

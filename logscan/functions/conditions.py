@@ -11,7 +11,7 @@ from logscan.plan.expressions import NULL, TRUE, Call, Expr, Subquery, Template
 from logscan.plan.tree import walk
 from logscan.plan.types import BOOLEAN
 from logscan.schema_infer.conversion import convert, expect, unify
-from logscan.schema_infer.ordering import ordering
+from logscan.schema_infer.ordering import ordering, sorted_array
 
 define = declarer(__name__)
 
@@ -76,13 +76,9 @@ def _extreme(name: str, values: Sequence[Expr]) -> Expr:
         values = [convert(value, types.NUMBER) if value.type == types.UNCAST else value for value in values]
     values = unify(values, f"The arguments of {name}")
     ordering(values[0])  # Refuses what cannot be ordered.
-    best = f"list_{'max' if name == 'greatest' else 'min'}($0)"
-    if values[0].type == types.UNCAST:
-        how = f"'{'DESC' if name == 'greatest' else 'ASC'} NULLS LAST'"
-        key = f"create_sort_key(logscan_number(v, 0).d, {how}, logscan_number(v, 0).i, {how}, v, {how})"
-        best = f"list_min(list_transform($0, lambda v: struct_pack(k := {key}, v := v))).v"
     array = Call("array", tuple(values), Template("[$*]", strict=False), type=types.array_of(values[0].type))
-    return Call(name, (array,), Template(f"CASE WHEN list_count($0) = len($0) THEN {best} END"), type=values[0].type)
+    in_order = sorted_array(array, descending=name == "greatest", nulls_first=True)
+    return Call(name, (in_order,), Template("$0[1]"), type=values[0].type)
 
 
 define("is null").sql("any -> boolean", "($0 IS NULL)", strict=False)

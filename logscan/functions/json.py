@@ -33,7 +33,7 @@ def path_argument(path: Expr) -> Expr:
     while position < len(rest):
         step = _STEP.match(rest, position)
         if step is None:
-            raise StatementError(f"""Invalid JSON path. Write steps such as $.a.b, $.list[0] and $["a.b"].""")
+            raise StatementError("""Invalid JSON path. Write steps such as $.a.b, $.list[0] and $["a.b"].""")
         key = step[step.lastgroup or 0]
         key = re.sub(r"\\(.)", r"\1", key) if step["double"] else key
         is_index = key.isascii() and key.isdigit() and len(key) <= _MAX_INDEX_DIGITS

@@ -10,7 +10,8 @@ from logscan.plan.types import BOOLEAN, VARCHAR
 define = declarer(__name__)
 
 # Java's whitespace, which has no non-breaking spaces.
-_SPACES = "'\t\n\v\f\r\x1c\x1d\x1e\x1f \u1680\u2000\u2001\u2002\u2003\u2004\u2005\u2006\u2008\u2009\u200a\u2028\u2029\u205f\u3000'"
+_SPACE_CODES = [*range(9, 14), *range(28, 33), 0x1680, *range(0x2000, 0x2007), *range(0x2008, 0x200B), 0x2028, 0x2029]
+_SPACES = f"decode(unhex('{''.join(map(chr, [*_SPACE_CODES, 0x205F, 0x3000])).encode().hex()}'))"
 # DuckDB takes positions of up to 32 bits, and no text here is longer.
 _CLAMPED = "least({}, 2147483647)".format
 _SUBSTR = "CASE WHEN $1 = 0 OR $1 < -length($0){} THEN left($0, 0 * $1{}) ELSE substring($0, {}) END".format
@@ -65,7 +66,8 @@ define("concat", "Joins texts, as `||` does. NULL if any is NULL.").rule("varcha
     .sql("varchar, varchar -> varchar", "replace($0, $1, '')")
     .sql(
         "varchar, varchar, varchar -> varchar",
-        "CASE WHEN $1 = '' THEN $2 || array_to_string(list_transform(regexp_extract_all($0, '(?s).'), lambda v: v || $2), '') "
+        "CASE WHEN $1 = '' THEN $2 || "
+        "array_to_string(list_transform(regexp_extract_all($0, '(?s).'), lambda v: v || $2), '') "
         "ELSE replace($0, $1, $2) END",
     )
 )

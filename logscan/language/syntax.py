@@ -145,7 +145,7 @@ def _explain(error: lark.UnexpectedInput, statement: str) -> StatementError:
     token = getattr(error, "token", None)
     at_end = token is not None and token.type == "$END"
     position = len(statement.rstrip()) if at_end else error.pos_in_stream or 0
-    accepted = error.interactive_parser.accepts()
+    accepted = error.interactive_parser.accepts()  # type: ignore[no-untyped-call]
     word = _WORD.match(statement, position)
     if word is None:
         missing = " A closing bracket is missing." if "RPAR" in accepted else ""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from lark import Token
 
@@ -43,7 +43,8 @@ def over(binder: Binder, node: Node, named: Mapping[str, Node], ignore_nulls: bo
 
 def _clauses(window: Node | Token, named: Mapping[str, Node]) -> list[Node | None]:
     """Partition, order and frame, with those of the named window that it builds on."""
-    base, *own = [window, None, None, None] if isinstance(window, Token) else window.children
+    parts: list[Any] = [window, None, None, None] if isinstance(window, Token) else window.children
+    base, *own = parts
     if base is None:
         return own
     name = unquote(base).lower()

@@ -29,7 +29,7 @@ def as_dicts(layout: Layout, batch: pa.RecordBatch) -> Iterator[dict[str, Any]]:
 
 
 def _document(layout: Layout, values: tuple[Any, ...]) -> dict[str, Any]:
-    document = {}
+    document: dict[str, Any] = {}
     for slot, value in zip(layout.slots, values, strict=True):
         if value is not None:
             document.update(value if slot.is_event else {slot.name: value})

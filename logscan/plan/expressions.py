@@ -172,7 +172,7 @@ class WindowCall(Expr):
 
 @dataclass(frozen=True)
 class Subquery(Expr):
-    """The one value of `value` in `plan`; whether `member` is among its values; or, with neither, whether it has rows."""
+    """The one `value` in `plan`; whether `member` is among its values; or, with neither, whether it has rows."""
 
     plan: Plan
     value: Expr | None = None

@@ -16,7 +16,7 @@ T = TypeVar("T", bound=Tree)
 
 
 def children(tree: Tree) -> Iterator[Tree]:
-    return _trees_in(tuple(getattr(tree, name) for name in tree.__match_args__))
+    return _trees_in(tuple(getattr(tree, name) for name in _attributes(tree)))
 
 
 def walk(tree: Tree) -> Iterator[Tree]:
@@ -34,8 +34,8 @@ def find_all(tree: Tree, kind: type[T]) -> Iterator[T]:
 
 def map_children(tree: T, change: Callable[[Any], Tree]) -> T:
     """A copy with each child changed, or `tree` itself if none changes."""
-    changes = {}
-    for name in tree.__match_args__:
+    changes: dict[str, Any] = {}
+    for name in _attributes(tree):
         old: Any = getattr(tree, name)
         if (new := _map_value(old, change)) is not old:
             changes[name] = new
@@ -52,6 +52,10 @@ def substitute(tree: T, replacement: Callable[[Any], Any]) -> T:
     """Replaces the outermost nodes for which `replacement` gives something other than None."""
     replaced: T | None = replacement(tree)
     return replaced or map_children(tree, lambda child: substitute(child, replacement))
+
+
+def _attributes(tree: Tree) -> tuple[str, ...]:
+    return tree.__match_args__
 
 
 def _trees_in(values: tuple[object, ...]) -> Iterator[Tree]:

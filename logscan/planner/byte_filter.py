@@ -141,10 +141,8 @@ def _regex_literals(pattern: str) -> tuple[list[list[str]], bool]:
     last_atom_runs = None
     for piece in re2.pieces(pattern):
         runs, kind = branches[-1], piece.lastgroup
-        if kind in ("flags", "quoted"):
-            # A repeat after either may apply to what came before it, so that is not counted on.
-            if re.match(r"[*+?{]", pattern[piece.end() :]):
-                return [[]], False
+        if kind in ("flags", "quoted") and pattern.startswith(("*", "+", "?", "{"), piece.end()):
+            return [[]], False  # This repeat may apply to what came before.
         if kind in ("flags", "open") and piece[0].startswith("(?") and not piece["name"]:
             ignores_case |= "i" in piece[0]
         if kind == "character":

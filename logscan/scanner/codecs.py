@@ -18,16 +18,16 @@ from isal import igzip_lib
 from logscan.scanner.storage import Unreadable
 
 if sys.version_info >= (3, 14):
-    from compression import zstd
+    from compression import zstd as zstd
 else:
-    from backports import zstd
+    from backports import zstd as zstd
 
 WINDOW_BYTES = 256 * 1024
 """Small enough to be scanned while it is still in the CPU's cache."""
 MAX_LAYERS = 3
 
 _MAGIC_BYTES = 10
-_ZSTD_LONGEST_WINDOW = {zstd.DecompressionParameter.window_log_max: 31}
+_ZSTD_LONGEST_WINDOW: dict[int, int] = {zstd.DecompressionParameter.window_log_max: 31}
 
 
 class _Decompressor(Protocol):
@@ -44,19 +44,19 @@ class _Decompressor(Protocol):
 class _Codec:
     name: str
     magic: bytes
-    """A pattern for the first bytes."""
+    """A pattern for the first bytes, which also matches an object that is cut within them."""
     start_member: Callable[[], _Decompressor]
 
 
 _CODECS = (
-    _Codec("gzip", rb"\x1f\x8b", lambda: igzip_lib.IgzipDecompressor(igzip_lib.DECOMP_GZIP)),
+    _Codec("gzip", rb"\x1f(\x8b|\Z)", lambda: igzip_lib.IgzipDecompressor(igzip_lib.DECOMP_GZIP)),
     _Codec(
         "zstd",
-        rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18",
+        rb"\x28(\xb5\x2f\xfd|(\xb5\x2f?)?\Z)|[\x50-\x5f]\x2a\x4d\x18",
         lambda: zstd.ZstdDecompressor(options=_ZSTD_LONGEST_WINDOW),
     ),
 )
-_DAMAGE = (igzip_lib.IsalError, zstd.ZstdError)
+_DAMAGE: tuple[type[Exception], ...] = (igzip_lib.IsalError, zstd.ZstdError)  # type: ignore[assignment]
 
 
 def decompressed(chunks: Iterator[bytes]) -> Iterator[bytes]:

@@ -33,6 +33,11 @@ class Meter:
             for name, amount in amounts.items():
                 setattr(self, name, getattr(self, name) + amount)
 
+    def add_scanned(self, size: int, events: int) -> None:
+        with self.lock:
+            self.bytes_scanned += size
+            self.events_scanned += events
+
     def observe(self, name: str, spellings: set[str], not_numbers: int) -> None:
         with self.lock:
             self.spellings[name] |= spellings

@@ -57,7 +57,12 @@ class BlockReader:
             if reasons := (yield from self._read_block(block)):
                 yield from self._flush()
                 yield from (Problem(block.object.url, reason) for reason in reasons)
-        yield from self._flush()
+        if self._request.prompt:
+            yield from self._flush()
+
+    def finish(self) -> Iterator[pa.RecordBatch]:
+        """The rows that were kept back to share a batch with later blocks."""
+        return self._flush()
 
     def _read_block(self, block: Block) -> Generator[pa.RecordBatch, None, list[str]]:
         self._scanner.set_block(block.number, block.object.url)
@@ -68,9 +73,9 @@ class BlockReader:
                 self._stop.check()
                 if window:
                     self._scanner.feed(window)
-                    events = self._scanner.take_event_count()
-                    self._meter.add(bytes_scanned=len(window), events_scanned=events, objects_read=is_first)
+                    self._meter.add_scanned(len(window), self._scanner.take_event_count())
                     if is_first:
+                        self._meter.add(objects_read=1)
                         self._meter.offer_sample(window)
                     is_first = False
                 if self._is_due():

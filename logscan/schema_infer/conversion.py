@@ -80,6 +80,8 @@ def convert(value: Expr, target: Type) -> Expr:
         return convert(read_number(value), target)
     if target == UNCAST:
         template = _NUMBER_TEXT if source == NUMBER else _AS_IS if source == VARCHAR else _CAST
+    elif target == NUMBER and source.digits[1:] == (0,):
+        template = _FROM_INTEGER
     elif source == UNKNOWN or source.elements:
         template = _CAST
     else:

@@ -30,6 +30,19 @@ def ordering(value: Expr, descending: bool = False, nulls_first: bool = False) -
     return (*nulls, *(SortKey(part, descending) for part in parts))
 
 
+def sorted_array(array: Expr, descending: bool = False, nulls_first: bool = False) -> Expr:
+    """The array with its elements in the order that `ordering` gives rows."""
+    direction, nulls = "DESC" if descending else "ASC", "NULLS FIRST" if nulls_first else "NULLS LAST"
+    sql = f"list_sort($0, '{direction}', '{nulls}')"
+    if array.type.elements[0] == types.UNCAST:
+        parts = (
+            f"{part}, '{direction} NULLS LAST'" for part in ("logscan_number(v, 0).d", "logscan_number(v, 0).i", "v")
+        )
+        key = f"create_sort_key(v IS NULL, '{'DESC' if nulls_first else 'ASC'} NULLS LAST', {', '.join(parts)})"
+        sql = f"list_transform(list_sort(list_transform($0, lambda v: struct_pack(k := {key}, v := v))), lambda v: v.v)"
+    return Call("$sorted", (array,), Template(sql), type=array.type)
+
+
 def total_ordering(value: Expr) -> tuple[SortKey, ...]:
     """Ascending keys under which only identical values tie."""
     return (*ordering(value), SortKey(value)) if value.type == types.UNCAST else (SortKey(value),)

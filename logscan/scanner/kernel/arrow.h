@@ -20,22 +20,21 @@ struct ArrowArray {
 
 namespace logscan {
 
-template <class T>
-LOGSCAN_INLINE void push(std::string& buffer, T value) {
-  buffer.append(reinterpret_cast<const char*>(&value), sizeof value);
-}
-
 // One array. `values` holds fixed-width values or a large_string's offsets; `data` holds that string's bytes.
 struct Column {
   enum class Layout { kFixed, kString, kStruct };
 
-  explicit Column(Layout layout, std::vector<Column> children = {}) : layout(layout), children(std::move(children)) {
-    if (layout == Layout::kString) push<int64_t>(values, 0);
+  explicit Column(Layout layout) : layout(layout) {
+    if (layout == Layout::kString) values.append_value(int64_t{0});
   }
   static Column integers() { return Column(Layout::kFixed); }
   static Column strings() { return Column(Layout::kString); }
   // struct<d: double, i: decimal128(38, 0)>
-  static Column numbers() { return Column(Layout::kStruct, {Column(Layout::kFixed), Column(Layout::kFixed)}); }
+  static Column numbers() {
+    Column column(Layout::kStruct);
+    column.children.emplace_back(Layout::kFixed), column.children.emplace_back(Layout::kFixed);
+    return column;
+  }
 
   LOGSCAN_INLINE void end_row(bool valid) {
     if (length % 8 == 0) validity.push_back(0);
@@ -44,7 +43,7 @@ struct Column {
   }
   template <class T>
   LOGSCAN_INLINE void add(T value, bool valid = true) {
-    push(values, value), end_row(valid);
+    values.append_value(value), end_row(valid);
   }
   // Ends the string whose bytes have been appended to `data`.
   LOGSCAN_INLINE void end_string(bool valid = true) { add(static_cast<int64_t>(data.size()), valid); }
@@ -63,7 +62,7 @@ struct Column {
 
   Layout layout;
   int64_t length = 0, nulls = 0;
-  std::string validity, values, data;
+  Buffer validity, values, data;
   std::vector<Column> children;
 };
 
@@ -82,8 +81,6 @@ inline void export_column(Column column, ArrowArray& out) {
     export_column(std::move(owned.children[i]), owner->children[i]);
     owner->child_pointers.push_back(&owner->children[i]);
   }
-  // A short std::string lives inside its object, unaligned for a decimal; this moves it to the heap.
-  if (owned.values.capacity() < 64) owned.values.reserve(64);
   owner->buffers[0] = owned.nulls ? owned.validity.data() : nullptr;
   owner->buffers[1] = owned.values.data();
   owner->buffers[2] = owned.data.data();

@@ -6,7 +6,7 @@
 // shows `\/`, or a `\uXXXX` for the character or for a piece of the next layer's escape. Such lines are kept.
 #pragma once
 
-#include <array>
+#include <algorithm>
 #include <bitset>
 #include <utility>
 #include <vector>
@@ -14,6 +14,16 @@
 #include "text.h"
 
 namespace logscan {
+
+// A search test for the bytes at positions `a` and `b` of `text`.
+template <bool kFolded>
+auto anchored(string_view text, size_t a, size_t b) {
+  constexpr char kCase = kFolded ? 0x20 : 0;
+  char first = static_cast<char>(text[a] | kCase), second = static_cast<char>(text[b] | kCase);
+  return [=](auto load, const char* at) {
+    return ((load(at + a) | kCase) == first) & ((load(at + b) | kCase) == second);
+  };
+}
 
 // A line passes if it holds one needle of every clause. A needle is its text and whether ASCII case is ignored.
 using Clauses = std::vector<std::vector<std::pair<std::string, bool>>>;
@@ -35,10 +45,16 @@ class ByteFilter {
   void begin_window(string_view window) {
     end_ = end_of(window);
     next_escape_ = nullptr;
+    // Anchors are chosen again whenever a sample twice as good comes along.
+    string_view sample = window.substr(0, kSampleBytes);
+    bool is_better = sample.size() > 2 * sampled_;
+    if (is_better) sampled_ = sample.size();
     for (auto& clause : clauses_) {
-      for (Needle& needle : clause) needle.next = nullptr;
+      for (Needle& needle : clause) {
+        needle.next = nullptr;
+        if (is_better) choose_anchors(needle, sample);
+      }
     }
-    if (!clauses_.empty() && sampled_ < kSampleBytes) choose_anchors(window.substr(0, kSampleBytes));
   }
 
   // Lines must come in order, from the current window.
@@ -77,21 +93,25 @@ class ByteFilter {
     }
   }
 
-  // Anchors on the bytes that are rarest in this data.
-  void choose_anchors(string_view sample) {
-    sampled_ += sample.size();
-    for (char c : sample) ++frequency_[byte(c)];
-    for (auto& clause : clauses_) {
-      for (Needle& needle : clause) {
-        auto count = [&](size_t i) {
-          uint8_t c = byte(needle.text[i]);
-          return frequency_[c] + (needle.folded ? frequency_[c ^ 0x20] : 0);
-        };
-        size_t rarest = 0;
-        for (size_t i = 0; i < needle.text.size(); ++i) rarest = count(i) < count(rarest) ? i : rarest;
-        size_t second = rarest == 0 && needle.text.size() > 1 ? 1 : 0;
-        for (size_t i = 0; i < needle.text.size(); ++i) second = i != rarest && count(i) < count(second) ? i : second;
-        needle.anchors[0] = rarest, needle.anchors[1] = second;
+  // Anchors on the pair of bytes that is rarest in this data. Rare bytes are not enough: in `section-4471`, the rarest
+  // two may both lie in a prefix that every line has.
+  static void choose_anchors(Needle& needle, string_view sample) {
+    size_t size = needle.text.size();
+    if (size < 2 || sample.size() < size) return;
+    auto hits = [&, end = end_of(sample) - size + 1](size_t a, size_t b) {
+      size_t count = 0;
+      auto test = anchored<true>(needle.text, a, b);
+      for (const char* p = sample.data(); (p = find_far(p, end, test)) < end; ++p) ++count;
+      return count;
+    };
+    std::vector<std::pair<size_t, size_t>> by_rarity;
+    for (size_t i = 0; i < size; ++i) by_rarity.emplace_back(hits(i, i), i);
+    std::sort(by_rarity.begin(), by_rarity.end());
+    size_t fewest = sample.size();
+    for (size_t rank = 0; rank < std::min<size_t>(size, 3); ++rank) {
+      for (size_t other = rank + 1; other < size && fewest > 0; ++other) {
+        size_t a = by_rarity[rank].second, b = by_rarity[other].second, count = hits(a, b);
+        if (count < fewest) fewest = count, needle.anchors[0] = a, needle.anchors[1] = b;
       }
     }
   }
@@ -102,25 +122,26 @@ class ByteFilter {
 
   template <bool kFolded>
   const char* find_needle(const Needle& needle, const char* p) const {
-    size_t size = needle.text.size(), a = needle.anchors[0], b = needle.anchors[1];
+    size_t size = needle.text.size();
     if (static_cast<size_t>(end_ - p) < size) return end_;
     const char* stop = end_ - size + 1;
-    constexpr char kCase = kFolded ? 0x20 : 0;
-    char first = static_cast<char>(needle.text[a] | kCase), second = static_cast<char>(needle.text[b] | kCase);
-    auto anchored = [=](auto load, const char* at) {
-      return ((load(at + a) | kCase) == first) & ((load(at + b) | kCase) == second);
-    };
-    for (; (p = find_far(p, stop, anchored)) < stop; ++p) {
+    auto test = anchored<kFolded>(needle.text, needle.anchors[0], needle.anchors[1]);
+    for (; (p = find_far(p, stop, test)) < stop; ++p) {
       if (kFolded ? equal_folded({p, size}, needle.text) : string_view(p, size) == needle.text) return p;
     }
     return end_;
   }
 
   const char* find_hiding_escape(const char* p) const {
-    char slash = hiding_units_['/'] ? '/' : 'u';
-    auto escape = [=](auto load, const char* at) {
-      return (load(at) == '\\') & ((load(at + 1) == 'u') | (load(at + 1) == slash));
+    auto unicode = [](auto load, const char* at) { return (load(at) == '\\') & (load(at + 1) == 'u'); };
+    auto unicode_or_slash = [](auto load, const char* at) {
+      return (load(at) == '\\') & ((load(at + 1) == 'u') | (load(at + 1) == '/'));
     };
+    return hiding_units_['/'] ? find_hiding_escape(p, unicode_or_slash) : find_hiding_escape(p, unicode);
+  }
+
+  template <class Test>
+  const char* find_hiding_escape(const char* p, Test escape) const {
     for (const char* stop = end_ - 1; p < stop && (p = find_far(p, stop, escape)) < stop; ++p) {
       int unit = unicode_escape(p, end_);
       if (p[1] == '/' || (unit >= 0 && hiding_units_[unit])) return p;
@@ -130,7 +151,6 @@ class ByteFilter {
 
   std::vector<std::vector<Needle>> clauses_;
   std::bitset<0x10000> hiding_units_;
-  std::array<uint32_t, 256> frequency_{};
   size_t sampled_ = 0;
   const char *end_ = nullptr, *next_escape_ = nullptr;
 };

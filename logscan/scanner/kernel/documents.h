@@ -19,10 +19,10 @@ class MemberWriter {
     for (const std::string& name : omitted) last_event_[name] = std::numeric_limits<uint64_t>::max();
   }
 
-  void append(std::string& out, string_view event) {
+  void append(Buffer& out, string_view event) {
     ++event_;
     for_each_field(event, [&](const Value& key, const Value& value) {
-      key.append_to(name_.assign(prefix_));
+      name_.assign(prefix_).append(key.text(scratch_));
       uint64_t& last = last_event_[name_];
       if (last >= event_) return;
       last = event_;
@@ -35,7 +35,8 @@ class MemberWriter {
   }
 
  private:
-  std::string prefix_, name_, scratch_;
+  std::string prefix_, name_;
+  Buffer scratch_;
   std::unordered_map<std::string, uint64_t> last_event_;
   uint64_t event_ = 0;
   StrictCopier copier_;
@@ -54,7 +55,7 @@ class Census {
     uint64_t last_event = 0;
   };
 
-  Census(int depth, size_t samples) : depth_(depth), samples_(samples) {}
+  Census(int depth, size_t samples) : depth_(depth), samples_(samples), unescaped_(depth) {}
 
   void add(string_view event) {
     ++event_;
@@ -69,14 +70,13 @@ class Census {
     size_t prefix = name_.size();
     for_each_field(object, [&](const Value& key, const Value& value) {
       name_.resize(prefix);
-      key.append_to(name_);
+      name_.append(key.text(scratch_));
       auto [slot, is_new] = index_.try_emplace(name_, entries_.size());
       if (is_new) entries_.push_back(Entry{name_});
       Entry& entry = entries_[slot->second];
       if (std::exchange(entry.last_event, event_) == event_ || value.is_null()) return;
-      std::string unescaped;
       string_view inner;
-      if (level < depth_) inner = value.kind == Kind::kString ? object_in_string(value, unescaped) : value.raw;
+      if (level < depth_) inner = value.kind == Kind::kString ? object_in_string(value, unescaped_[level]) : value.raw;
       bool entered = opens_object(inner);
       if (!entered || value.kind == Kind::kString || without_leading_space(inner.substr(1))[0] == '}')
         count(entry, value);
@@ -101,7 +101,9 @@ class Census {
   int depth_;
   size_t samples_;
   uint64_t event_ = 0;
-  std::string name_, scratch_;
+  std::string name_;
+  Buffer scratch_;
+  std::vector<Buffer> unescaped_;  // for each level, the string that is being entered
   std::unordered_map<std::string, size_t> index_;
   std::vector<Entry> entries_;
 };

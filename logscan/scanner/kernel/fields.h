@@ -71,6 +71,8 @@ class FieldFinder {
   const std::vector<Field>& fields() const { return fields_; }
 
  private:
+  static constexpr size_t kGuessedKeys = 64;
+
   struct Edge {
     std::string key;
     std::vector<bool> case_matters;  // for each byte of the key
@@ -85,6 +87,7 @@ class FieldFinder {
     uint64_t key_sizes = 0;  // a bit for each size, which turns most keys away before they are hashed
     size_t edge_count = 0;
     std::vector<std::vector<Edge>> buckets;
+    std::vector<KeyGuess> guesses;  // by position; members past the last share it
   };
 
   // The keys that led to a value, innermost first.
@@ -115,6 +118,7 @@ class FieldFinder {
     }
     repair_keys_ |= edge.key.find(kReplacement) != std::string::npos;
     Node& node = nodes_[source];
+    node.guesses.resize(kGuessedKeys);
     node.key_sizes |= size_bit(edge.key);
     auto insert = [&](Edge& e) {
       node.buckets[hash_folded(e.key) & (node.buckets.size() - 1)].push_back(std::move(e));
@@ -140,7 +144,7 @@ class FieldFinder {
   LOGSCAN_INLINE void for_each_edge(Node& node, string_view key, uint64_t visit, const Route* outer, Take take) {
     if (!(node.key_sizes & size_bit(key))) return;
     for (Edge& edge : node.buckets[hash_folded(key) & (node.buckets.size() - 1)]) {
-      bool exact = edge.key == key;
+      bool exact = equal_short(edge.key, key);
       if (!exact && !matches_folded(edge, key)) continue;
       if (std::exchange(exact ? edge.exact_visit : edge.folded_visit, visit) == visit) continue;
       take(nodes_[edge.target], Route{key, exact && (!outer || outer->exact), outer});
@@ -152,20 +156,24 @@ class FieldFinder {
     if (text.empty() || text[0] != '{') return false;
     Cursor members(text);
     Value key, value;
-    if (!members.next_key(key)) return opens_object(text);
+    KeyGuess* guess = node.guesses.data();
+    if (!members.next_key(key, *guess)) return opens_object(text);
     uint64_t visit = ++visits_;
-    std::string decoded_key;
-    do {
+        do {
       string_view rest = members.rest();
+      size_t scratch_before = scratch_used_;
+      bool taken = false;
       bool ended = members.read(value);
-      string_view name = key.escaped || repair_keys_ ? key.text(decoded_key) : key.raw;
+      string_view name = key.escaped || repair_keys_ ? key.text(new_scratch()) : key.raw;
       for_each_edge(node, name, visit, outer, [&](Node& target, const Route& route) {
+        taken = true;
         if (ended) settle(target, value, route);
         if (!target.edge_count) return;
         // An object that is cut still has the members that ended before the cut.
         walk(target, ended && value.kind == Kind::kString ? object_in_string(value, new_scratch()) : rest, &route);
       });
-    } while (unsettled_ && members.next_key(key));
+      if (!taken) scratch_used_ = scratch_before;
+    } while (unsettled_ && members.next_key(key, *(guess += guess != &node.guesses.back())));
     return true;
   }
 
@@ -196,14 +204,14 @@ class FieldFinder {
     }
   }
 
-  std::string& new_scratch() {
+  Buffer& new_scratch() {
     if (scratch_used_ == scratch_.size()) scratch_.emplace_back();
     return scratch_[scratch_used_++];
   }
 
   std::vector<Node> nodes_;
   std::vector<Field> fields_;
-  std::deque<std::string> scratch_;  // unescaped strings that this event's values point into
+  std::deque<Buffer> scratch_;  // unescaped strings that this event's values point into
   size_t scratch_used_ = 0, unsettled_ = 0;
   uint64_t visits_ = 0;
   bool repair_keys_ = false;  // a name holds U+FFFD, so it may match a key that is not UTF-8

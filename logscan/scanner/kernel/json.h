@@ -2,6 +2,8 @@
 // the members that ended before the break. Nothing here recurses, whatever the nesting.
 #pragma once
 
+#include <array>
+
 #include "text.h"
 
 namespace logscan {
@@ -13,10 +15,10 @@ struct Value {
   bool escaped = false;
   string_view raw;  // a string's is without its quotes
 
-  bool is_null() const { return kind == Kind::kBare && raw == "null"; }
-  void append_to(std::string& out) const { escaped ? append_unescaped(out, raw) : append_repaired(out, raw); }
-  string_view text(std::string& scratch) const {
-    scratch.clear();
+  bool is_null() const { return kind == Kind::kBare && raw.size() == 4 && std::memcmp(raw.data(), "null", 4) == 0; }
+  LOGSCAN_INLINE void append_to(Buffer& out) const { escaped ? append_unescaped(out, raw) : append_repaired(out, raw); }
+  string_view text(Buffer& scratch) const {
+    scratch.truncate(0);
     append_to(scratch);
     return scratch;
   }
@@ -76,6 +78,32 @@ LOGSCAN_INLINE const char* read_value(const char* p, const char* end, Value& val
   return after == p || after == end ? nullptr : after;
 }
 
+// The bytes that led from one value to the next, such as `, "Status": `, when a member at this position was last
+// read. Events mostly repeat their keys, and comparing with a guess does not stall the CPU as searching does.
+struct KeyGuess {
+  static constexpr ptrdiff_t kMaxBytes = 24;
+  uint64_t words[3] = {1}, masks[3] = {};  // matches nothing until it has learnt
+  uint8_t size = 0, key_start = 0, key_size = 0;
+
+  LOGSCAN_INLINE bool matches(const char* p) const {
+    uint64_t seen[3];
+    std::memcpy(seen, p, sizeof seen);
+    return !(((seen[0] & masks[0]) ^ words[0]) | ((seen[1] & masks[1]) ^ words[1]) | ((seen[2] & masks[2]) ^ words[2]));
+  }
+
+  void learn(string_view lead, string_view key) {
+    static constexpr auto kOnesThenZeros = [] {
+      std::array<char, 2 * kMaxBytes> bytes{};
+      for (int i = 0; i < kMaxBytes; ++i) bytes[i] = '\xFF';
+      return bytes;
+    }();
+    std::memcpy(masks, kOnesThenZeros.data() + kMaxBytes - lead.size(), sizeof masks);
+    std::memcpy(words, lead.data(), sizeof words);
+    for (int i = 0; i < 3; ++i) words[i] &= masks[i];
+    size = lead.size(), key_start = key.data() - lead.data(), key_size = key.size();
+  }
+};
+
 // Steps through an object's members, or an array's elements. Alternate `next_key` or `next_element` with `read`.
 class Cursor {
  public:
@@ -99,6 +127,20 @@ class Cursor {
     const char* colon = skip_space(quote + 1, end_);
     if (colon == end_ || *colon != ':') return false;
     p_ = skip_space(colon + 1, end_);
+    return true;
+  }
+
+  // The same, trying the guess first. Keep a guess for each position, since the first member has no comma.
+  LOGSCAN_INLINE bool next_key(Value& key, KeyGuess& guess) {
+    const char* start = p_;
+    if (end_ - start <= KeyGuess::kMaxBytes) return next_key(key);
+    if (guess.matches(start) && !is_space(start[guess.size])) {
+      key.escaped = false, key.raw = {start + guess.key_start, guess.key_size};
+      started_ = true, p_ += guess.size;
+      return true;
+    }
+    if (!next_key(key)) return false;
+    if (!key.escaped && p_ - start <= KeyGuess::kMaxBytes) guess.learn(between(start, p_), key.raw);
     return true;
   }
 
@@ -131,7 +173,7 @@ LOGSCAN_INLINE bool opens_object(string_view text) {
 }
 
 // The JSON object that a string value holds, or empty text. The result may point into `scratch`.
-inline string_view object_in_string(const Value& value, std::string& scratch) {
+inline string_view object_in_string(const Value& value, Buffer& scratch) {
   string_view text = without_leading_space(value.raw);
   if (text.empty() || (text[0] != '{' && text[0] != '\\')) return {};
   if (value.escaped) text = without_leading_space(value.text(scratch));

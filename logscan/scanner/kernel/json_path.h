@@ -12,7 +12,7 @@ namespace logscan {
 // A step is an object's key and, when the key is a number, also an array's index (else -1).
 using JsonPath = std::vector<std::pair<std::string, int64_t>>;
 
-inline std::optional<Value> follow(string_view text, const JsonPath& path, std::string& scratch) {
+inline std::optional<Value> follow(string_view text, const JsonPath& path, Buffer& scratch) {
   text = without_leading_space(text);
   Value key, value;
   for (const auto& [name, index] : path) {

@@ -17,7 +17,7 @@ using Text = std::optional<string_view>;
 
 namespace {
 
-nb::capsule to_capsule(Column column) {
+nb::capsule to_capsule(Column&& column) {
   auto* array = new ArrowArray;
   export_column(std::move(column), *array);
   return nb::capsule(array, "arrow_array", [](void* pointer) noexcept {
@@ -56,8 +56,8 @@ nb::capsule field_values(const nb::capsule& events, const std::vector<FieldName>
 }
 
 nb::capsule json_scalars(const nb::capsule& strings, const JsonPath& path) {
-  std::string scratch;
-  return map_strings(strings, [&](std::string& out, string_view text) {
+  Buffer scratch;
+  return map_strings(strings, [&](Buffer& out, string_view text) {
     std::optional<Value> value = follow(text, path, scratch);
     if (!value || value->is_null() || value->kind == Kind::kObject || value->kind == Kind::kArray) return false;
     value->append_to(out);
@@ -66,12 +66,12 @@ nb::capsule json_scalars(const nb::capsule& strings, const JsonPath& path) {
 }
 
 nb::capsule json_quoted(const nb::capsule& strings) {
-  return map_strings(strings, [](std::string& out, string_view text) { return append_quoted(out, text), true; });
+  return map_strings(strings, [](Buffer& out, string_view text) { return append_quoted(out, text), true; });
 }
 
 nb::capsule json_members(const nb::capsule& events, std::string prefix, const std::vector<std::string>& omitted) {
   MemberWriter writer(std::move(prefix), omitted);
-  return map_strings(events, [&](std::string& out, string_view event) { return writer.append(out, event), true; });
+  return map_strings(events, [&](Buffer& out, string_view event) { return writer.append(out, event), true; });
 }
 
 auto census(const nb::capsule& events, int depth, size_t samples) {

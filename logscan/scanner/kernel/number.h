@@ -39,7 +39,7 @@ inline double to_double(string_view whole, string_view fraction, int64_t exponen
   return std::strtod((std::string(whole).append(fraction) + 'e' + std::to_string(exponent)).c_str(), nullptr);
 }
 
-inline std::optional<Number> parse_number(string_view text) {
+inline std::optional<Number> parse_any_number(string_view text) {
   const char *p = text.data(), *end = end_of(text);
   auto read_sign = [&] { return p < end && (*p == '-' || *p == '+') && *p++ == '-' ? -1 : 1; };
   auto read_digits = [&] {
@@ -50,15 +50,11 @@ inline std::optional<Number> parse_number(string_view text) {
   string_view whole = read_digits(), fraction = between(p, p);
   if (p == end && !whole.empty()) {
     while (whole.size() > 1 && whole[0] == '0') whole.remove_prefix(1);
-    if (whole.size() <= 18) {
-      int64_t value = 0;
-      for (char c : whole) value = value * 10 + (c - '0');
-      return Number{static_cast<double>(sign * value), sign * value};
-    }
     if (whole.size() <= kMaxExactDigits) {
-      __int128 value = 0;
-      for (char c : whole) value = value * 10 + (c - '0');
-      return Number{static_cast<double>(sign * value), sign * value};
+      unsigned __int128 size = 0;
+      for (char c : whole) size = size * 10 + static_cast<unsigned>(c - '0');
+      __int128 value = sign < 0 ? -static_cast<__int128>(size) : static_cast<__int128>(size);
+      return Number{static_cast<double>(value), value};
     }
   }
   if (p < end && *p == '.') ++p, fraction = read_digits();
@@ -76,6 +72,16 @@ inline std::optional<Number> parse_number(string_view text) {
   double real = to_double(whole, fraction, exponent);
   if (std::isinf(real)) return std::nullopt;
   return Number{sign * real, std::nullopt};
+}
+
+LOGSCAN_INLINE std::optional<Number> parse_number(string_view text) {
+  if (text.empty() || text.size() > 18) return parse_any_number(text);
+  int64_t value = 0;
+  for (char c : text) {
+    if (!is_digit(c)) return parse_any_number(text);
+    value = value * 10 + (c - '0');
+  }
+  return Number{static_cast<double>(value), value};
 }
 
 }  // namespace logscan

@@ -108,7 +108,8 @@ class Extractor {
   FieldFinder finder_;
   std::vector<Output> outputs_;
   int64_t rows_ = 0, block_ = 0;
-  std::string source_, scratch_;
+  std::string source_;
+  Buffer scratch_;
 };
 
 class Scanner : public Extractor {
@@ -116,12 +117,21 @@ class Scanner : public Extractor {
   Scanner(const std::vector<ColumnSpec>& specs, const Clauses& clauses, size_t max_event)
       : Extractor(specs), filter_(clauses), framer_(max_event) {}
 
-  void feed(string_view window) { framer_.feed(window, *this); }
+  // The filter makes several passes, so the bytes go through it in pieces that stay in the first-level cache.
+  void feed(string_view window) {
+    for (const char *p = window.data(), *end = end_of(window); p < end;) {
+      const char* newline = end - p > kPieceBytes ? find_newline(p + kPieceBytes, end) : end;
+      string_view piece = between(p, newline == end ? end : newline + 1);
+      framer_.feed(piece, *this);
+      p = end_of(piece);
+    }
+  }
   std::vector<int64_t> finish(bool cut) { return framer_.finish(cut, *this); }
   int64_t take_event_count() { return std::exchange(events_, 0); }
 
  private:
   friend class LineFramer;
+  static constexpr ptrdiff_t kPieceBytes = 16 * 1024;
 
   void begin_window(string_view window) { filter_.begin_window(window); }
 

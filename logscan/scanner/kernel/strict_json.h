@@ -32,23 +32,23 @@ inline bool is_json_literal(string_view text) {
 class StrictCopier {
  public:
   // Appends `text` in compact form. If it is not one JSON value, appends nothing and returns false.
-  bool append(std::string& out, string_view text) {
+  bool append(Buffer& out, string_view text) {
     size_t before = out.size();
     p_ = text.data(), end_ = end_of(text);
     if (copy_value(out, 0) && skip_space(p_, end_) == end_) return true;
-    out.resize(before);
+    out.truncate(before);
     return false;
   }
 
  private:
-  bool take(std::string& out, char c) {
+  bool take(Buffer& out, char c) {
     p_ = skip_space(p_, end_);
     if (p_ == end_ || *p_ != c) return false;
     out.push_back(*p_++);
     return true;
   }
 
-  bool copy_string(std::string& out) {
+  bool copy_string(Buffer& out) {
     Value value;
     p_ = skip_space(p_, end_);
     if (p_ == end_ || *p_ != '"' || !(p_ = read_value(p_, end_, value))) return false;
@@ -56,7 +56,7 @@ class StrictCopier {
     return true;
   }
 
-  bool copy_value(std::string& out, size_t depth) {
+  bool copy_value(Buffer& out, size_t depth) {
     if (depth > kMaxOutputDepth) return false;
     bool object = take(out, '{');
     if (object || take(out, '[')) {
@@ -76,7 +76,7 @@ class StrictCopier {
   }
 
   const char *p_ = nullptr, *end_ = nullptr;
-  std::string scratch_;
+  Buffer scratch_;
 };
 
 }  // namespace logscan

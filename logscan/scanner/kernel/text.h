@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "simd.h"
+#include "buffer.h"
 
 namespace logscan {
 
@@ -24,6 +24,14 @@ LOGSCAN_INLINE const char* skip_space(const char* p, const char* end) {
   return p;
 }
 
+// For short texts, where calling memcmp would cost more than comparing.
+LOGSCAN_INLINE bool equal_short(string_view a, string_view b) {
+  if (a.size() != b.size()) return false;
+  char difference = 0;
+  for (size_t i = 0; i < a.size(); ++i) difference |= a[i] ^ b[i];
+  return !difference;
+}
+
 inline bool equal_folded(string_view a, string_view b) {
   if (a.size() != b.size()) return false;
   for (size_t i = 0; i < a.size(); ++i) {
@@ -32,7 +40,7 @@ inline bool equal_folded(string_view a, string_view b) {
   return true;
 }
 
-inline bool is_ascii(string_view text) {
+LOGSCAN_INLINE bool is_ascii(string_view text) {
   uint64_t seen = 0, word;
   size_t i = 0;
   for (; i + 8 <= text.size(); i += 8) std::memcpy(&word, text.data() + i, 8), seen |= word;
@@ -59,9 +67,9 @@ inline Sequence utf8_sequence(const char* p, const char* end) {
   return {size, true};
 }
 
-inline void append_repaired(std::string& out, string_view text) {
+inline void append_validated(Buffer& out, string_view text) {
   const char *run = text.data(), *end = end_of(text);
-  for (const char* p = is_ascii(text) ? end : run; p < end;) {
+  for (const char* p = run; p < end;) {
     Sequence sequence = utf8_sequence(p, end);
     if (!sequence.valid) {
       out.append(between(run, p)).append(kReplacement);
@@ -72,7 +80,11 @@ inline void append_repaired(std::string& out, string_view text) {
   out.append(between(run, end));
 }
 
-inline void append_code_point(std::string& out, uint32_t c) {
+LOGSCAN_INLINE void append_repaired(Buffer& out, string_view text) {
+  is_ascii(text) ? void(out.append(text)) : append_validated(out, text);
+}
+
+inline void append_code_point(Buffer& out, uint32_t c) {
   if (c < 0x80) return out.push_back(static_cast<char>(c));
   int trailing = c < 0x800 ? 1 : c < 0x10000 ? 2 : 3;
   out.push_back(static_cast<char>((0xFF80 >> trailing) | (c >> (6 * trailing))));
@@ -114,7 +126,7 @@ inline char short_escape(char c) {
 }
 
 // An escape that JSON does not have stays as written; half a surrogate pair becomes U+FFFD.
-inline void append_unescaped(std::string& out, string_view text) {
+inline void append_unescaped(Buffer& out, string_view text) {
   const char *p = text.data(), *end = end_of(text);
   while (true) {
     const char* escape = find_near(p, end, [](auto load, const char* at) { return load(at) == '\\'; });
@@ -133,7 +145,7 @@ inline void append_unescaped(std::string& out, string_view text) {
 }
 
 // Appends valid UTF-8 as a JSON string.
-inline void append_quoted(std::string& out, string_view text) {
+inline void append_quoted(Buffer& out, string_view text) {
   out.push_back('"');
   const char *p = text.data(), *end = end_of(text);
   while (true) {

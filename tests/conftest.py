@@ -1,0 +1,74 @@
+import os
+import uuid
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--real-s3",
+        action="store_true",
+        help="run the S3 tests against the server at AWS_ENDPOINT_URL, with the keys in the environment",
+    )
+
+
+@pytest.fixture(scope="session", autouse=True)
+def isolated(request, tmp_path_factory):
+    """Keeps the tests from the user's files, AWS account and proxies."""
+    home = tmp_path_factory.mktemp("home")
+    kept = ("AWS_ENDPOINT_URL", "AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY")
+    given = {name: os.environ[name] for name in kept} if request.config.getoption("--real-s3") else {}
+    with pytest.MonkeyPatch.context() as patch:
+        for name in [name for name in os.environ if name.startswith("AWS_") or name.lower().endswith("_proxy")]:
+            patch.delenv(name)
+        for name, value in {
+            "LOGSCAN_HOME": str(home),
+            "AWS_CONFIG_FILE": str(home / "aws-config"),
+            "AWS_SHARED_CREDENTIALS_FILE": str(home / "aws-credentials"),
+            "AWS_EC2_METADATA_DISABLED": "true",
+            "AWS_DEFAULT_REGION": "us-east-1",
+            "AWS_ACCESS_KEY_ID": "dummy",
+            "AWS_SECRET_ACCESS_KEY": "dummy",
+            **given,
+        }.items():
+            patch.setenv(name, value)
+        yield
+
+
+@pytest.fixture(scope="session")
+def s3_endpoint(request, isolated):
+    if request.config.getoption("--real-s3"):
+        yield os.environ["AWS_ENDPOINT_URL"]
+        return
+    from moto.server import ThreadedMotoServer
+
+    server = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
+    server.start()
+    yield f"http://127.0.0.1:{server.get_host_and_port()[1]}"
+    server.stop()
+
+
+class Bucket:
+    def __init__(self, endpoint):
+        import boto3
+
+        self.endpoint = endpoint
+        self.name = f"logs-{uuid.uuid4().hex[:12]}"
+        self.url = f"s3://{self.name}"
+        self.client = boto3.client("s3", endpoint_url=endpoint)
+        self.client.create_bucket(Bucket=self.name)
+
+    def put(self, key, body, **options):
+        self.client.put_object(Bucket=self.name, Key=key, Body=body, **options)
+
+
+@pytest.fixture
+def bucket(s3_endpoint, monkeypatch):
+    monkeypatch.setenv("AWS_ENDPOINT_URL", s3_endpoint)
+    return Bucket(s3_endpoint)

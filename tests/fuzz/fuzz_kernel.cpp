@@ -1,0 +1,97 @@
+// libFuzzer entry point (`make fuzz`). Beyond memory errors, it checks that windows never change the rows, that the
+// byte filter loses no match, and that everything the kernel writes is valid.
+#include <cstdio>
+
+#include "documents.h"
+#include "json_path.h"
+#include "scanner.h"
+
+using namespace logscan;
+
+namespace {
+
+void require(bool holds, const char* what) {
+  if (!holds) std::fprintf(stderr, "violated: %s\n", what), std::abort();
+}
+
+bool is_utf8(string_view text) {
+  Buffer repaired;
+  append_validated(repaired, text);
+  return string_view(repaired) == text;
+}
+
+const std::vector<ColumnSpec> kColumns = {
+    {Form::kLine, {}},
+    {Form::kText, {{"a", false}}},
+    {Form::kText, {{"a", false}, {"b", true}}},
+    {Form::kText, {{"message", false}}},
+    {Form::kNumber, {{"a", false}}},
+    {Form::kPosition, {}},
+};
+constexpr size_t kTextColumns = 4;
+
+using Row = std::vector<std::string>;
+
+// Each window is a heap block of its own, so that a read past its end is caught.
+std::vector<Row> scan(string_view data, size_t window, const Clauses& clauses) {
+  Scanner scanner(kColumns, clauses, 1024);
+  for (size_t at = 0; at < data.size(); at += window) {
+    string_view piece = data.substr(at, window);
+    std::vector<char> copy(piece.begin(), piece.end());
+    scanner.feed({copy.data(), copy.size()});
+  }
+  scanner.finish(false);
+  ArrowArray batch;
+  export_column(scanner.take(), batch);
+  std::vector<Row> rows(batch.length);
+  for (size_t column = 0; column < kTextColumns; ++column) {
+    size_t row = 0;
+    for_each_string(*batch.children[column], [&](auto text) { rows[row++].emplace_back(text.value_or("")); });
+  }
+  batch.release(&batch);
+  return rows;
+}
+
+std::vector<Row> matching(std::vector<Row> rows) {
+  auto misses = [](const Row& row) {
+    return std::none_of(row.begin(), row.end(), [](std::string text) {
+      bool exact = text.find("fail") != std::string::npos;
+      std::transform(text.begin(), text.end(), text.begin(), fold);
+      return exact || text.find("a/b") != std::string::npos;
+    });
+  };
+  rows.erase(std::remove_if(rows.begin(), rows.end(), misses), rows.end());
+  return rows;
+}
+
+}  // namespace
+
+extern "C" int LLVMFuzzerTestOneInput(const uint8_t* bytes, size_t size) {
+  if (size < 2) return 0;
+  size_t window = 1 + bytes[0];
+  string_view data(reinterpret_cast<const char*>(bytes) + 1, size - 1);
+
+  std::vector<Row> rows = scan(data, data.size(), {});
+  require(rows == scan(data, window, {}), "windows change no row");
+  require(matching(rows) == matching(scan(data, window, {{{"fail", false}, {"A/b", true}}})), "no match is lost");
+
+  Buffer scratch, copied;
+  MemberWriter writer("", {"omitted"});
+  Census census(4, 2);
+  for (const Row& row : rows) {
+    for (const std::string& text : row) require(is_utf8(text), "values are UTF-8");
+    Buffer json;
+    writer.append(json.append("{\"\":0"), row[0]);
+    require(is_utf8(json.append("}")), "JSON is UTF-8");
+    // The copier refuses what is nested to its own limit, so the outer object must leave room.
+    require(row[0].size() > kMaxOutputDepth || StrictCopier().append(copied, json), "events are written as JSON");
+    census.add(row[0]);
+  }
+  for (const Census::Entry& entry : census.entries()) {
+    for (const std::string& sample : entry.samples) require(is_utf8(sample), "samples are UTF-8");
+  }
+  follow(data, {{"a", -1}, {"0", 0}}, scratch);
+  follow(data, {}, scratch);
+  parse_number(data);
+  return 0;
+}

@@ -1,0 +1,46 @@
+import io
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import logscan
+
+COMMAND = [str(Path(sys.executable).with_name("logscan"))]
+SHARED_LOGS = Path(__file__).parents[2] / "shared" / "logs"
+needs_shared_logs = pytest.mark.skipif(
+    not SHARED_LOGS.is_dir(), reason="the real log files are not beside the checkout"
+)
+
+
+def jsonl(events):
+    return "".join(json.dumps(event) + "\n" for event in events).encode()
+
+
+def lay_out(folder, objects):
+    for name, body in objects.items():
+        path = folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(body.encode() if isinstance(body, str) else body)
+    return folder
+
+
+def rows(source, statement, **options):
+    return list(logscan.query(source, statement, **options))
+
+
+def value(source, statement, **options):
+    ((only,),) = (row.values() for row in rows(source, statement, **options))
+    return only
+
+
+def written(source, statement, format, **options):
+    file = io.BytesIO()
+    logscan.query(source, statement, **options).write(file, format)
+    return file.getvalue()
+
+
+def cli(*args, **options):
+    return subprocess.run([*COMMAND, *map(str, args)], capture_output=True, text=True, timeout=60, **options)

@@ -1,0 +1,90 @@
+"""An HTTP proxy on loopback that records requests to an S3 server, and makes chosen ones go wrong."""
+
+import http.client
+import socket
+import struct
+import threading
+import time
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import urlsplit
+
+
+class Proxy(ThreadingHTTPServer):
+    """`fault(number, path)` gives None, "reset", "cut", "stall", "web page", or a status with an S3 error code."""
+
+    request_queue_size = 256
+
+    def __init__(self, upstream, fault=lambda number, path: None, delay=0.0):
+        super().__init__(("127.0.0.1", 0), Handler)
+        self.upstream = urlsplit(upstream).netloc
+        self.fault = fault
+        self.delay = delay
+        self.url = f"http://127.0.0.1:{self.server_port}"
+        self.paths = []
+        self.in_flight = self.most_in_flight = 0
+        self.lock = threading.Lock()
+        self.closing = threading.Event()
+
+    def __enter__(self):
+        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
+        return self
+
+    def __exit__(self, *_):
+        self.closing.set()
+        self.shutdown()
+        self.server_close()
+
+    def handle_error(self, request, client_address):
+        """Clients hang up when they have read enough."""
+
+    @property
+    def gets(self):
+        return [path for path in self.paths if "list-type" not in path]
+
+
+class Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+
+    def do_GET(self):
+        proxy = self.server
+        with proxy.lock:
+            number = len(proxy.paths)
+            proxy.paths.append(self.path)
+            proxy.in_flight += 1
+            proxy.most_in_flight = max(proxy.most_in_flight, proxy.in_flight)
+        try:
+            time.sleep(proxy.delay)
+            self.answer(proxy.fault(number, self.path))
+        finally:
+            with proxy.lock:
+                proxy.in_flight -= 1
+
+    def answer(self, fault):
+        if fault == "reset":
+            self.connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+            self.close_connection = True
+            return
+        if fault == "web page":
+            status, headers, body = 200, [], b"<html><body>Welcome</body></html>"
+        elif isinstance(fault, tuple):
+            status, headers, body = fault[0], [], f"<Error><Code>{fault[1]}</Code><Message>-</Message></Error>".encode()
+        else:
+            upstream = http.client.HTTPConnection(self.server.upstream)
+            upstream.request("GET", self.path, headers=dict(self.headers))
+            response = upstream.getresponse()
+            status, headers, body = response.status, response.getheaders(), response.read()
+            upstream.close()
+        self.send_response_only(status)
+        for name, value in headers:
+            if name.lower() not in ("content-length", "transfer-encoding", "connection"):
+                self.send_header(name, value)
+        self.send_header("Content-Length", str(len(body)))
+        self.end_headers()
+        self.close_connection = fault in ("cut", "stall")
+        self.wfile.write(body[: len(body) // 2] if self.close_connection else body)
+        if fault == "stall":
+            self.server.closing.wait(60)
+
+    def log_message(self, *_):
+        pass

@@ -1,0 +1,108 @@
+"""Runs the files in cases/.
+
+In a .test file, `= title` starts a log, `| line` adds a line to it, and `> statement` asks it something. The lines
+after a statement are its JSON lines output, in order; or `! text` if it must be refused, or `!! text` if it must
+fail while running, with that text in the message.
+"""
+
+import base64
+import json
+import math
+from decimal import Decimal
+from pathlib import Path
+
+import pytest
+from helpers import jsonl, lay_out, written
+
+import logscan
+from logscan import planner
+from logscan.engine import shard
+from logscan.scanner import codecs, reader
+from logscan.scanner.storage import local
+
+CASES = Path(__file__).parent / "cases"
+
+
+@pytest.fixture(params=["defaults", "tiny batches", "no shortcuts"])
+def options(request, monkeypatch):
+    if request.param == "tiny batches":
+        monkeypatch.setattr(reader, "BATCH_BYTES", 1)
+        monkeypatch.setattr(local, "CHUNK_BYTES", 7)
+        monkeypatch.setattr(codecs, "WINDOW_BYTES", 50_000)
+        return {"threads": 3}
+    if request.param == "no shortcuts":
+        monkeypatch.setattr(planner, "RULES", (planner.make_order_explicit, planner.split_at_readers))
+        monkeypatch.setattr(shard, "byte_filter", lambda stages: ())
+        return {"threads": 1}
+    return {}
+
+
+def text_cases():
+    for path in sorted(CASES.glob("*.test")):
+        found = []
+        for number, line in enumerate(path.read_text(encoding="utf-8").split("\n"), 1):
+            if line.startswith("= "):
+                log = []
+            elif line.startswith("| "):
+                log.append(line[2:])
+            elif line.startswith("> "):
+                found.append(pytest.param(log, line[2:], [], id=f"{path.name}:{number}"))
+            elif line:
+                found[-1].values[2].append(line)
+        yield from found
+
+
+@pytest.mark.parametrize(("log", "statement", "expected"), list(text_cases()))
+def test_text_case(tmp_path, options, log, statement, expected):
+    source = lay_out(tmp_path, {"events.log": "\n".join(log) + "\n"})
+    marker, _, message = expected[0].partition(" ") if expected else ("", "", "")
+    if marker in ("!", "!!"):
+        with pytest.raises(logscan.StatementError if marker == "!" else logscan.QueryError) as error:
+            written(source, statement, "jsonl", **options)
+        assert message in str(error.value)
+    else:
+        assert written(source, statement, "jsonl", **options).decode().split("\n")[:-1] == expected
+
+
+def json_cases():
+    for path in sorted(CASES.glob("*.jsonl")):
+        for case in map(json.loads, path.read_bytes().splitlines()):
+            yield pytest.param(case, id=f"{path.stem}/{case['id']}")
+
+
+@pytest.mark.parametrize("case", list(json_cases()))
+def test_json_case(tmp_path, options, case):
+    objects = case.get("objects") or {"events.jsonl": jsonl(case["events"])}
+    lay_out(tmp_path, {k: base64.b64decode(v["base64"]) if isinstance(v, dict) else v for k, v in objects.items()})
+    result = logscan.query(tmp_path, case["query"], allow_partial=True, **options, **case.get("options", {}))
+    if case.get("error"):
+        with pytest.raises(logscan.QueryError):
+            list(result)
+        return
+    got = [{name: value for name, value in row.items() if value is not None} for row in result]
+    assert result.report.complete == case.get("complete", True)
+    assert len(got) == len(case["expect"]), got
+    for expected in case["expect"]:
+        candidates = got[:1] if case.get("ordered") else got
+        matches = [
+            row
+            for row in candidates
+            if row.keys() == expected.keys() and all(same(row[k], v) for k, v in expected.items())
+        ]
+        assert matches, f"{expected} is not among {candidates}"
+        got.remove(matches[0])
+
+
+def same(got, expected):
+    """Expected text is compared with a value's text. Other values must have the expected type."""
+    if isinstance(expected, list):
+        return isinstance(got, list) and len(got) == len(expected) and all(map(same, got, expected))
+    if isinstance(expected, str):
+        return (
+            got == json.loads(expected)
+            if isinstance(got, dict | list)
+            else expected == (json.dumps(got) if isinstance(got, bool) else str(got))
+        )
+    if isinstance(expected, float):
+        return isinstance(got, float | Decimal) and math.isclose(got, expected, rel_tol=1e-9)
+    return got == expected and type(got) is type(expected)

@@ -1,0 +1,32 @@
+import dataclasses
+import re
+from pathlib import Path
+
+import pytest
+
+import logscan
+from logscan.functions.manual import manual
+
+ROOT = Path(__file__).parents[1]
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
+
+
+def test_the_function_list_is_current():
+    assert (ROOT / "docs/functions.md").read_text(encoding="utf-8") == manual(), "run `make docs`"
+
+
+def test_every_report_key_is_described():
+    page = (ROOT / "docs/report.md").read_text(encoding="utf-8")
+    assert [field.name for field in dataclasses.fields(logscan.Report) if f"`{field.name}`" not in page] == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere_and_statements_compile(page):
+    text = page.read_text(encoding="utf-8")
+    for target in re.findall(r"\]\((?!http|#)([^)#]+)", text):
+        assert (page.parent / target).exists(), target
+    statements = re.findall(r'logscan query \S+ "([^"]+)"', text)
+    for block in re.findall(r"(?s)```sql\n(.*?)```", text):
+        statements += block.strip().split("\n\n")
+    for statement in statements:
+        logscan.query("never read", statement)

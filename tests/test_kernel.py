@@ -1,0 +1,112 @@
+import json
+import random
+from decimal import Decimal
+
+import generators
+import pyarrow as pa
+import pytest
+import twin
+from helpers import SHARED_LOGS, lay_out, needs_shared_logs, rows, value, written
+from hypothesis import given
+from hypothesis import strategies as st
+
+from logscan.scanner import _kernel, strings
+
+Form = _kernel.Form
+
+
+def scan(windows, names, max_bytes):
+    columns = [
+        (Form.POSITION, []),
+        (Form.LINE, []),
+        *((form, name) for name in names for form in (Form.TEXT, Form.NUMBER)),
+    ]
+    kinds = [pa.int64(), strings.TEXT, *[strings.TEXT, strings.NUMBER] * len(names)]
+    scanner = _kernel.Scanner(columns, [], max_bytes)
+    for window in windows:
+        scanner.feed(window)
+    too_long = scanner.finish(False)
+    batch = pa.record_batch(
+        strings.Exported(pa.schema([(str(n), kind) for n, kind in enumerate(kinds)]), scanner.take())
+    )
+    batch.validate(full=True)
+    assert scanner.take_event_count() == batch.num_rows
+    return [list(row.values()) for row in batch.to_pylist()], too_long
+
+
+def expected_scan(data, names, max_bytes):
+    events, too_long = twin.events(data, max_bytes)
+    expected = []
+    for position, event in events:
+        texts = [twin.field(event, name) for name in names]
+        expected.append([position, twin.repaired(event), *(x for text in texts for x in (text, twin.number(text)))])
+    return expected, too_long
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_kernel_equals_its_twin_on_mangled_logs_cut_anywhere(seed):
+    dice = random.Random(seed)
+    for _ in range(12):
+        data = generators.log(dice, 25)
+        data = dice.choice([data, generators.mangled(dice, data), generators.mangled(dice, data)])
+        names = [
+            [(part, dice.random() < 0.3) for part in dice.choices(generators.KEYS, k=dice.choice([1, 1, 2, 2, 3]))]
+            for _ in range(dice.choice([1, 2, 20]))
+        ]
+        max_bytes = dice.choice([200, 1 << 20])
+        assert scan(generators.cut_up(dice, data), names, max_bytes) == expected_scan(data, names, max_bytes)
+
+
+@given(st.lists(st.binary(max_size=40) | st.sampled_from([*generators.SPLINTERS, b'{"a":', b'"a"', b"1"]), max_size=20))
+def test_kernel_equals_its_twin_on_any_bytes(windows):
+    names = [[("a", False)], [("a", True), ("a", False)], [("MESSAGE", False)]]
+    assert scan(windows, names, 1000) == expected_scan(b"".join(windows), names, 1000)
+
+
+@given(
+    st.text("0123456789+-.eE x", max_size=35) | st.floats().map(repr) | st.integers().map(str) | st.decimals().map(str)
+)
+def test_numbers_read_as_python_reads_them(text):
+    assert strings.numbers(pa.array([text, None])).to_pylist() == [twin.number(text), None]
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_valid_json_reads_as_the_standard_library_reads_it(tmp_path, seed):
+    dice = random.Random(seed)
+    lines = [generators.json_object(dice) for _ in range(200)]
+    parsed = [
+        json.loads(line, parse_float=Decimal, object_pairs_hook=lambda pairs: dict(pairs[::-1])) for line in lines
+    ]
+    expected = [{name: item for name, item in event.items() if item is not None} for event in parsed]
+    assert rows(lay_out(tmp_path, {"a": "\n".join(lines)}), "select *") == expected
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_mangled_events_are_always_written_as_valid_json(tmp_path, seed):
+    dice = random.Random(seed)
+    data = b'{"first":1}\n' + generators.mangled(dice, generators.log(dice, 300))
+    lines = written(lay_out(tmp_path, {"a": data}), "select *", "jsonl").decode().split("\n")[:-1]
+    assert all(isinstance(json.loads(line, parse_constant=pytest.fail), dict) for line in lines)
+    assert len(lines) == len(twin.events(data, 1 << 20)[0])
+
+
+@needs_shared_logs
+def test_every_value_that_json_parsers_must_accept(tmp_path):
+    documents = [
+        path.read_bytes().replace(b"\n", b" ").strip() for path in sorted(SHARED_LOGS.glob("json-must-accept/*"))
+    ]
+    source = lay_out(tmp_path, {"a": b"\n".join(b'{"v": %s, "after": 1}' % document for document in documents)})
+    assert len(documents) > 90
+    for document, field, event in zip(
+        documents, rows(source, "select v, after"), rows(source, "select *"), strict=True
+    ):
+        parsed = json.loads(document, parse_float=Decimal, object_pairs_hook=lambda pairs: dict(pairs[::-1]))
+        assert field == {"v": parsed if parsed is None or isinstance(parsed, str) else document.decode(), "after": "1"}
+        assert event.get("v") == parsed
+
+
+def test_json_of_any_depth(tmp_path):
+    deep = "[" * 1_000_000 + "]" * 1_000_000
+    source = lay_out(tmp_path, {"a": f'{{"deep":{deep},"k":1}}\n' + '{"k":2,"o":' + '{"o":' * 500_000 + "\n"})
+    assert value(source, "select sum(k) where json_extract_scalar(deep, '$[0][0]') is null and o.o.o is null") == 3
+    assert rows(source, "select *") == [{"deep": deep, "k": 1}, {"k": 2}]

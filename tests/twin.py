@@ -1,0 +1,115 @@
+"""The kernel's rules, written slowly and plainly. It works on whole byte strings and has no shortcuts."""
+
+import re
+
+SPACE = b" \t\r\n"
+STRING = re.compile(rb'"((?:[^"\\]|\\.)*)"', re.DOTALL)
+BARE = re.compile(rb"[^,}\] \t\r\n]+")
+ESCAPE = re.compile(
+    r'\\u([dD][89abAB][0-9a-fA-F]{2})\\u([dD][c-fC-F][0-9a-fA-F]{2})|\\u([0-9a-fA-F]{4})|\\(["\\/bfnrt])'
+)
+NUMBER = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?")
+
+
+def events(data, max_bytes):
+    """Each event's position and bytes, and the positions of those that are too long."""
+    found, too_long, position = [], [], 0
+    for line in data.split(b"\n"):
+        event = line.removeprefix(b"\xef\xbb\xbf").rstrip(b"\r")
+        if len(line) > max_bytes:
+            too_long.append(position)
+        elif event.strip(SPACE):
+            found.append((position, event))
+        position += len(line) + 1
+    return found, too_long
+
+
+def repaired(raw):
+    return raw.decode(errors="replace")
+
+
+def unescaped(raw):
+    def character(match):
+        high, low, unit, short = match.groups()
+        if high:
+            return bytes.fromhex(high + low).decode("utf-16-be")
+        if unit:
+            return bytes.fromhex(unit).decode("utf-16-be", errors="replace")
+        return {"b": "\b", "f": "\f", "n": "\n", "r": "\r", "t": "\t"}.get(short, short)
+
+    return ESCAPE.sub(character, repaired(raw))
+
+
+def value_at_start(text):
+    """The bytes of the value that `text` starts with, or None if it does not end."""
+    if text.startswith(b'"'):
+        return (match := STRING.match(text)) and match[0]
+    if not text.startswith((b"{", b"[")):
+        match = BARE.match(text)
+        return match[0] if match and match.end() < len(text) else None
+    depth = position = 0
+    while position < len(text):
+        if text[position] == ord('"'):
+            if not (match := STRING.match(text, position)):
+                return None
+            position = match.end()
+            continue
+        depth += (text[position] in b"{[") - (text[position] in b"}]")
+        position += 1
+        if depth == 0:
+            return text[:position]
+    return None
+
+
+def members(text):
+    """Each key, its value's bytes (None if cut), and the text from the value on. None if `text` is no object."""
+    if re.match(rb"\{[ \t\r\n]*\}", text):
+        return []
+    found, lead = [], b"{"
+    while text.startswith(lead) and (key := STRING.match(text := text[1:].lstrip(SPACE))):
+        text = text[key.end() :].lstrip(SPACE)
+        if not text.startswith(b":"):
+            break
+        text = text[1:].lstrip(SPACE)
+        value = value_at_start(text)
+        found.append((unescaped(key[1]), value, text))
+        if value is None:
+            break
+        text, lead = text[len(value) :].lstrip(SPACE), b","
+    return found or None
+
+
+def text_of(value):
+    return None if value == b"null" else unescaped(value[1:-1]) if value.startswith(b'"') else repaired(value)
+
+
+def matches(text, name):
+    """Every value that the name could mean, in the order of the event, with whether its spelling was exact."""
+    taken = set()
+    for key, value, rest in members(text) or []:
+        for length in range(1, len(name) + 1):
+            parts = (re.escape(part) if exact else f"(?ai:{re.escape(part)})" for part, exact in name[:length])
+            is_exact = key == ".".join(part for part, _ in name[:length])
+            if not re.fullmatch(r"\.".join(parts), key) or (length, is_exact) in taken:
+                continue
+            taken.add((length, is_exact))
+            if length == len(name):
+                yield from [(is_exact, text_of(value))] if value else []
+                continue
+            inner = text_of(value).encode().lstrip(SPACE) if value and value.startswith(b'"') else rest
+            yield from ((is_exact and exact, found) for exact, found in matches(inner, name[length:]))
+
+
+def field(event, name):
+    if members(event.lstrip(SPACE)) is None:
+        ((part, exact), *others) = name
+        return repaired(event) if not others and (part if exact else part.lower()) == "message" else None
+    found = list(matches(event.lstrip(SPACE), name))
+    return next((text for exact, text in found if exact), found[0][1] if found else None)
+
+
+def number(text):
+    if text is None or not NUMBER.fullmatch(text) or abs(float(text)) == float("inf"):
+        return None
+    is_exact = re.fullmatch(r"[+-]?0*[0-9]{1,28}", text)
+    return {"d": float(text), "i": int(text) if is_exact else None}
