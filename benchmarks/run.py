@@ -9,9 +9,9 @@ import tempfile
 from importlib.metadata import version
 from pathlib import Path
 
-from benchmarks import scan
+from benchmarks import explore, scan
 
-SUITES = {"scan": scan.run}
+SUITES = {"scan": scan.run, "explore": explore.run}
 
 
 def main() -> None:

@@ -1,4 +1,4 @@
-"""SQL over raw compressed logs where they lie: S3, MinIO or a folder.
+"""SQL and SPL over raw compressed logs where they lie: S3, MinIO or a folder.
 
 for row in logscan.query("s3://bucket/prefix", "select Host, count(*) as n where Status >= 500 group by 1"):
     print(row)
@@ -12,7 +12,7 @@ from logscan.errors import IncompleteResult, LogscanError, QueryError, SourceErr
 if TYPE_CHECKING:
     from logscan.report import Problem, Report
     from logscan.result import Result
-    from logscan.session import Session, connect, fields, query
+    from logscan.session import Session, connect, explain, fields, histogram, query
 
 __all__ = [
     "IncompleteResult",
@@ -26,7 +26,9 @@ __all__ = [
     "StatementError",
     "UsageError",
     "connect",
+    "explain",
     "fields",
+    "histogram",
     "query",
 ]
 

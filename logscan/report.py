@@ -34,6 +34,7 @@ class Report:
     bytes_scanned: int
     bytes_materialised: int = 0
     events_scanned: int
+    events_without_time: int
     rows_returned: int
     seconds: float
     cost: None = None

@@ -15,7 +15,6 @@ from logscan.errors import IncompleteResult, UsageError
 from logscan.output.layout import Layout
 from logscan.output.rows import as_dicts
 from logscan.output.tabular import as_table
-from logscan.plan.nodes import Output
 from logscan.report import Report
 
 if TYPE_CHECKING:
@@ -37,10 +36,10 @@ class Progress(NamedTuple):
 class Result:
     """Iterate for dicts as they are found, or collect everything with `to_arrow`, `to_pandas` or `to_polars`."""
 
-    def __init__(self, execute: Callable[[], Execution], outputs: tuple[Output, ...], allow_partial: bool) -> None:
+    def __init__(self, execute: Callable[[], Execution], layout: Layout, allow_partial: bool) -> None:
         self._execute = execute
         self._allow_partial = allow_partial
-        self._layout = Layout.of(outputs)
+        self._layout = layout
         self._execution: Execution | None = None
         self._kept: list[pa.RecordBatch] | None = None
         self._report: Report | None = None

@@ -60,6 +60,7 @@ def test_the_report(logs):
         "bytes_scanned": len(jsonl(EVENTS)),
         "bytes_materialised": 0,
         "events_scanned": 3,
+        "events_without_time": 0,
         "rows_returned": 1,
         "cost": None,
     }

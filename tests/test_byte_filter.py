@@ -31,7 +31,9 @@ REGEX_PIECES = [
 
 
 def needles(predicate):
-    plan = plan_query(compile_statement(f"select * from (select *, trim(a) as t from log) where {predicate}")).plan
+    plan = plan_query(
+        compile_statement(f"select * from (select *, trim(a) as t from log) where {predicate}").query
+    ).plan
     return [[needle.text + "~" * needle.ignore_case for needle in clause] for clause in byte_filter(plan.stages)]
 
 

@@ -25,8 +25,8 @@ def test_links_lead_somewhere_and_statements_compile(page):
     text = page.read_text(encoding="utf-8")
     for target in re.findall(r"\]\((?!http|#)([^)#]+)", text):
         assert (page.parent / target).exists(), target
-    statements = re.findall(r'logscan query \S+ "([^"]+)"', text)
-    for block in re.findall(r"(?s)```sql\n(.*?)```", text):
+    statements = re.findall(r'logscan (?:query|explain|histogram) \S+ "([^"]+)"', text)
+    for block in re.findall(r"(?s)```s[qp]l\n(.*?)```", text):
         statements += block.strip().split("\n\n")
     for statement in statements:
         logscan.query("never read", statement)

@@ -22,7 +22,7 @@ def scan(windows, names, max_bytes):
         *((form, name) for name in names for form in (Form.TEXT, Form.NUMBER)),
     ]
     kinds = [pa.int64(), strings.TEXT, *[strings.TEXT, strings.NUMBER] * len(names)]
-    scanner = _kernel.Scanner(columns, [], max_bytes)
+    scanner = _kernel.Scanner(columns, [], max_bytes, None)
     for window in windows:
         scanner.feed(window)
     too_long = scanner.finish(False)

@@ -49,7 +49,7 @@ def test_nested_queries_and_conditions(logs):
         ("select " + "not " * 5000 + "true", "nested past 40"),
         ("select " + "- " * 5000 + "1", "nested past 40"),
         ("select " + "n + " * 5000 + "1", "more than 200 operators"),
-        ("select " + "a." * 5000 + "a", "at most 40 parts"),
+        ("select " + "a." * 50 + "a", "at most 40 parts"),
         ("select " + nested("nullif({}, 1)", 40, "n"), "too complex"),
         (
             "with t0 as (select 1)"

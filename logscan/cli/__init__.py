@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import functools
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -16,7 +17,24 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 TERMINAL_ROWS = 100
 
+_PAGE_OPTIONS = (
+    click.option("--offset", type=click.IntRange(min=0), default=0, metavar="N", help="Skip this many rows."),
+    click.option(
+        "--lines",
+        type=click.IntRange(min=0),
+        metavar="N",
+        help=f"Stop after this many rows.  [default: {TERMINAL_ROWS} on a terminal, else all]",
+    ),
+    click.option("--reverse", is_flag=True, help="Take events newest first."),
+)
 _COMMON_OPTIONS = (
+    click.option(
+        "--from", "start", metavar="TIME", help="The first time: 2026-01-02, 2026-01-02T03:04Z, Unix seconds or -2h."
+    ),
+    click.option("--to", "end", metavar="TIME", help="The time before which to stop."),
+    click.option("--tz", metavar="ZONE", help="The zone of times that state none.  [default: UTC]"),
+    click.option("--time-field", metavar="NAME", help="The field with an event's time.  [default: the usual names]"),
+    click.option("--time-format", metavar="FORMAT", help="How that time is spelt, as for strptime."),
     click.option(
         "-o",
         "--output",
@@ -38,16 +56,14 @@ _COMMON_OPTIONS = (
 )
 
 
-def _common_options(command: F) -> F:
-    for option in reversed(_COMMON_OPTIONS):
-        command = option(command)
-    return command
+def _with(options: Sequence[Callable[[Any], Any]]) -> Callable[[F], F]:
+    return lambda command: functools.reduce(lambda decorated, option: option(decorated), reversed(options), command)
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
 @click.version_option(package_name="logscan-engine", message="logscan %(version)s")
 def main() -> None:
-    """SQL over raw compressed logs where they lie: S3, MinIO or a folder.
+    """SQL and SPL over raw compressed logs where they lie: S3, MinIO or a folder.
 
     Exit status: 0 complete, 1 failed, 2 bad usage or statement, 3 incomplete.
     """
@@ -56,27 +72,44 @@ def main() -> None:
 @main.command()
 @click.argument("source")
 @click.argument("statement")
-@click.option("--offset", type=click.IntRange(min=0), default=0, metavar="N", help="Skip this many rows.")
-@click.option(
-    "--lines",
-    type=click.IntRange(min=0),
-    metavar="N",
-    help=f"Stop after this many rows.  [default: {TERMINAL_ROWS} on a terminal, else all]",
-)
-@_common_options
-def query(
-    source: str, statement: str, offset: int, lines: int | None, output: str | None, report: Path | None, **options: Any
-) -> None:
+@_with(_PAGE_OPTIONS + _COMMON_OPTIONS)
+def query(source: str, statement: str, output: str | None, report: Path | None, **options: Any) -> None:
     """Run a statement over the logs in SOURCE.
 
-    SOURCE is a URL, folder, file or glob, or - for standard input. Its table is called log.
+    SOURCE is a URL, folder, file or glob, or - for standard input. STATEMENT is SQL over the table log, or a search,
+    which SPL stages or SQL can follow.
 
     \b
     logscan query s3://bucket/prefix "select Host, count(*) where Status >= 500 group by 1"
+    logscan query logs/ "Status:500 timeout | parse-json Params | project Host, Schema"
     """
-    cap = TERMINAL_ROWS if lines is None and sys.stdout.isatty() else 0
-    options |= {"offset": offset, "lines": cap or lines}
+    cap = TERMINAL_ROWS if options["lines"] is None and sys.stdout.isatty() else 0
+    options["lines"] = cap or options["lines"]
     run(lambda: logscan.query(source, statement, allow_partial=True, **options), output, report, cap)
+
+
+@main.command()
+@click.argument("source")
+@click.argument("statement")
+@click.option("--analyze", is_flag=True, help="Run the query, and show the rows and time of each stage.")
+@_with(_PAGE_OPTIONS + _COMMON_OPTIONS)
+def explain(source: str, statement: str, output: str | None, report: Path | None, **options: Any) -> None:
+    """Show a statement's schema, its byte filter, and where each stage runs."""
+    start = functools.partial(logscan.explain, source, statement, allow_partial=True, **options)
+    run(start, output, report, summarise=options["analyze"])
+
+
+@main.command()
+@click.argument("source")
+@click.argument("statement", default="*")
+@click.option("--interval", metavar="WIDTH", help="As in 5m or 1d.  [default: a round one that gives up to 60 buckets]")
+@_with(_COMMON_OPTIONS)
+def histogram(source: str, statement: str, output: str | None, report: Path | None, **options: Any) -> None:
+    """Count over time the events that a statement keeps."""
+    from logscan.cli.bars import draw_bars
+
+    start = functools.partial(logscan.histogram, source, statement, allow_partial=True, **options)
+    run(start, output, report, draw_table=functools.partial(draw_bars, tz=options["tz"]))
 
 
 @main.command()
@@ -84,7 +117,7 @@ def query(
 @click.option(
     "--events", type=click.IntRange(min=1), metavar="N", help="Look at the first N events only.  [default: all]"
 )
-@_common_options
+@_with(_COMMON_OPTIONS)
 def fields(source: str, events: int | None, output: str | None, report: Path | None, **options: Any) -> None:
     """List the fields in SOURCE, how often each occurs, and sample values."""
     run(lambda: logscan.fields(source, events=events, allow_partial=True, **options), output, report)

@@ -9,8 +9,9 @@ import select
 import sys
 import threading
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import IO, TYPE_CHECKING
 
 import click
 
@@ -24,17 +25,26 @@ if TYPE_CHECKING:
 FAILED, BAD_USAGE, INCOMPLETE, INTERRUPTED = 1, 2, 3, 130
 
 
-def run(start: Callable[[], Result], format: str | None, report_file: Path | None, row_cap: int = 0) -> None:
-    """`row_cap` is the limit that was set because the rows go to a terminal."""
+def run(
+    start: Callable[[], Result],
+    format: str | None,
+    report_file: Path | None,
+    row_cap: int = 0,
+    summarise: bool = True,
+    draw_table: Callable[[Result, IO[bytes]], None] | None = None,
+) -> None:
+    """`row_cap` is the limit that was set because the rows go to a terminal. `draw_table` replaces that format."""
     with errors_as_messages():
         if report_file and not report_file.parent.is_dir():
             raise UsageError(f"Cannot write the report: there is no folder {report_file.parent}.")
         result = start()
-        pipe_closed = _write(result, format or ("table" if sys.stdout.isatty() else "jsonl"))
+        format = format or ("table" if sys.stdout.isatty() else "jsonl")
+        draw = draw_table if format == "table" else None
+        pipe_closed = _write(result, partial(draw, result) if draw else partial(result.write, format=format))
         report = result.report
         if report_file:
             report_file.write_text(json.dumps(report.to_dict(), indent=2) + "\n")
-        if pipe_closed:
+        if pipe_closed or not summarise:
             return
         if row_cap and report.rows_returned == row_cap:
             say(f"Showing the first {row_cap} rows. For more, use --lines or --offset, or a pipe or file.")
@@ -62,7 +72,7 @@ def errors_as_messages() -> Iterator[None]:
         sys.exit(BAD_USAGE if isinstance(error, StatementError | UsageError) else FAILED)
 
 
-def _write(result: Result, format: str) -> bool:
+def _write(result: Result, write: Callable[[IO[bytes]], None]) -> bool:
     """Returns whether the reader of stdout went away first, as `head` does."""
     closed = threading.Event()
     threading.Thread(target=_watch_stdout, args=(result, closed), daemon=True).start()
@@ -71,9 +81,9 @@ def _write(result: Result, format: str) -> bool:
             from logscan.cli.progress import ProgressBar
 
             with ProgressBar(result) as bar:
-                result.write(bar.stdout, format)
+                write(bar.stdout)
         else:
-            result.write(sys.stdout.buffer, format)
+            write(sys.stdout.buffer)
         sys.stdout.flush()
     except (OSError, LogscanError) as error:
         if isinstance(error, OSError):

@@ -27,13 +27,17 @@ def report_of(execution: Execution) -> Report:
         not_numbers = dict(+meter.not_numbers)
     spellings = {name: found for name, found in met.items() if len(found) > 1}
     notes = [
+        *execution.job.notes,
         *_missing_field_notes(execution, set(met)),
         *(f"{name} was read from several spellings: {', '.join(found)}." for name, found in spellings.items()),
         *(_not_numbers_note(name, count) for name, count in not_numbers.items()),
     ]
+    if untimed := meter.events_without_time:
+        cure = "--time-field and --time-format can say where it is."
+        notes.append(f"{untimed:,} event{'s' * (untimed > 1)} had no time that could be read. {cure}")
     problems = sorted(execution.problems)
     if not execution.finished:
-        problems.append(Problem(without_secrets(execution.source), "the query did not run to its end"))
+        problems.append(Problem(without_secrets(execution.job.source), "the query did not run to its end"))
     return Report(
         complete=not problems,
         problems=problems,
@@ -47,6 +51,7 @@ def report_of(execution: Execution) -> Report:
         bytes_fetched=meter.bytes_fetched,
         bytes_scanned=meter.bytes_scanned,
         events_scanned=meter.events_scanned,
+        events_without_time=meter.events_without_time,
         rows_returned=execution.rows_returned,
         seconds=round(execution.seconds, 6),
     )
@@ -72,6 +77,8 @@ def _missing_field_notes(execution: Execution, met: set[str]) -> Iterator[str]:
         match call:
             case Call("$either", (Field(name=own), Field(name=qualified))):
                 missing.pop(qualified if own not in missing else own, None)
+            case Call("$first_present", args):
+                missing = {name: None for name in missing if all(getattr(arg, "name", None) != name for arg in args)}
     known = [count.name for count in strings.census(events, _SUGGESTION_DEPTH)]
     for name in list(missing)[:MAX_MISSING_FIELD_NOTES]:
         near = nearest(dotted(name), known, count=3, cutoff=0.6)

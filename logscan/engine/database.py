@@ -82,5 +82,5 @@ def _open(threads: int) -> Connection:
     atexit.register(_remove_spill, spill, os.getpid())
     database = duckdb.connect(config={**_SETTINGS, "threads": threads, "temp_directory": spill})
     kernel_functions.register(database)
-    database.execute("SET enable_external_access = false; SET lock_configuration = true")
+    database.execute("SET GLOBAL TimeZone = 'UTC'; SET enable_external_access = false; SET lock_configuration = true")
     return database

@@ -9,6 +9,7 @@ import threading
 import time
 import weakref
 from collections.abc import Generator, Iterable, Iterator
+from dataclasses import dataclass
 
 import duckdb
 import pyarrow as pa
@@ -18,11 +19,13 @@ from logscan.engine import database, kernel_functions
 from logscan.engine.scheduler import ThreadScheduler
 from logscan.engine.shard import ShardPlan, ShardReader
 from logscan.engine.sql_plans import PlanWriter
-from logscan.plan.nodes import Gather, Query
+from logscan.plan.nodes import Gather, Plan, Query
+from logscan.plan.tree import find_all
 from logscan.report import Problem
 from logscan.scanner.listing import Listing
 from logscan.scanner.meter import Meter
 from logscan.scanner.prefetch import runs_of_blocks
+from logscan.scanner.request import ReadOptions
 from logscan.scanner.sources import Sources
 
 RESULT_BATCH_ROWS = 16_384
@@ -32,21 +35,32 @@ _query_ids = itertools.count(1)
 _running: weakref.WeakSet[Execution] = weakref.WeakSet()
 
 
+@dataclass(frozen=True)
+class Job:
+    """A planned query, and where and how to run it."""
+
+    query: Query
+    source: str
+    sources: Sources
+    threads: int
+    options: ReadOptions
+    notes: tuple[str, ...] = ()
+
+
 class Execution:
     """`batches` has a column for each of the query's outputs, by position, and at least one batch.
 
     An empty batch says that no more rows are ready just now.
     """
 
-    def __init__(self, query: Query, source: str, sources: Sources, threads: int) -> None:
-        self.query = query
+    def __init__(self, job: Job, stage_by_stage: bool = False) -> None:
+        self.job = job
+        self.query = job.query
         self.meter = Meter()
         self.problems: set[Problem] = set()
         self.rows_returned = 0
         self.finished = False
-        self.source = source
-        self._sources = sources
-        self._threads = threads
+        self._stage_by_stage = stage_by_stage
         self._id = next(_query_ids)
         self._writer = PlanWriter(self._id)
         self._stop = Stop()
@@ -96,15 +110,16 @@ class Execution:
 
     def _coordinated(self) -> Iterator[pa.RecordBatch]:
         """DuckDB runs on a thread of its own, so that this one stays free to take Ctrl-C."""
-        columns = [(f"o{index}", output.value) for index, output in enumerate(self.query.outputs)]
-        sql = self._writer.select(self.query.plan, columns)
-        connection = database.connect(self._threads)
-        for name, stream in zip(self._writer.gathers, self._streams(list(self._writer.gathers.values())), strict=True):
-            connection.register(name, stream)
+        gathers = list(find_all(self.query, Gather))
+        connection = database.connect(self.job.threads)
+        for gather, stream in zip(gathers, self._streams(gathers), strict=True):
+            connection.register(self._writer.table_of(gather), stream)
         self._stop.on_set(connection.interrupt)
 
         def results() -> Iterator[pa.RecordBatch]:
             try:
+                columns = [(f"o{index}", output.value) for index, output in enumerate(self.query.outputs)]
+                sql = self._writer.select(self._prepared(self.query.plan, connection), columns)
                 with connection.sql(sql).to_arrow_reader(RESULT_BATCH_ROWS) as reader:
                     yield from _at_least_one(reader, reader.schema)
             except (duckdb.Error, pa.ArrowException, OSError) as error:
@@ -115,11 +130,18 @@ class Execution:
         self._workers.append(channel.fill_from(results, pa.RecordBatch.get_total_buffer_size, "logscan-coordinator"))
         return iter(channel)
 
+    def _prepared(self, plan: Plan, connection: database.Connection) -> Plan:
+        """A subclass may run some of the coordinator's plan ahead, and gives what remains."""
+        return plan
+
     def _streams(self, gathers: list[Gather]) -> list[database.Stream]:
-        plans = [ShardPlan.of(gather, self._writer) for gather in gathers]
+        plans = [
+            ShardPlan.of(self._writer.table_of(gather), gather, self._writer, self.job.options, self._stage_by_stage)
+            for gather in gathers
+        ]
         schemas = [ShardReader(plan, self.meter, self._stop).result_schema() for plan in plans]
         if gathers:
-            self._store = self._sources.open(self.source, self.meter, self._stop)
+            self._store = self.job.sources.open(self.job.source, self.meter, self._stop)
             self._listing = Listing(self._store, self.meter, passes=len(gathers))
         return [
             database.Stream(schema, functools.partial(self._gather, gather, plan, schema))
@@ -136,7 +158,7 @@ class Execution:
                 return
             new_reader = functools.partial(ShardReader, plan, self.meter, stop)
             scheduler = ThreadScheduler(
-                runs_of_blocks(self._store, objects), new_reader, self._threads, gather.ordered, stop
+                runs_of_blocks(self._store, objects), new_reader, self.job.threads, gather.ordered, stop
             )
             self._workers.append(scheduler)
             for item in scheduler:
@@ -147,6 +169,7 @@ class Execution:
                     self.problems.add(item)
                     continue
                 page = item.slice(min(to_skip, item.num_rows), to_give)
+                self.meter.record((plan.name, "limit"), item.num_rows, page.num_rows, 0)
                 to_skip = max(0, to_skip - item.num_rows)
                 if to_give is not None and (to_give := to_give - page.num_rows) == 0:
                     stop.set()

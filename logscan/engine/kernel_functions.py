@@ -15,6 +15,7 @@ import pyarrow as pa
 
 from logscan.engine.sql_expressions import sql_type
 from logscan.plan import types
+from logscan.plan.edits import Edit, Pattern
 from logscan.scanner import strings
 from logscan.scanner.meter import Meter
 
@@ -26,14 +27,22 @@ meters: dict[int, Meter] = {}
 
 
 def register(database: duckdb.DuckDBPyConnection) -> None:
-    functions: list[tuple[str, Callable[..., pa.Array], str, types.Type]] = [
-        ("logscan_number", _number, "BIGINT", types.NUMBER),
-        ("logscan_field", _field, "VARCHAR", types.VARCHAR),
-        ("logscan_json_scalar", _json_scalar, "VARCHAR", types.VARCHAR),
+    functions: list[tuple[str, Callable[..., pa.Array], list[Any], str]] = [
+        ("logscan_text", _operation, ["VARCHAR", "VARCHAR"], "VARCHAR"),
+        ("logscan_list", _operation, ["VARCHAR", "VARCHAR"], "VARCHAR[]"),
+        ("logscan_number", _number, ["VARCHAR", "BIGINT"], sql_type(types.NUMBER)),
+        ("logscan_time", lambda texts, iso: strings.times(texts, iso[0].as_py()), ["VARCHAR", "BOOLEAN"], "TIMESTAMP"),
+        (
+            "logscan_merge",
+            lambda a, b, wins: strings.merged(a, b, wins[0].as_py()),
+            ["VARCHAR", "VARCHAR", "BOOLEAN"],
+            "VARCHAR",
+        ),
+        ("logscan_utf8", lambda data: strings.repaired(data), ["BLOB"], "VARCHAR"),
     ]
     options: dict[str, Any] = {"type": "arrow", "null_handling": "special"}
-    for name, function, parameter, result in functions:
-        database.create_function(name, function, ["VARCHAR", parameter], sql_type(result), **options)
+    for name, function, parameters, result in functions:
+        database.create_function(name, function, parameters, result, **options)
 
 
 def _number(texts: pa.ChunkedArray, query_id: pa.ChunkedArray) -> pa.Array:
@@ -44,14 +53,33 @@ def _number(texts: pa.ChunkedArray, query_id: pa.ChunkedArray) -> pa.Array:
     return numbers
 
 
-def _field(events: pa.ChunkedArray, name: pa.ChunkedArray) -> pa.Array:
-    return strings.field_values(events, [_pairs(name[0].as_py())])[0]
+def _operation(texts: pa.ChunkedArray, encoded: pa.ChunkedArray) -> pa.Array:
+    name, *parameters = _decoded(encoded[0].as_py())
+    return OPERATIONS[name](texts, *parameters)
 
 
-def _json_scalar(texts: pa.ChunkedArray, path: pa.ChunkedArray) -> pa.Array:
-    return strings.json_scalars(texts, _pairs(path[0].as_py()))
+def _edit(events: pa.ChunkedArray, written: list[Any], trimmed: str, as_text: bool) -> pa.Array:
+    """Patterns are tried once for each distinct name, not for each event."""
+    keep, drop, nested = written
+    edit = Edit(keep and [Pattern(*pattern) for pattern in keep], [Pattern(*pattern) for pattern in drop], nested)
+    names = (count.name for count in strings.census(events, depth=1))
+    renames = [(name, name.removeprefix(trimmed) if edit.keeps(name) else None) for name in names]
+    return strings.edited(events, renames, nested, as_text)
 
 
-@functools.lru_cache(maxsize=1024)
-def _pairs(encoded: str) -> list[tuple[str, Any]]:
-    return [(first, second) for first, second in json.loads(encoded)]
+_decoded = functools.lru_cache(maxsize=1024)(json.loads)
+
+OPERATIONS: dict[str, Callable[..., pa.Array]] = {
+    "field": lambda events, name: strings.field_values(events, [name])[0],
+    "member": lambda events, name: strings.field_values(events, [name], as_members=True)[0],
+    "edit": _edit,
+    "json_scalars": strings.json_scalars,
+    "json_values": strings.json_values,
+    "json_checked": strings.json_checked,
+    "json_children": strings.json_children,
+    "json_fields": strings.json_fields,
+    "delimited": strings.delimited,
+    "percent_decoded": strings.percent_decoded,
+    "address_bits": strings.address_bits,
+    "address_text": strings.address_text,
+}

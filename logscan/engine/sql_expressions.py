@@ -19,7 +19,9 @@ from logscan.plan.expressions import (
     Column,
     Expr,
     Field,
+    Lambda,
     Literal,
+    Parameter,
     Reference,
     SortKey,
     Subquery,
@@ -44,6 +46,11 @@ _SQL_TYPES = {
     "number": "STRUCT(d DOUBLE, i DECIMAL(38, 0))",
     "decimal": "DECIMAL({}, {})",
     "array": "{}[]",
+    "map": "MAP({}, {})",
+    "varbinary": "BLOB",
+    "date": "DATE",
+    "timestamp": "TIMESTAMP",
+    "interval": "INTERVAL",
 }
 
 
@@ -82,7 +89,12 @@ class ExpressionWriter:
                 return f"({self.write(value)} IN ({', '.join(map(self._candidate, candidates))}))"
             case Call("try", (value,)):
                 # TRY starts again row by row after an error, so the errors that logscan raises itself are not raised.
-                return f"TRY({self.write(value, lenient=True)})" if can_fail(value) else self.write(value)
+                sql = self.write(value, lenient=True)
+                return f"TRY({sql})" if can_fail(value) and not is_volatile(value) else sql
+            case Parameter(number):
+                return f"p{number}"
+            case Lambda(parameters, body):
+                return f"lambda {', '.join(map(self.write, parameters))}: {self.write(body)}"
             case Call():
                 return self._call(expr, lenient)
             case AggregateCall():
@@ -211,6 +223,8 @@ def _literal(literal: Literal) -> str:
     match literal.value:
         case bool(truth):
             return str(truth).lower()
+        case str(moment) if literal.type.name in ("timestamp", "date"):
+            return f"{sql_type(literal.type)} '{moment}'"
         case str(text) if text.isascii() and text.isprintable():
             return "'" + text.replace("'", "''") + "'"
         case str(text):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from dataclasses import dataclass
 from typing import TypeVar
 
 from logscan.engine.sql_expressions import ExpressionWriter, sql_type
@@ -29,64 +30,74 @@ BATCH_TABLE = "batch"
 """The table in which a reader's query finds the scanner's rows."""
 
 
+@dataclass(frozen=True)
+class Stored(Plan):
+    """Rows that are already in a temporary table."""
+
+    table: str
+    rows: int
+
+
 class PlanWriter:
     """Writes all the SQL of one query, so that both halves agree on the names of columns."""
 
     def __init__(self, query_id: int) -> None:
-        self.expressions = ExpressionWriter(query_id, self._write)
-        self.gathers: dict[str, Gather] = {}
-        """The tables that the SQL written so far reads."""
+        self.expressions = ExpressionWriter(query_id, self.write)
+        self._tables: dict[int, str] = {}
+
+    def table_of(self, gather: Gather) -> str:
+        return self._tables.setdefault(id(gather), f"gather{len(self._tables)}")
 
     def select(self, plan: Plan, columns: Iterable[tuple[str, Expr]]) -> str:
         items = [
             f"CAST({self.expressions.write(value)} AS {sql_type(value.type)}) AS {name}" for name, value in columns
         ]
         # DuckDB counts rows by their columns, so there is always one.
-        return f"SELECT {', '.join(items) or 'true AS present'} {self._in_order(plan)}"
+        return f"SELECT {', '.join(items) or 'true AS present'} {self.in_order(plan)}"
 
     def named(self, references: Iterable[R]) -> list[tuple[str, R]]:
         return [(self.expressions.name(reference), reference) for reference in references]
 
-    def _in_order(self, plan: Plan) -> str:
+    def in_order(self, plan: Plan) -> str:
         """From FROM onwards. A sort and limit must be in the outermost SELECT to bind its order."""
         page = ""
         if isinstance(plan, Limit):
             page = f" LIMIT {'ALL' if plan.count is None else plan.count} OFFSET {plan.offset}"
             plan = plan.input
         order = f" ORDER BY {self.expressions.sort_keys(plan.keys)}" if isinstance(plan, Sort) else ""
-        return f"FROM ({self._write(plan)}){order}{page}"
+        return f"FROM ({self.write(plan)}){order}{page}"
 
-    def _write(self, plan: Plan) -> str:
+    def write(self, plan: Plan) -> str:
         match plan:
             case Scan():
                 return f"SELECT * FROM {BATCH_TABLE}"
             case Gather():
-                name = f"gather{len(self.gathers)}"
-                self.gathers[name] = plan
-                return f"SELECT * FROM {name}"
+                return f"SELECT * FROM {self.table_of(plan)}"
+            case Stored(table):
+                return f"SELECT * FROM {table}"
             case Values(columns, rows, position):
                 written = (", ".join([*map(self.expressions.write, row), str(n)]) for n, row in enumerate(rows))
                 names = ", ".join(map(self.expressions.name, [*columns, position]))
                 return f"SELECT * FROM (VALUES ({'), ('.join(written)})) AS rows({names})"
             case Filter(source, predicate):
-                return f"SELECT * FROM ({self._write(source)}) WHERE {self.expressions.holds(predicate)}"
+                return f"SELECT * FROM ({self.write(source)}) WHERE {self.expressions.holds(predicate)}"
             case Extend(source, assignments) | Window(source, assignments):
-                return f"SELECT {', '.join(['*', *self._assigned(assignments)])} FROM ({self._write(source)})"
+                return f"SELECT {', '.join(['*', *self._assigned(assignments)])} FROM ({self.write(source)})"
             case Unnest():
                 return self._unnest(plan)
             case Aggregate():
                 return self._aggregate(plan)
             case Join(left, right, kind, condition):
                 on = self.expressions.holds(condition)
-                return f"SELECT * FROM ({self._write(left)}) {kind.upper()} JOIN ({self._write(right)}) ON {on}"
+                return f"SELECT * FROM ({self.write(left)}) {kind.upper()} JOIN ({self.write(right)}) ON {on}"
             case SetOperation(operator, inputs, columns):
                 items = [", ".join(self._assigned(zip(columns, values, strict=True))) for _, values in inputs]
-                sides = (f"(SELECT {items[n]} FROM ({self._write(side)}))" for n, (side, _) in enumerate(inputs))
+                sides = (f"(SELECT {items[n]} FROM ({self.write(side)}))" for n, (side, _) in enumerate(inputs))
                 return f" {operator} ".join(sides)
             case Sort(source):
-                return self._write(source)
+                return self.write(source)
         assert isinstance(plan, Limit)
-        return f"SELECT * {self._in_order(plan)}"
+        return f"SELECT * {self.in_order(plan)}"
 
     def _assigned(self, assignments: Iterable[tuple[Column, Expr]]) -> list[str]:
         return [f"{self.expressions.write(value)} AS {self.expressions.name(column)}" for column, value in assignments]
@@ -104,11 +115,11 @@ class PlanWriter:
             *(f"unnest({name}s) AS {name}" for name in names),
             f"unnest({positions}) AS {self.expressions.name(plan.position)}",
         ]
-        return f"SELECT *, {', '.join(items)} FROM (SELECT *, {', '.join(arrays)} FROM ({self._write(plan.input)}))"
+        return f"SELECT *, {', '.join(items)} FROM (SELECT *, {', '.join(arrays)} FROM ({self.write(plan.input)}))"
 
     def _aggregate(self, plan: Aggregate) -> str:
         keys = [self.expressions.name(column) for column, _ in plan.keys]
         items = [*keys, *self._assigned(plan.aggregates)] or ["count(*)"]
         sets = ", ".join(f"({', '.join(keys[position] for position in positions)})" for positions in plan.grouping_sets)
         group_by = f" GROUP BY {f'GROUPING SETS ({sets})' if sets else ', '.join(keys)}" if keys or sets else ""
-        return f"SELECT {', '.join(items)} FROM ({self._write(Extend(plan.input, plan.keys))}){group_by}"
+        return f"SELECT {', '.join(items)} FROM ({self.write(Extend(plan.input, plan.keys))}){group_by}"

@@ -1,4 +1,4 @@
-"""Aggregates and window functions"""
+"""Aggregates"""
 
 from __future__ import annotations
 
@@ -8,17 +8,17 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 from logscan.errors import StatementError
+from logscan.functions.arrays import array
 from logscan.functions.conditions import all_of, case, negate
-from logscan.functions.table import Function, Kind, call, declarer
+from logscan.functions.table import Function, Kind, call, constant, declarer
 from logscan.plan import types
-from logscan.plan.expressions import TRUE, AggregateCall, Call, Expr, SortKey, Template, integer
+from logscan.plan.expressions import TRUE, AggregateCall, Call, Expr, SortKey, Template
 from logscan.plan.tree import substitute
 from logscan.plan.types import BIGINT, DOUBLE, NUMBER, UNCAST, Type
-from logscan.schema_infer.conversion import EXACT_DOUBLE_LIMIT, canonical, convert, read_number, unify
+from logscan.schema_infer.conversion import EXACT_DOUBLE_LIMIT, canonical, convert, read_number
 from logscan.schema_infer.ordering import ordering, sorted_array
 
 define = declarer(__name__, Kind.AGGREGATE)
-define_window = declarer(__name__, Kind.WINDOW)
 
 _WIDE_INTEGER = types.decimal(38, 0)
 _NUMBER_SUM = Template(
@@ -72,17 +72,45 @@ def _direction_of(value: Expr, order: tuple[SortKey, ...]) -> tuple[bool, bool]:
     raise StatementError("With distinct, array_agg can be ordered only by its own argument.")
 
 
-def _plain(name: str, result: Type, *args: Expr) -> AggregateCall:
+def plain(name: str, result: Type, *args: Expr) -> AggregateCall:
     return AggregateCall(name, args, Template(f"{name}($*)"), type=result)
 
 
-def _in_order(name: str, *args: Expr) -> AggregateCall:
+def in_order(name: str, *args: Expr) -> AggregateCall:
     result = types.array_of(args[0].type) if name == "array_agg" else args[0].type
-    return dataclasses.replace(_plain(name, result, *args), order_matters=True)
+    return dataclasses.replace(plain(name, result, *args), order_matters=True)
 
 
 def _first_by(value: Expr, key: Expr, order: tuple[SortKey, ...]) -> AggregateCall:
-    return dataclasses.replace(_in_order("first", value), filter=negate(call("is null", key)), order=order)
+    return dataclasses.replace(in_order("first", value), filter=negate(call("is null", key)), order=order)
+
+
+def _percentile(value: Expr, share: Expr) -> Expr:
+    """Counting from the top picks the same element as Trino does where the share falls between two."""
+    if isinstance(share, Call) and share.name in ("array", "$convert") and share.type.name == "array":
+        return (
+            _percentile(value, share.args[0])
+            if share.name == "$convert"
+            else array([_percentile(value, s) for s in share.args])
+        )
+    fraction = constant(
+        share.args[0] if isinstance(share, Call) and share.name == "$convert" else share, "A percentile"
+    )
+    if not 0 <= fraction <= 1:
+        raise StatementError("A percentile must be from 0 to 1.")
+    template = Template(f"quantile_disc($*, {1 - fraction:.12f})")
+    flip = Template("(0 - $0)", raises=value.type == BIGINT)
+    from_top = AggregateCall(
+        "quantile_disc", (Call("negate", (value,), flip, type=value.type),), template, type=value.type
+    )
+    return Call("negate", (from_top,), flip, type=value.type)
+
+
+def _histogram(value: Expr) -> Expr:
+    if value.type == NUMBER:
+        value = convert(value, DOUBLE)
+    counts = plain("histogram", types.map_of(value.type, BIGINT), value)
+    return Call("$convert", (counts,), Template("CAST($0 AS $T)"), type=counts.type)
 
 
 def _extreme_by(descending: bool, value: Expr, key: Expr) -> Expr:
@@ -95,27 +123,27 @@ def _extreme(descending: bool, value: Expr) -> Expr:
     if value.type == NUMBER:
         return _extreme_by(descending, value, value)
     ordering(value)  # Refuses what cannot be ordered.
-    return _plain("max" if descending else "min", value.type, value)
+    return plain("max" if descending else "min", value.type, value)
 
 
 def _extreme_uncast(descending: bool, value: Expr) -> Expr:
     """Most values are plain integers, which need neither a sort key nor their text kept. Only the rest get those."""
     number = read_number(value, counted=False)
     is_plain = Call("$is_plain_integer", (value, number), _IS_PLAIN_INTEGER, type=types.BOOLEAN)
-    plain = _plain("max" if descending else "min", DOUBLE, case([is_plain], [convert(number, DOUBLE)]))
-    plain_text = Call("$integer_text", (plain,), Template("CAST(CAST($0 AS BIGINT) AS VARCHAR)"), type=UNCAST)
+    extreme = plain("max" if descending else "min", DOUBLE, case([is_plain], [convert(number, DOUBLE)]))
+    plain_text = Call("$integer_text", (extreme,), Template("CAST(CAST($0 AS BIGINT) AS VARCHAR)"), type=UNCAST)
     order = (*ordering(value, descending), SortKey(value, descending))
-    other = dataclasses.replace(_plain("first", UNCAST, value), filter=negate(is_plain), order=order)
+    other = dataclasses.replace(plain("first", UNCAST, value), filter=negate(is_plain), order=order)
     both = call("greatest" if descending else "least", plain_text, other)
-    return case([call("is null", other), call("is null", plain)], [plain_text, other], both)
+    return case([call("is null", other), call("is null", extreme)], [plain_text, other], both)
 
 
 def _count_if(test: Expr) -> Expr:
-    return dataclasses.replace(_plain("count", BIGINT, TRUE), filter=test)
+    return dataclasses.replace(plain("count", BIGINT, TRUE), filter=test)
 
 
 def _sum_integers(value: Expr) -> Expr:
-    return Call("$narrow", (_plain("sum", _WIDE_INTEGER, value),), _NARROWED, type=BIGINT)
+    return Call("$narrow", (plain("sum", _WIDE_INTEGER, value),), _NARROWED, type=BIGINT)
 
 
 def _sum_numbers(value: Expr) -> Expr:
@@ -123,13 +151,8 @@ def _sum_numbers(value: Expr) -> Expr:
     whole = Call("$integer_part", (value,), Template("$0.i"), type=_WIDE_INTEGER)
     real = Call("$real_part", (value,), Template("$0.d"), type=DOUBLE)
     fraction = case([call("is null", whole)], [real])
-    parts = _plain("sum", _WIDE_INTEGER, whole), _plain("sum", DOUBLE, real), _plain("count", BIGINT, fraction)
+    parts = plain("sum", _WIDE_INTEGER, whole), plain("sum", DOUBLE, real), plain("count", BIGINT, fraction)
     return Call("$number_sum", parts, _NUMBER_SUM, type=NUMBER)
-
-
-def _shifted(name: str, value: Expr, offset: Expr | None = None, default: Expr | None = None) -> Expr:
-    value, *fallback = unify([value, default] if default else [value], f"The value and default of {name}")
-    return _plain(name, value.type, value, offset or integer(1), *fallback)
 
 
 (
@@ -142,7 +165,7 @@ define("count_if", "The number of rows where the condition is true.").rule("bool
     define("sum", "The sum. Integers sum exactly.")
     .rule("bigint -> bigint", _sum_integers)
     .sql("double -> double", "sum($*)")
-    .rule("decimal -> decimal", lambda value: _plain("sum", types.decimal(38, value.type.digits[1]), value))
+    .rule("decimal -> decimal", lambda value: plain("sum", types.decimal(38, value.type.digits[1]), value))
     .rule("number -> number", _sum_numbers)
 )
 define("avg", "The mean.").sql("bigint -> double", "avg($*)").sql("double -> double", "avg($*)")
@@ -154,10 +177,10 @@ for _name, _descending, _word in (("min", False, "smallest"), ("max", True, "lar
 define("arbitrary", "The earliest value that is not NULL.").alias("any_value").rule(
     "any -> T", lambda value: _first_by(value, value, ())
 )
-define("array_agg", "The values as an array, in event order.").rule("any -> array(T)", partial(_in_order, "array_agg"))
+define("array_agg", "The values as an array, in event order.").rule("any -> array(T)", partial(in_order, "array_agg"))
 # DuckDB's own sketch is off by 13% and more, where Trino promises 2.3%.
 define("approx_distinct", "The number of distinct values. logscan counts them exactly.").rule(
-    "any -> bigint", lambda value: dataclasses.replace(_plain("count", BIGINT, canonical(value)), distinct=True)
+    "any -> bigint", lambda value: dataclasses.replace(plain("count", BIGINT, canonical(value)), distinct=True)
 )
 for _name, _short, _summary in (
     ("stddev_samp", "stddev", "The sample standard deviation."),
@@ -172,23 +195,19 @@ define("grouping", "A bit for each argument, set where a grouping set leaves tha
     "any... -> bigint", "grouping($*)"
 )
 
-for _name, _result, _summary in (
-    ("row_number", "bigint", "The row's position, from 1."),
-    ("rank", "bigint", "The position of the first row that ties with this one."),
-    ("dense_rank", "bigint", "The rank, without gaps."),
-    ("percent_rank", "double", "(rank - 1) / (rows - 1)."),
-    ("cume_dist", "double", "The share of rows that come before this one or tie with it."),
+(
+    define("approx_percentile", "The value at a share from 0 to 1, or at each of several. logscan finds it exactly.")
+    .rule("bigint, double -> bigint", _percentile)
+    .rule("double, double -> double", _percentile)
+    .rule("bigint, array(double) -> array(bigint)", _percentile)
+    .rule("double, array(double) -> array(double)", _percentile)
+)
+define("histogram", "A map from each value to how often it occurs.").rule("any -> T", _histogram)
+define("skewness", "The sample skewness.").sql("double -> double", "skewness($*)")
+define("kurtosis", "The sample excess kurtosis.").sql("double -> double", "kurtosis($*)")
+for _name, _summary in (
+    ("corr", "The correlation coefficient."),
+    ("covar_samp", "The sample covariance."),
+    ("covar_pop", "The population covariance."),
 ):
-    define_window(_name, _summary).sql(f" -> {_result}", f"{_name}($*)")
-define_window("ntile", "The row's bucket, of n equal ones.").sql("bigint -> bigint", "ntile($*)")
-for _name, _word in (("lag", "before"), ("lead", "after")):
-    for _parameters in ("any", "any, bigint", "any, bigint, any"):
-        define_window(_name, f"The value one or n rows {_word}, or a default.").rule(
-            f"{_parameters} -> T", partial(_shifted, _name)
-        )
-for _name, _parameters, _summary in (
-    ("first_value", "any", "The first value in the frame."),
-    ("last_value", "any", "The last value in the frame."),
-    ("nth_value", "any, bigint", "The nth value in the frame."),
-):
-    define_window(_name, _summary).rule(f"{_parameters} -> T", partial(_in_order, _name))
+    define(_name, _summary).sql("double, double -> double", f"{_name}($*)")

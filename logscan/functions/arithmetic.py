@@ -5,6 +5,7 @@ from __future__ import annotations
 from functools import partial
 
 from logscan.functions.table import call, declarer
+from logscan.functions.times import time_arithmetic
 from logscan.plan import types
 from logscan.plan.expressions import Call, Expr, Template, integer
 from logscan.plan.types import BIGINT, DOUBLE, NUMBER, UNCAST
@@ -23,6 +24,8 @@ def arithmetic(operator: str, left: Expr, right: Expr) -> Expr:
     if kinds & {UNCAST, NUMBER} and all(kind == UNCAST or types.is_numeric(kind) for kind in kinds):
         target = NUMBER if operator in "+-" and kinds <= {UNCAST, NUMBER, BIGINT} else DOUBLE
         left, right = convert(left, target), convert(right, target)
+    if operator in "+-" and any(kind.name in ("timestamp", "date", "interval") for kind in kinds):
+        return time_arithmetic(operator, left, right)
     return call(operator, left, right)
 
 
@@ -74,3 +77,37 @@ define("mod", "The remainder, with the sign of the first argument.").rule("any, 
 for _name, _summary in (("floor", "Rounds down."), ("ceil", "Rounds up.")):
     define(_name, _summary).sql("bigint -> bigint", "$0").sql("double -> double", f"{_name}($0)")
 define("ceil").alias("ceiling")
+(
+    define("truncate", "Rounds towards zero.")
+    .sql("bigint -> bigint", "$0")
+    .sql("double -> double", "trunc($0)")
+    .sql("double, bigint -> double", "(trunc($0 * pow(10, $1)) / pow(10, $1))")
+)
+(
+    define("sign", "-1, 0 or 1.")
+    .sql("bigint -> bigint", "CAST(sign($0) AS BIGINT)")
+    .sql("double -> double", "CASE WHEN isnan($0) THEN $0 ELSE sign($0) END")
+)
+for _name, _summary in (
+    ("sqrt", "The square root."),
+    ("cbrt", "The cube root."),
+    ("exp", "e to this power."),
+    ("ln", "The natural logarithm."),
+    ("log2", "The logarithm to base 2."),
+    ("log10", "The logarithm to base 10."),
+):
+    define(_name, _summary).sql("double -> double", f"{_name}($0)")
+define("log", "The logarithm of the second argument, to the first as base.").sql(
+    "double, double -> double", "(ln($1) / ln($0))"
+)
+define("power", "The first argument to the power of the second.").alias("pow").sql(
+    "double, double -> double", "pow($0, $1)"
+)
+define("is_nan", "Whether it is NaN.").sql("double -> boolean", "isnan($0)")
+define("is_finite", "Whether it is neither infinite nor NaN.").sql("double -> boolean", "isfinite($0)")
+define("random", "A number from 0 up to 1, anew for each row and run.").alias("rand").sql(
+    " -> double", "random()", volatile=True
+)
+for _name, _operation in (("and", "($0 & $1)"), ("or", "($0 | $1)"), ("xor", "xor($0, $1)")):
+    define(f"bitwise_{_name}", f"The bitwise {_name}.").sql("bigint, bigint -> bigint", _operation)
+define("bitwise_not", "Every bit flipped.").sql("bigint -> bigint", "(~ $0)")

@@ -2,20 +2,79 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
-from logscan.functions.table import declarer
+from logscan.errors import StatementError
+from logscan.functions.conditions import condition
+from logscan.functions.table import UnboundLambda, call, declarer
 from logscan.plan import types
-from logscan.plan.expressions import Call, Expr, Template
-from logscan.schema_infer.conversion import unify
+from logscan.plan.expressions import NULL, TRUE, Call, Expr, Lambda, Parameter, Template, new_id
+from logscan.schema_infer.conversion import convert, unify
 
 define = declarer(__name__)
+
+MAX_SEQUENCE = 10_000
 
 
 def array(elements: Sequence[Expr]) -> Expr:
     args = tuple(unify(elements, "The elements of an array"))
     result = types.array_of(args[0].type if args else types.UNKNOWN)
     return Call("array", args, Template("CAST([$*] AS $T)", strict=False), type=result)
+
+
+def each(array: Expr, body: Callable[[Expr], Expr]) -> Expr:
+    """The array of `body` applied to each element."""
+    element = Parameter(new_id(), type=array.type.elements[0])
+    result = body(element)
+    return _transformed(array, Lambda((element,), result, type=result.type))
+
+
+def _transformed(array: Expr, function: Lambda) -> Expr:
+    template = Template("list_transform($0, $1)", strict=False)
+    return Call("transform", (array, function), template, type=types.array_of(function.type))
+
+
+def _transform(array: Expr, function: UnboundLambda) -> Expr:
+    return _transformed(array, function.bind(array.type.elements[0]))
+
+
+def _test(array: Expr, function: UnboundLambda) -> Lambda:
+    test = function.bind(array.type.elements[0])
+    return Lambda(test.parameters, condition(test.body), type=types.BOOLEAN)
+
+
+def _filter(array: Expr, function: UnboundLambda) -> Expr:
+    return Call(
+        "filter", (array, _test(array, function)), Template("list_filter($0, $1)", strict=False), type=array.type
+    )
+
+
+def _any_match(array: Expr, function: UnboundLambda) -> Expr:
+    return call("contains", _transformed(array, _test(array, function)), TRUE)
+
+
+def _join(array: Expr, delimiter: Expr, null: Expr | None = None) -> Expr:
+    if array.type.elements[0].elements:
+        raise StatementError(f"array_join cannot join the elements of {array.type}.")
+    texts = each(array, lambda e: call("coalesce", convert(e, types.UNCAST), null or NULL))
+    sql = (
+        "CASE WHEN $0 IS NOT NULL THEN "
+        "substring(array_to_string(list_transform(list_filter($0, lambda v: v IS NOT NULL), "
+        "lambda v: $1 || v), ''), length($1) + 1) END"
+    )
+    return Call("array_join", (texts, delimiter), Template(sql), type=types.VARCHAR)
+
+
+def _sequence(start: Expr, stop: Expr, step: Expr | None = None) -> Expr:
+    step = step or Call(
+        "$direction", (start, stop), Template("CASE WHEN $1 < $0 THEN -1 ELSE 1 END"), type=types.BIGINT
+    )
+    template = Template(
+        "generate_series($0, $1, $2)",
+        f"$2 = 0 OR (CAST($1 AS DOUBLE) - $0) / $2 < 0 OR (CAST($1 AS DOUBLE) - $0) / $2 >= {MAX_SEQUENCE}",
+        f"'sequence needs a step that leads from the start to the stop in at most {MAX_SEQUENCE:,} elements.'",
+    )
+    return Call("sequence", (start, stop, step), template, type=types.array_of(types.BIGINT))
 
 
 define("[]").sql(
@@ -34,4 +93,41 @@ define("contains", "Whether the array has the value.").sql(
 )
 define("array_sort", "The elements in ascending order, NULLs last.").sql(
     "array(T) -> array(T)", "list_sort($0, 'ASC', 'NULLS LAST')"
+)
+(
+    define(
+        "array_join",
+        "The elements as text with a delimiter between. NULLs are left out, or replaced by the third argument.",
+    )
+    .rule("array(T), varchar -> varchar", _join)
+    .rule("array(T), varchar, varchar -> varchar", _join)
+)
+define("array_distinct", "The first occurrence of each element.").sql(
+    "array(T) -> array(T)", "list_filter($0, lambda v, n: list_position($0, v) = n)"
+)
+for _name, _word in (("min", "smallest"), ("max", "largest")):
+    define(f"array_{_name}", f"The {_word} element, or NULL if any is NULL.").sql(
+        "array(T) -> T", f"CASE WHEN list_count($0) = len($0) THEN list_{_name}($0) END"
+    )
+define("array_position", "The position of the first equal element, counted from 1, or 0.").sql(
+    "array(T), T -> bigint",
+    "CASE WHEN $0 IS NOT NULL AND $1 IS NOT NULL THEN CAST(coalesce(list_position($0, $1), 0) AS BIGINT) END",
+)
+define("slice", "So many elements from a position, counted from 1 or, if negative, from the end.").sql(
+    "array(T), bigint, bigint -> array(T)",
+    "CASE WHEN $2 = 0 OR $1 < -len($0) THEN $0[1:0] WHEN $1 IS NOT NULL AND $2 IS NOT NULL THEN $0[$1:][:$2] END",
+    fails_if="$1 = 0 OR $2 < 0",
+    message="'slice needs a start other than 0 and a length that is not negative.'",
+)
+(
+    define("sequence", f"The integers from the first to the second, by a step. At most {MAX_SEQUENCE:,}.")
+    .rule("bigint, bigint -> array(bigint)", _sequence)
+    .rule("bigint, bigint, bigint -> array(bigint)", _sequence)
+)
+define("filter", "The elements for which `e -> condition` is true.").rule("array(T), function -> array(T)", _filter)
+define("transform", "The result of `e -> expression` for each element.").rule(
+    "array(T), function -> array(T)", _transform
+)
+define("any_match", "Whether `e -> condition` is true for some element.").rule(
+    "array(T), function -> boolean", _any_match
 )

@@ -2,77 +2,142 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from functools import partial
+from typing import NamedTuple
 
 from logscan.errors import StatementError, did_you_mean
+from logscan.functions import json, times
+from logscan.functions.arrays import each
+from logscan.functions.conditions import attempt
+from logscan.functions.table import call
 from logscan.plan import types
 from logscan.plan.expressions import Call, Expr, Template, text
-from logscan.plan.types import BIGINT, BOOLEAN, DOUBLE, NUMBER, UNCAST, VARCHAR, Type
+from logscan.plan.types import BIGINT, BOOLEAN, DATE, DOUBLE, JSON, NUMBER, TIMESTAMP, UNCAST, VARCHAR, Type
 from logscan.schema_infer.conversion import convert, read_number
 
 _INTEGERS = {"tinyint": "TINYINT", "smallint": "SMALLINT", "int": "INTEGER", "integer": "INTEGER", "bigint": "BIGINT"}
-_PLAIN = {"boolean": BOOLEAN, "double": DOUBLE, "real": DOUBLE, "varchar": VARCHAR}
+_PLAIN = {type_.name: type_ for type_ in (BOOLEAN, DOUBLE, VARCHAR, JSON, DATE, TIMESTAMP, types.VARBINARY)} | {
+    "real": DOUBLE
+}
 _OTHER_DIALECTS = {"string": "varchar", "text": "varchar", "long": "bigint", "float": "double", "bool": "boolean"}
 
 # Java's spellings beyond plain numbers: spaces around, a type letter after, NaN and Infinity.
 _JAVA_DOUBLE = (
     r"'^[\x00-\x20]*(?:([+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?)[dDfF]?|([+-]?(?:NaN|Infinity)))[\x00-\x20]*$'"
 )
-_TEXT_TO_DOUBLE = (
-    f"coalesce($2.d, CASE WHEN regexp_matches($0, {_JAVA_DOUBLE}) "
-    rf"THEN TRY_CAST(regexp_replace($0, {_JAVA_DOUBLE}, '\1\2') AS DOUBLE) END)"
-)
-_TEXT_TO_BOOLEAN = (
-    "CASE WHEN lower($0) IN ('true', 't', '1') THEN true WHEN lower($0) IN ('false', 'f', '0') THEN false END"
-)
-_TEXT_TO_DECIMAL = r"CASE WHEN regexp_full_match($0, '[+-]?(\d+\.?\d*|\.\d+)') THEN TRY_CAST($0 AS $T) END"
+_FROM_TEXT = {
+    "double": f"coalesce($2.d, CASE WHEN regexp_matches($0, {_JAVA_DOUBLE}) "
+    rf"THEN TRY_CAST(regexp_replace($0, {_JAVA_DOUBLE}, '\1\2') AS DOUBLE) END)",
+    "boolean": "CASE WHEN lower($0) IN ('true', 't', '1') THEN true "
+    "WHEN lower($0) IN ('false', 'f', '0') THEN false END",
+    "decimal": r"CASE WHEN regexp_full_match($0, '[+-]?(\d+\.?\d*|\.\d+)') THEN TRY_CAST($0 AS $T) END",
+    "timestamp": "logscan_time(trim($0), true)",
+    "date": "CAST(logscan_time(trim($0), true) AS DATE)",
+    "varbinary": "encode($0)",
+}
 
 
-def cast(value: Expr, name: str, parameters: Sequence[int] = (), *, lenient: bool = False) -> Expr:
-    """Casts to the type spelt `name(parameters)`. If `lenient`, a value that does not convert gives NULL."""
-    target = _target(name, parameters)
-    source = value.type
+class TypeName(NamedTuple):
+    """A type as a statement spells it."""
+
+    name: str
+    sizes: tuple[int, ...] = ()
+    elements: tuple[TypeName, ...] = ()
+
+    def __str__(self) -> str:
+        parameters = self.sizes or self.elements
+        return f"{self.name}({', '.join(map(str, parameters))})" if parameters else self.name
+
+
+def cast(value: Expr, written: TypeName, *, lenient: bool = False) -> Expr:
+    """If `lenient`, a value that does not convert gives NULL."""
+    target, source = _target(written), value.type
     if source == types.UNKNOWN:
         return convert(value, target)
-    if target == VARCHAR and (types.is_text(source) or types.is_numeric(source) or source == BOOLEAN):
-        plain = convert(convert(value, UNCAST), VARCHAR)
-        return Call("cast", (plain,), Template(f"left($0, {parameters[0]})"), type=VARCHAR) if parameters else plain
-    sql = _conversion(source, target, _INTEGERS.get(name))
+    if target == JSON:
+        return json.to_json(value)
+    if target.elements:
+        return attempt(_to_collection(value, written)) if lenient else _to_collection(value, written)
+    if source == JSON:
+        return cast(_scalar_of(value, lenient), written, lenient=lenient)
+    if target == VARCHAR and (plain := _to_text(value)):
+        return (
+            Call("cast", (plain,), Template(f"left($0, {written.sizes[0]})"), type=VARCHAR) if written.sizes else plain
+        )
+    if {source.name, target.name} <= {"timestamp", "date"}:
+        return call("date", value) if target == DATE else convert(times.wall_clock(value), TIMESTAMP)
+    if source == target and _INTEGERS.get(written.name, "BIGINT") == "BIGINT":
+        return value
+    sql = _conversion(source, target, _INTEGERS.get(written.name))
     if sql is None:
-        raise StatementError(f"Cannot cast {source} to {name}.")
-    args: tuple[Expr, ...] = (value, text(f"{name}{tuple(parameters) if len(parameters) > 1 else ''}"))
-    if "$2" in sql:
-        args += (read_number(value, counted=False),)
+        raise StatementError(f"Cannot cast {source} to {written}.")
+    args = (value, text(str(written)), *([read_number(value, counted=False)] if "$2" in sql else []))
     if lenient:
         return Call("try_cast", args, Template(sql, strict=False), type=target)
-    shown = "$0.d" if source == NUMBER else "$0"
+    return Call("cast", args, Template(sql, message=_failure("$0.d" if source == NUMBER else "$0")), type=target)
+
+
+def _failure(shown: str) -> str:
     cure = "'. Use try_cast to get NULL instead.'"
-    message = f"'Cannot cast ''' || left(CAST({shown} AS VARCHAR), 200) || ''' to ' || $1 || {cure}"
-    return Call("cast", args, Template(sql, message=message, strict=len(args) == 2), type=target)
+    return f"'Cannot cast ''' || left(CAST({shown} AS VARCHAR), 200) || ''' to ' || $1 || {cure}"
 
 
-def _target(name: str, parameters: Sequence[int]) -> Type:
-    if name == "decimal" and len(parameters) <= 2:
-        precision, scale = (*parameters, 0)[:2] if parameters else (types.MAX_DECIMAL_DIGITS, 0)
+def _target(written: TypeName) -> Type:
+    name, sizes, elements = written
+    if name in ("array", "map") and len(elements) == 1 + (name == "map") and not sizes:
+        return Type(name, tuple(map(_target, elements)))
+    if name == "decimal" and len(sizes) <= 2 and not elements:
+        precision, scale = (*sizes, 0)[:2] if sizes else (types.MAX_DECIMAL_DIGITS, 0)
         if not (0 < precision <= types.MAX_DECIMAL_DIGITS and scale <= precision):
             raise StatementError("A decimal has 1 to 38 digits, and no more than that after the point.")
         return types.decimal(precision, scale)
     target = BIGINT if name in _INTEGERS else _PLAIN.get(name)
-    if target is None:
-        hint = did_you_mean(_OTHER_DIALECTS.get(name, name), [*_INTEGERS, *_PLAIN, "decimal"])
+    if target is None and name not in ("array", "map", "decimal"):
+        hint = did_you_mean(_OTHER_DIALECTS.get(name, name), [*_INTEGERS, *_PLAIN, "decimal", "array", "map"])
         raise StatementError(f"Unknown type {name}.{hint}")
-    if len(parameters) > (target == VARCHAR):
-        raise StatementError(f"Too many parameters for the type {name}.")
+    if target is None or elements or len(sizes) > (target in (VARCHAR, TIMESTAMP)):
+        raise StatementError(f"The type {written} has the wrong parameters.")
     return target
+
+
+def _to_text(value: Expr) -> Expr | None:
+    if value.type.name == "timestamp":
+        shown = times.formatted(value, "%Y-%m-%d %H:%M:%S.%g")
+        return call("concat", shown, text(f" {value.type.zone}")) if value.type.zone else shown
+    is_printable = types.is_text(value.type) or types.is_numeric(value.type) or value.type in (BOOLEAN, DATE)
+    return convert(convert(value, UNCAST), VARCHAR) if is_printable else None
+
+
+def _scalar_of(value: Expr, lenient: bool) -> Expr:
+    return json.extract_scalar(value) if lenient else _required(json.extract_scalar(value), value, "a scalar")
+
+
+def _required(result: Expr, value: Expr, wanted: str) -> Expr:
+    """`result`, which must not be NULL unless the JSON `value` is."""
+    template = Template("$2", "$2 IS NULL AND $0 <> 'null'", _failure("$0"), strict=False)
+    return Call("$required", (value, text(wanted), result), template, type=result.type)
+
+
+def _to_collection(value: Expr, written: TypeName) -> Expr:
+    """From JSON, or text that holds it, or element by element."""
+    is_json = value.type == JSON or types.is_text(value.type)
+    if not is_json and value.type.name != written.name:
+        raise StatementError(f"Cannot cast {value.type} to {written}.")
+    if written.name == "array":
+        parts = [_required(json.elements(value), value, str(written)) if is_json else value]
+    elif is_json:
+        parts = [_required(json.children(value, keys=True), value, str(written)), json.children(value)]
+    else:
+        parts = [call("map_keys", value), call("map_values", value)]
+    arrays = [each(part, partial(cast, written=element)) for part, element in zip(parts, written.elements, strict=True)]
+    return arrays[0] if written.name == "array" else call("map", *arrays)
 
 
 def _conversion(source: Type, target: Type, integer: str | None) -> str | None:
     """SQL that gives NULL where the value does not convert. `$2` is the text read as a number."""
     if types.is_text(source):
-        if integer:
-            return f"CAST(TRY_CAST($2.i AS {integer}) AS BIGINT)"
-        return {"double": _TEXT_TO_DOUBLE, "boolean": _TEXT_TO_BOOLEAN, "decimal": _TEXT_TO_DECIMAL}.get(target.name)
-    if not (types.is_numeric(source) or source == BOOLEAN):
+        return f"CAST(TRY_CAST($2.i AS {integer}) AS BIGINT)" if integer else _FROM_TEXT.get(target.name)
+    if not all(types.is_numeric(type_) or type_ == BOOLEAN for type_ in (source, target)):
         return None
     # DuckDB's cast rounds a double half to even, and Trino's away from zero.
     real = "$0.d" if source == NUMBER else "$0"

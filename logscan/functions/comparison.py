@@ -7,8 +7,10 @@ from collections.abc import Sequence
 
 from logscan.errors import StatementError
 from logscan.functions.conditions import any_of, negate
+from logscan.functions.table import call
+from logscan.functions.times import time_literal
 from logscan.plan import types
-from logscan.plan.expressions import Call, Expr, Literal, Subquery, Template
+from logscan.plan.expressions import Call, Expr, Field, Form, Literal, Subquery, Template
 from logscan.plan.nodes import Plan
 from logscan.plan.types import BIGINT, BOOLEAN, DOUBLE, NUMBER, UNCAST, VARCHAR, Type
 from logscan.schema_infer.conversion import EXACT_DOUBLE_LIMIT, canonical, common_type, convert, read_number
@@ -17,6 +19,7 @@ from logscan.schema_infer.conversion import EXACT_DOUBLE_LIMIT, canonical, commo
 def compare(operator: str, left: Expr, right: Expr) -> Expr:
     if operator in ("<>", "!="):
         return negate(compare("=", left, right))
+    left, right = _time_if_wanted(left, right), _time_if_wanted(right, left)
     if left.type == right.type == UNCAST and operator != "=":
         numbers = read_number(left, counted=False), read_number(right, counted=False)
         sql = f"coalesce($2.i {operator} $3.i, $2.d {operator} $3.d, $0 {operator} $1)"
@@ -67,11 +70,24 @@ def _compared_as(left: Expr, right: Expr) -> Type:
         and all(kind == UNCAST or types.is_numeric(kind) for kind in kinds)
     ):
         return NUMBER if _needs_exactness(left) and _needs_exactness(right) else DOUBLE
-    if kinds == {UNCAST, BOOLEAN}:
-        return BOOLEAN
+    if (
+        len(kinds) == 2
+        and UNCAST in kinds
+        and (other := (kinds - {UNCAST}).pop()).name in ("boolean", "timestamp", "date")
+    ):
+        return other
     if (common := common_type(left.type, right.type)) is None:
         raise StatementError(f"Cannot compare {left.type} with {right.type}. Convert one with cast(x as type).")
     return VARCHAR if common == UNCAST else common
+
+
+def _time_if_wanted(value: Expr, other: Expr) -> Expr:
+    """Beside a time, a string constant is a time, and `__time__` is too."""
+    if other.type.name not in ("timestamp", "date"):
+        return value
+    if isinstance(value, Literal) and isinstance(value.value, str):
+        return time_literal(value.value, types.TIMESTAMP)
+    return call("from_unixtime", value) if isinstance(value, Field) and value.form == Form.TIME else value
 
 
 def _needs_exactness(value: Expr) -> bool:

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import json
 import re
+from functools import partial
 
 from logscan.errors import StatementError
-from logscan.functions.table import constant, declarer
+from logscan.functions.table import call, constant, declarer, kernel_call
 from logscan.plan import types
-from logscan.plan.expressions import Call, Expr, FieldName, Template, text
+from logscan.plan.expressions import Call, Expr, FieldName, Lambda, Parameter, Template, new_id, text
 
 define = declarer(__name__)
 
@@ -16,18 +16,20 @@ _STEP = re.compile(
     r"""\.(?P<word>[^.\[\]*]+)|\[(?:(?P<bare>\w+)|"(?P<double>(?:[^"\\]|\\.)*)"|'(?P<single>[^']*)')\]"""
 )
 _MAX_INDEX_DIGITS = 15
+_ROOT = text("$")
 
 
 def field_in(value: Expr, name: FieldName) -> Expr:
     """The field of that name in an event, or in text that holds a JSON object."""
-    # In an event, a line that is not JSON has the field `message`. In a value, it has none.
-    source = "$0" if value.type == types.EVENT else r"""CASE WHEN regexp_matches($0, '^\s*\{\s*"') THEN $0 END"""
-    return Call("$field", (value, text(json.dumps(name))), Template(f"logscan_field({source}, $1)"), type=types.UNCAST)
+    if value.type != types.EVENT:
+        # In an event, a line that is not JSON has the field `message`. In a value, it has none.
+        sql = r"""CASE WHEN regexp_matches($0, '^\s*\{\s*"') THEN $0 END"""
+        value = Call("$as_event", (value,), Template(sql), type=types.EVENT)
+    return kernel_call("$field", value, "field", name, type=types.UNCAST)
 
 
-def path_argument(path: Expr) -> Expr:
+def path_steps(written: str) -> list[tuple[str, int]]:
     """A JSON path as the kernel takes it: a list of steps, each a key and an index or -1."""
-    written: str = constant(path, "A JSON path")
     rest = written[1:] if written.startswith("$") else written if written.startswith("[") else "." + written
     steps, position = [], 0
     while position < len(rest):
@@ -39,14 +41,87 @@ def path_argument(path: Expr) -> Expr:
         is_index = key.isascii() and key.isdigit() and len(key) <= _MAX_INDEX_DIGITS
         steps.append((key, int(key) if is_index else -1))
         position = step.end()
-    return text(json.dumps(steps))
+    return steps
 
 
-def _extract_scalar(value: Expr, path: Expr) -> Expr:
-    template = Template("logscan_json_scalar($0, $1)")
-    return Call("json_extract_scalar", (value, path_argument(path)), template, type=value.type)
+def to_json(value: Expr) -> Expr:
+    """Text becomes a JSON string, and so does whatever else JSON has no type for."""
+    if value.type == types.NUMBER:
+        sql = "coalesce(CAST($0.i AS VARCHAR), CAST(to_json($0.d) AS VARCHAR))"
+    elif value.type.name == "array":
+        element = Parameter(new_id(), type=value.type.elements[0])
+        each = Lambda((element,), to_json(element), type=types.JSON)
+        items = "list_transform(list_transform($0, $1), lambda v: coalesce(v, 'null'))"
+        sql = f"('[' || array_to_string({items}, ',') || ']')"
+        return Call("$to_json", (value, each), Template(sql), type=types.JSON)
+    elif value.type.name == "decimal":
+        sql = "CAST($0 AS VARCHAR)"
+    else:
+        sql = "$0" if value.type == types.JSON else "CAST(to_json($0) AS VARCHAR)"
+    return Call("$to_json", (value,), Template(sql), type=types.JSON)
+
+
+def children(value: Expr, path: Expr = _ROOT, keys: bool = False) -> Expr:
+    """The values in the array or object at a path, or the object's keys. NULL for anything else."""
+    result = types.array_of(types.VARCHAR if keys else types.JSON)
+    return kernel_call("$json_children", value, "json_children", _steps(path), keys, type=result)
+
+
+def elements(value: Expr) -> Expr:
+    sql = r"CASE WHEN regexp_matches($0, '^\s*\[') THEN $0 END"
+    return children(Call("$as_array", (value,), Template(sql), type=types.VARCHAR))
+
+
+def extract_scalar(value: Expr, path: Expr = _ROOT) -> Expr:
+    result = types.VARCHAR if value.type == types.VARCHAR else types.UNCAST
+    return kernel_call("json_extract_scalar", value, "json_scalars", _steps(path), type=result)
+
+
+def _steps(path: Expr) -> list[tuple[str, int]]:
+    return path_steps(constant(path, "A JSON path"))
+
+
+def _extract(value: Expr, path: Expr) -> Expr:
+    return kernel_call("json_extract", value, "json_values", _steps(path), type=types.JSON)
+
+
+def _parse(value: Expr) -> Expr:
+    checked = kernel_call("$json_checked", value, "json_checked", type=types.JSON)
+    template = Template("$1", message="'Cannot read ''' || left($0, 200) || ''' as JSON.'", strict=False)
+    return Call("json_parse", (value, checked), template, type=types.JSON)
+
+
+def _size(value: Expr, path: Expr) -> Expr:
+    template = Template("coalesce(len($0), CASE WHEN $1 IS NOT NULL THEN 0 END)", strict=False)
+    return Call("json_size", (children(value, path), _extract(value, path)), template, type=types.BIGINT)
+
+
+def _array_contains(test: str, array: Expr, wanted: Expr) -> Expr:
+    sql = f"CASE WHEN $1 IS NOT NULL THEN len(list_filter($0, lambda v: {test})) > 0 END"
+    return Call("json_array_contains", (elements(array), wanted), Template(sql), type=types.BOOLEAN)
 
 
 define("json_extract_scalar", "The string, number or boolean at a path, as text. NULL for anything else.").rule(
-    "S, varchar -> S", _extract_scalar
+    "S, varchar -> S", extract_scalar
+)
+define("json_extract", 'The JSON at a path such as `$.a[0]`, `$["a.b"]` or plain `a`.').rule(
+    "varchar, varchar -> json", _extract
+)
+define("json_parse", "Text as JSON. It is an error if the text is not JSON.").rule("varchar -> json", _parse)
+define("json_format", "JSON as text.").sql("varchar -> varchar", "$0")
+define("json_size", "How many members or elements the value at a path has; 0 for a scalar.").rule(
+    "varchar, varchar -> bigint", _size
+)
+define("json_array_length", "How many elements a JSON array has.").rule(
+    "varchar -> bigint", lambda array: call("cardinality", elements(array))
+)
+(
+    define("json_array_contains", "Whether a JSON array has this string, number or boolean.")
+    .rule(
+        "varchar, varchar -> boolean",
+        partial(_array_contains, """v LIKE '"%' AND logscan_text(v, '["json_scalars", []]') = $1"""),
+    )
+    .rule("varchar, bigint -> boolean", partial(_array_contains, "logscan_number(v, 0).i = $1"))
+    .rule("varchar, double -> boolean", partial(_array_contains, "logscan_number(v, 0).d = $1"))
+    .rule("varchar, boolean -> boolean", partial(_array_contains, "v = CAST($1 AS VARCHAR)"))
 )

@@ -31,6 +31,23 @@ def group_names(pattern: str) -> list[str | None]:
     return [piece["name"] for piece in pieces(pattern) if piece["open"] and not piece[0].endswith(":")]
 
 
+def for_duckdb(pattern: str) -> str:
+    """DuckDB's RE2 knows a named group only as `(?P<name>…)`."""
+    return "".join(f"(?P<{piece['name']}>" if piece["name"] else piece[0] for piece in pieces(pattern))
+
+
+def escape(text: str) -> str:
+    return re.sub(r"[\\.+*?()|\[\]{}^$-]", r"\\\g<0>", text)
+
+
+@functools.lru_cache(maxsize=4096)
+def matches_whole(pattern: str, text: str) -> bool:
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    return bool(pc.match_substring_regex(pa.array([text]), f"^(?:{pattern})$").true_count)
+
+
 @functools.lru_cache(maxsize=256)
 def check(pattern: str) -> None:
     """Compiles the pattern with Arrow's RE2, so that a bad one is refused with its place in the statement."""

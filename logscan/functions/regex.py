@@ -19,6 +19,7 @@ def _regex_call(name: str, sql: str, result: types.Type, value: Expr, pattern: E
     is_constant = isinstance(pattern, Literal)
     if isinstance(pattern, Literal) and isinstance(pattern.value, str):
         re2.check(pattern.value)
+        pattern = text(re2.for_duckdb(pattern.value))
     return Call(name, (value, pattern, *rest), Template(sql, raises=not is_constant), type=result)
 
 
@@ -44,6 +45,11 @@ def _extract(value: Expr, pattern: Expr, group: Expr = _WHOLE_MATCH) -> Expr:
 def _extract_all(value: Expr, pattern: Expr, group: Expr = _WHOLE_MATCH) -> Expr:
     sql = f"regexp_extract_all($0, $1, {_group(pattern, group)})"
     return _regex_call("regexp_extract_all", sql, types.array_of(value.type), value, pattern)
+
+
+def _split(value: Expr, pattern: Expr) -> Expr:
+    sql = "CASE WHEN $1 IS NOT NULL THEN regexp_split_to_array($0, $1) END"
+    return _regex_call("regexp_split", sql, types.array_of(value.type), value, pattern)
 
 
 def _replace(value: Expr, pattern: Expr, replacement: Expr | None = None) -> Expr:
@@ -82,3 +88,4 @@ define("regexp_like", "Whether the pattern matches anywhere in the text.").rule(
     .rule("varchar, varchar -> varchar", _replace)
     .rule("varchar, varchar, varchar -> varchar", _replace)
 )
+define("regexp_split", "The pieces between matches.").rule("S, varchar -> array(S)", _split)

@@ -9,6 +9,8 @@ from logscan.plan.types import BOOLEAN, VARCHAR
 
 define = declarer(__name__)
 
+MAX_PADDED_LENGTH = 1_000_000
+
 # Java's whitespace, which has no non-breaking spaces.
 _SPACE_CODES = [*range(9, 14), *range(28, 33), 0x1680, *range(0x2000, 0x2007), *range(0x2008, 0x200B), 0x2028, 0x2029]
 _SPACES = f"decode(unhex('{''.join(map(chr, [*_SPACE_CODES, 0x205F, 0x3000])).encode().hex()}'))"
@@ -51,7 +53,9 @@ for _name, _where in (("trim", "both ends"), ("ltrim", "the start"), ("rtrim", "
         .sql("varchar -> varchar", f"{_name}($0, {_SPACES})")
         .sql("varchar, varchar -> varchar", f"{_name}($0, $1)")
     )
-define("concat", "Joins texts, as `||` does. NULL if any is NULL.").rule("varchar... -> varchar", _concat)
+define("concat", "Joins texts, or two arrays, as `||` does. NULL if any is NULL.").rule(
+    "varchar... -> varchar", _concat
+).sql("array(T), array(T) -> array(T)", "($0 || $1)")
 (
     define("substr", "The characters from a position, counted from 1 or, if negative, from the end; up to a length.")
     .sql("varchar, bigint -> varchar", _SUBSTR(" OR $1 IS NULL", "", _CLAMPED("$1")))
@@ -100,4 +104,31 @@ define("split_part", "One piece between delimiters, counted from 1. NULL past th
     "WHEN $1 IS NOT NULL THEN string_split($0, $1)[$2] END",
     fails_if="$2 <= 0",
     message="'The index of split_part must be above zero.'",
+)
+define("ends_with", "Whether the text ends with the other.").sql("varchar, varchar -> boolean", "ends_with($0, $1)")
+# DuckDB's reverse keeps a letter with its accents, where Trino's turns code points around.
+define("reverse", "The characters, or an array's elements, in reverse order.").sql(
+    "varchar -> varchar", "array_to_string(list_reverse(regexp_extract_all($0, '(?s).')), '')"
+).sql("array(T) -> array(T)", "list_reverse($0)")
+for _name, _where in (("lpad", "start"), ("rpad", "end")):
+    define(_name, f"Pads at the {_where} to a length, or cuts to it.").sql(
+        "varchar, bigint, varchar -> varchar",
+        f"{_name}($0, CAST($1 AS INTEGER), $2)",
+        fails_if=f"$1 NOT BETWEEN 0 AND {MAX_PADDED_LENGTH} OR $2 = ''",
+        message=f"'{_name} needs a length from 0 to {MAX_PADDED_LENGTH:,} and a padding that is not empty.'",
+    )
+define("chr", "The character with this code point.").sql(
+    "bigint -> varchar",
+    "chr(CAST($0 AS INTEGER))",
+    fails_if="$0 NOT BETWEEN 0 AND 1114111 OR $0 BETWEEN 55296 AND 57343",
+    message="'There is no character with the code point ' || $0 || '.'",
+)
+define("codepoint", "The code point of the first character.").sql(
+    "varchar -> bigint", "CAST(nullif(unicode($0), -1) AS BIGINT)"
+)
+define("levenshtein_distance", "The fewest insertions, deletions and replacements between two texts.").sql(
+    "varchar, varchar -> bigint", "levenshtein($0, $1)"
+)
+define("concat_ws", "Joins the texts that are not NULL, with the first between them.").sql(
+    "varchar, varchar... -> varchar", "concat_ws($*)", strict=False
 )

@@ -7,6 +7,7 @@ uncast if it was, `any` takes a value as it is, and `...` repeats the last param
 from __future__ import annotations
 
 import enum
+import json
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -15,7 +16,7 @@ from typing import Any
 
 from logscan.errors import StatementError, did_you_mean
 from logscan.plan import types
-from logscan.plan.expressions import Call, Expr, Literal, Template
+from logscan.plan.expressions import Call, Expr, Lambda, Literal, Template, text
 from logscan.plan.types import Type
 from logscan.schema_infer.conversion import common_type, conversion_cost, convert
 
@@ -26,6 +27,13 @@ class Kind(enum.Enum):
     SCALAR = "scalar"
     AGGREGATE = "aggregate"
     WINDOW = "window"
+
+
+@dataclass(frozen=True)
+class UnboundLambda(Expr):
+    """A lambda as a function's rule receives it. The rule knows its parameters' types."""
+
+    bind: Callable[..., Lambda]
 
 
 @dataclass(frozen=True)
@@ -68,6 +76,8 @@ class Function:
         if not fits:
             raise StatementError(self._mismatch(args))
         (_, parameters, result), overload = min(fits, key=lambda item: item[0][0])
+        if result == types.TIMESTAMP:
+            result = next((type_ for type_ in parameters if type_.name == "timestamp"), result)
         return overload.build, [convert(arg, type_) for arg, type_ in zip(args, parameters, strict=True)], result
 
     def usages(self) -> list[str]:
@@ -117,9 +127,15 @@ def constant(value: Expr, role: str) -> Any:
     return value.value
 
 
-def _parse_types(text: str) -> tuple[Type, ...]:
+def kernel_call(name: str, value: Expr, operation: str, *parameters: object, type: Type) -> Call:
+    """A call of one of `engine.kernel_functions.OPERATIONS`, which map text to text or to an array of it."""
+    sql = f"logscan_{'list' if type.name == 'array' else 'text'}($0, $1)"
+    return Call(name, (value, text(json.dumps([operation, *parameters]))), Template(sql), type=type)
+
+
+def _parse_types(written: str) -> tuple[Type, ...]:
     stack: list[list[Type]] = [[]]
-    for token in re.findall(r"\w+|[()]", text):
+    for token in re.findall(r"\w+|[()]", written):
         if token == "(":
             stack.append([])
         elif token == ")":
@@ -137,22 +153,31 @@ def _fit(overload: Overload, args: Sequence[Expr]) -> tuple[int, list[Type], Typ
     bound: dict[str, Type] = {}
     if len(patterns) != len(args) or not all(_bind(p, arg.type, bound) for p, arg in zip(patterns, args, strict=True)):
         return None
+    if any(isinstance(arg, UnboundLambda) != (p == types.FUNCTION) for p, arg in zip(patterns, args, strict=True)):
+        return None
     total, parameters = 0, []
     for pattern, arg in zip(patterns, args, strict=True):
-        as_it_is = pattern.name == "any" or pattern.name == arg.type.name == "decimal"
+        as_it_is = pattern.name == "any" or pattern.name == arg.type.name in ("decimal", "timestamp")
         parameters.append(arg.type if as_it_is else _fill(pattern, bound))
         # A generic overload is for the types that have none of their own.
-        cost = 1 if as_it_is or pattern.name in _VARIABLES else conversion_cost(arg.type, parameters[-1])
+        cost = (
+            int(pattern.name == "any") if as_it_is else 1 if pattern.name in _VARIABLES else _cost(arg, parameters[-1])
+        )
         if cost is None or (pattern.name == "decimal" and not as_it_is):
             return None
         total += cost
     return total, parameters, _fill(result, bound)
 
 
+def _cost(arg: Expr, parameter: Type) -> int | None:
+    return 3 if (arg.type, parameter) == (types.JSON, types.UNCAST) else conversion_cost(arg.type, parameter)
+
+
 def _bind(pattern: Type, actual: Type, bound: dict[str, Type]) -> bool:
     if pattern.name not in _VARIABLES:
         pairs = zip(pattern.elements, actual.elements, strict=True) if pattern.name == actual.name else ()
         return all(_bind(inner, element, bound) for inner, element in pairs)
+    actual = types.UNCAST if (pattern.name, actual) == ("S", types.JSON) else actual
     common = common_type(bound.get(pattern.name, types.UNKNOWN), actual)
     bound[pattern.name] = common or actual
     return common is not None and (pattern.name != "S" or types.is_text(actual) or actual == types.UNKNOWN)

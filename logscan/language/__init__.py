@@ -1,17 +1,90 @@
 """Front ends: a statement's text to a plan. They know nothing of storage."""
 
-from logscan.errors import StatementError
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from logscan.errors import StatementError, did_you_mean
 from logscan.language import syntax
+from logscan.language.script import Part, split_script
+from logscan.language.search import bind_search
+from logscan.language.spl import INSTRUCTIONS, bind_pipeline, together
+from logscan.language.spl.document import Document, Scanned
 from logscan.language.sql import compile_sql
-from logscan.plan.nodes import Query
+from logscan.plan.expressions import TRUE, NamePart
+from logscan.plan.nodes import ALL_TIME, Filter, Period, Plan, Scan, Statement
 
 __all__ = ["compile_statement"]
 
+MAX_OUTPUTS = 64
 
-def compile_statement(statement: str) -> Query:
+
+def compile_statement(text: str, period: Period = ALL_TIME, newest_first: bool = False) -> Statement:
+    """`period` and `newest_first` apply to the events that the statement starts from."""
     try:
-        syntax.check_size(statement)
-        return compile_sql(syntax.parse(statement, "sql"))
+        syntax.check_size(text)
+        return _Compiler(text, period, newest_first).compile()
     except StatementError as error:
-        error.statement = statement
+        error.statement = text
         raise
+
+
+class _Compiler:
+    def __init__(self, text: str, period: Period, newest_first: bool) -> None:
+        self._text = text
+        self._period = period
+        self._newest_first = newest_first
+        self._datasets: dict[str, Document] = {}
+        self._notes: list[str] = []
+
+    def compile(self) -> Statement:
+        statement = self._statement()
+        for output in statement.query.outputs:
+            if "interval" in str(output.value.type):
+                raise StatementError(f"{output.name} is an interval, which can only be added to a time.")
+        return statement
+
+    def _statement(self) -> Statement:
+        outputs = []
+        for part in split_script(self._text):
+            if part.sql:
+                return Statement(compile_sql(syntax.parse(self._text, "sql", part.sql), self._source(part)))
+            document = self._pipeline(part)
+            if part.defines:
+                self._datasets[part.defines] = document
+            else:
+                outputs.append(document)
+        if not 0 < len(outputs) <= MAX_OUTPUTS:
+            raise StatementError(
+                f"A script needs from 1 to {MAX_OUTPUTS} outputs. To output a dataset, write `$name;`."
+            )
+        notes = tuple(dict.fromkeys(self._notes))
+        if len(outputs) > 1:
+            return Statement(together(outputs), is_table=False, notes=notes)
+        (document,) = outputs
+        time = document.find((NamePart("__time__", exact=False),))
+        return Statement(document.query(), document.scan is None, notes, time.value if time else None)
+
+    def _source(self, part: Part) -> Callable[[], tuple[Plan, int]]:
+        """Each call gives a new scan with the search applied, and its id."""
+        search = syntax.parse(self._text, "search", part.search) if part.search else None
+
+        def scan() -> tuple[Plan, int]:
+            source = Scan(period=self._period, newest_first=self._newest_first)
+            condition = bind_search(search, source.id) if search else TRUE
+            return (source if condition == TRUE else Filter(source, condition)), source.id
+
+        return scan
+
+    def _pipeline(self, part: Part) -> Document:
+        if part.dataset:
+            name = self._text[slice(*part.dataset)]
+            if name not in self._datasets:
+                hint = did_you_mean(name, self._datasets) or f' To search for it, write "${name}".'
+                raise StatementError(f"There is no dataset {name}.{hint}", part.dataset)
+            document = self._datasets[name]
+        else:
+            plan, scan = self._source(part)()
+            document = Document(plan, scan, Scanned(scan))
+        assert part.pipeline
+        return bind_pipeline(document, syntax.parse(self._text, "pipeline", part.pipeline, INSTRUCTIONS), self._notes)

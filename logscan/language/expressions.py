@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import math
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -11,18 +12,36 @@ from typing import Any
 from lark import Token
 
 from logscan.errors import StatementError
-from logscan.functions import Kind, call, lookup
+from logscan.functions import FUNCTIONS, Kind, call, lookup, times
 from logscan.functions.aggregates import aggregate
 from logscan.functions.arithmetic import arithmetic, negative
 from logscan.functions.arrays import array
-from logscan.functions.casts import cast
+from logscan.functions.casts import TypeName, cast
 from logscan.functions.comparison import compare, is_distinct, is_in, is_in_subquery
-from logscan.functions.conditions import all_of, any_of, case, condition, negate
+from logscan.functions.conditions import all_of, any_of, attempt, case, condition, negate
+from logscan.functions.table import UnboundLambda
+from logscan.language.scope import Scope, named_columns
 from logscan.language.syntax import Node, blamed_on, refuse, unquote
 from logscan.language.windows import over
 from logscan.plan import types
-from logscan.plan.expressions import FALSE, NULL, TRUE, Expr, FieldName, Literal, NamePart, SortKey, Subquery, text
-from logscan.plan.nodes import Query
+from logscan.plan.expressions import (
+    FALSE,
+    NULL,
+    TRUE,
+    Expr,
+    FieldName,
+    Lambda,
+    Literal,
+    NamePart,
+    Parameter,
+    SortKey,
+    Subquery,
+    can_fail,
+    integer,
+    new_id,
+    text,
+)
+from logscan.plan.nodes import Output, Query
 from logscan.schema_infer.ordering import ordering
 
 # Were these names, a slip such as `select a, from log` would quietly mean something else.
@@ -46,6 +65,16 @@ def whole_number(token: Token) -> int:
     return int(token)
 
 
+def number_literal(written: str) -> Expr:
+    digits = written.lstrip("-")
+    if digits.isdigit() and len(digits) <= _MAX_EXACT_DIGITS:
+        value = int(written)
+        return Literal(value, type=types.BIGINT if -(2**63) <= value < 2**63 else types.decimal(38, 0))
+    if math.isinf(real := float(written)):
+        raise StatementError("This number is too large.")
+    return Literal(real, type=types.DOUBLE)
+
+
 @dataclass(frozen=True)
 class Binder:
     """Binds the expressions of one clause."""
@@ -57,6 +86,8 @@ class Binder:
     """Binds the arguments of aggregates. None where the clause cannot have any."""
     windows: Mapping[str, Node] | None = None
     """The named windows. None where the clause cannot have window functions."""
+    lenient: bool = False
+    """Whether a call that fails on a row gives NULL there, as in SPL."""
     places: dict[Expr, Node] = field(default_factory=dict)
     """Where each name was first written, for errors that are found later."""
 
@@ -65,7 +96,7 @@ class Binder:
             bound: Expr = getattr(self, f"_{node.kind}")(*node.children)
         if node.kind == "reference":
             self.places.setdefault(bound, node)
-        return bound
+        return attempt(bound) if self.lenient and can_fail(bound) else bound
 
     def bind_all(self, node: Node | None) -> list[Expr]:
         return [self.bind(child) for child in node.children] if node else []
@@ -83,13 +114,7 @@ class Binder:
         return tuple(keys)
 
     def _number(self, token: str) -> Expr:
-        digits = token.lstrip("-")
-        if digits.isdigit() and len(digits) <= _MAX_EXACT_DIGITS:
-            value = int(token)
-            return Literal(value, type=types.BIGINT if -(2**63) <= value < 2**63 else types.decimal(38, 0))
-        if math.isinf(real := float(token)):
-            raise StatementError("This number is too large.")
-        return Literal(real, type=types.DOUBLE)
+        return number_literal(token)
 
     def _string(self, token: Token) -> Expr:
         return text(unquote(token))
@@ -158,7 +183,7 @@ class Binder:
     def _array(self, _: Token, elements: Node | None) -> Expr:
         return array(self.bind_all(elements))
 
-    def _position(self, _: Token, needle: Node, haystack: Node) -> Expr:
+    def _position(self, _: Token, needle: Node, __: Token, haystack: Node) -> Expr:
         return call("strpos", self.bind(haystack), self.bind(needle))
 
     def _case(self, _: Token, subject: Node | None, whens: Node, otherwise: Node | None) -> Expr:
@@ -172,12 +197,56 @@ class Binder:
 
     def _cast(self, opener: Token, operand: Node, target: Node) -> Expr:
         value = self.bind(operand)
-        name, parameters = target.children
         with blamed_on(target):
-            if parameters and any(isinstance(child, Node) for child in parameters.children):
-                raise StatementError(f"Cannot cast to {name}.")
-            sizes = [whole_number(size) for size in parameters.children] if parameters else []
-            return cast(value, name.lower(), sizes, lenient=opener.lower().startswith("try"))
+            return cast(value, _type_name(target), lenient=self.lenient or opener.lower().startswith("try"))
+
+    def _typed_literal(self, name: Token, token: Token) -> Expr:
+        if name.lower() in ("timestamp", "date"):
+            return times.time_literal(unquote(token), types.Type(name.lower()))
+        if name.lower() == "json":
+            return call("json_parse", self._string(token))
+        if name.lower() not in ("decimal", "double", "real", "bigint", "integer", "varchar", "boolean"):
+            raise refuse(f"Expected an operator or a comma after {name}.", token)
+        scale = (38, len(unquote(token).partition(".")[2])) if name.lower() == "decimal" else ()
+        return cast(self._string(token), TypeName(name.lower(), scale))
+
+    def _interval(self, _: Token, sign: Token | None, amount: Token, unit: Token) -> Expr:
+        if not re.fullmatch(r"[+-]?\d{1,8}", unquote(amount)):
+            raise refuse("An interval's amount is a whole number, as in interval '5' minute.", amount)
+        return times.interval(integer(int(unquote(amount)) * (-1 if sign == "-" else 1)), times.checked_unit(unit))
+
+    def _at_time_zone(self, operand: Node, zone: Token) -> Expr:
+        return times.in_zone(self.bind(operand), unquote(zone))
+
+    def _extract(self, _: Token, part: Token, operand: Node) -> Expr:
+        if FUNCTIONS.get(part.lower()) not in [FUNCTIONS[name] for name in times.PARTS]:
+            raise refuse(f"Cannot extract {part}. The parts are {', '.join(times.PARTS)}.", part)
+        return call(part.lower(), self.bind(operand))
+
+    def _substring(self, _: Token, *operands: Node | None) -> Expr:
+        return call("substr", *(self.bind(operand) for operand in operands if operand))
+
+    def _clock(self, name: Token) -> Expr:
+        return call(name.lower())
+
+    def _lambda(self, head: Token, body: Node) -> Expr:
+        names = re.findall(r"\w+", head)
+
+        def bind(*kinds: types.Type) -> Lambda:
+            if len(kinds) != len(names):
+                raise refuse(f"This function takes {len(kinds)} parameter.", head)
+            parameters = tuple(Parameter(new_id(), type=kind) for kind in kinds)
+            scope = tuple(map(Output, names, parameters))
+
+            def resolve(name: FieldName) -> Expr:
+                return Scope(scope).resolve(name) if named_columns(scope, name[:1]) else self.resolve(name)
+
+            result = dataclasses.replace(
+                self, resolve=resolve, clause="a lambda", subquery=None, inside_aggregate=None, windows=None
+            ).bind(body)
+            return Lambda(parameters, result, type=result.type)
+
+        return UnboundLambda(bind, type=types.FUNCTION)
 
     def _scalar_subquery(self, subquery: Node) -> Expr:
         query = self._query(subquery)
@@ -217,6 +286,13 @@ class Binder:
             raise refuse(f"{'A window function' if window else 'An aggregate'} is not allowed in {self.clause}.", name)
         test = inner.condition(only_where.children[0]) if only_where else None
         return aggregate(function, inner.bind_all(arguments), bool(distinct), test, inner.sort_keys(order_by), wrap)
+
+
+def _type_name(node: Node) -> TypeName:
+    name, parameters = node.children
+    inner = parameters.children if parameters else []
+    sizes = tuple(whole_number(size) for size in inner if isinstance(size, Token))
+    return TypeName(name.lower(), sizes, tuple(_type_name(element) for element in inner if isinstance(element, Node)))
 
 
 def _negate_if(negated: Token | None, value: Expr) -> Expr:

@@ -15,7 +15,12 @@ from logscan.schema_infer.conversion import expect
 MAX_NAME_PARTS = 40
 DEFAULT_TABLE = "log"
 
-_SYSTEM_FIELDS = {"__line__": Form.LINE, "__source__": Form.SOURCE}
+SYSTEM_FIELDS = {
+    "__line__": Form.LINE,
+    "__source__": Form.SOURCE,
+    "__time__": Form.TIME,
+    "__time_ns_part__": Form.NANOS,
+}
 
 
 @dataclass(frozen=True)
@@ -59,7 +64,7 @@ def named_columns(columns: Sequence[Output], name: FieldName) -> list[Expr]:
 
 
 def field_of(event: Expr, name: FieldName) -> Expr:
-    system = _SYSTEM_FIELDS.get(dotted(name).lower())
+    system = SYSTEM_FIELDS.get(dotted(name).lower())
     if isinstance(event, Field):
         return Field(event.scan, system) if system else Field(event.scan, Form.TEXT, name)
     if system:

@@ -6,14 +6,14 @@ import contextlib
 import functools
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any
 
 import lark
 from lark import Token
 
-from logscan.errors import Span, StatementError, nearest
+from logscan.errors import Span, StatementError, did_you_mean, nearest
 from logscan.home import cache_directory
 
 MAX_BYTES = 1_000_000
@@ -21,10 +21,21 @@ MAX_NESTING = 40
 MAX_CHAIN = 200
 """Arithmetic operators, joins or unions in a row. Lists and runs of `and`, `or` and `||` may have any length."""
 
-_GRAMMAR_FILES = ("expression.lark", "sql/query.lark")
+_GRAMMAR_FILES = ("expression.lark", "sql/query.lark", "spl/pipeline.lark")
 _NESTING_KINDS = frozenset({"call", "case", "negation", "signed"})
-_CHAIN_KINDS = frozenset({"arithmetic", "subscript", "set_operation", "join", "cross_join"})
-_BRACKETS = re.compile(r"""'[^']*'|"[^"]*"|--[^\n]*|/\*.*?(?:\*/|\Z)|([(\[])|([)\]])""", re.DOTALL)
+_CHAIN_KINDS = frozenset({"arithmetic", "subscript", "at_time_zone", "set_operation", "join", "cross_join"})
+_BRACKETS_AND_STAGES = re.compile(
+    r"""'[^']*'|"[^"]*"|--[^\n]*|/\*.*?(?:\*/|\Z)|([(\[])|([)\]])|\|\||\|\s*([A-Za-z][\w-]*)""", re.DOTALL
+)
+_KEYWORD_STAGES = ("where", "extend", "stats", "sort", "limit")
+_STAGE_HINTS = {
+    **dict.fromkeys(["select", "set"], " SQL can follow a search, but not an SPL stage."),
+    **{
+        other: f" Did you mean {ours}?"
+        for other, ours in [("eval", "extend"), ("head", "limit"), ("fields", "project")]
+    },
+}
+_MAX_TREE_DEPTH = 800
 _WORD = re.compile(r"[\w@$.]+|==|\S")
 _TOO_DEEP = f"The statement is nested past {MAX_NESTING} levels."
 _HINTS = {
@@ -89,12 +100,15 @@ def check_size(statement: str) -> None:
         raise StatementError(f"The statement is {size:,} bytes long, and the limit is 1 MB.")
 
 
-def parse(statement: str, start: str) -> Node:
-    _check_brackets(statement)
+def parse(statement: str, start: str, span: Span, stages: Collection[str] = ()) -> Node:
+    """Parses a part of the statement as `sql`, `search`, or a `pipeline` that may have these instructions."""
+    _check_parts(statement, span, stages)
     try:
-        tree: Any = _parser().parse(statement, start=start)
+        tree: Any = (_search_parser() if start == "search" else _parser()).parse(
+            lark.TextSlice(statement, *span), start
+        )
     except lark.UnexpectedInput as error:
-        raise _explain(error, statement) from None
+        raise _explain(error, statement, span[1]) from None
     _check_depth(tree)
     # Every later pass recurses over the tree, at several frames for each level that the limits allow.
     sys.setrecursionlimit(max(sys.getrecursionlimit(), 10_000))
@@ -117,31 +131,47 @@ def _parser() -> lark.Lark:
         cache: str | bool = str(cache_directory() / "grammar.lalr")
     except OSError:
         cache = False
-    return lark.Lark(_grammar()[0], parser="lalr", start=["sql"], tree_class=Node, cache=cache)
+    return lark.Lark(_grammar()[0], parser="lalr", start=["sql", "pipeline"], tree_class=Node, cache=cache)
 
 
-def _check_brackets(statement: str) -> None:
+@functools.cache
+def _search_parser() -> lark.Lark:
+    return lark.Lark.open("search/search.lark", rel_to=__file__, parser="lalr", start="search", tree_class=Node)
+
+
+def _check_parts(statement: str, span: Span, stages: Collection[str]) -> None:
+    """Checks what is quicker or clearer to check before parsing: brackets' depth, and the names of stages."""
     depth = 0
-    for match in _BRACKETS.finditer(statement):
+    for match in _BRACKETS_AND_STAGES.finditer(statement, *span):
         depth += bool(match[1]) - bool(match[2])
         if depth > MAX_NESTING:
             raise StatementError(_TOO_DEEP, match.span())
+        if stages and match[3] and match[3].lower() not in (known := [*stages, *_KEYWORD_STAGES]):
+            hint = (
+                _STAGE_HINTS.get(match[3].lower())
+                or did_you_mean(match[3], known)
+                or f" There are: {', '.join(known)}."
+            )
+            raise StatementError(f"Unknown instruction {match[3]}.{hint}", match.span(3))
 
 
 def _check_depth(tree: Node) -> None:
-    stack = [(tree, 0, 0)]
+    stack = [(tree, 0, 0, 0)]
     while stack:
-        node, nesting, chain = stack.pop()
+        node, depth, nesting, chain = stack.pop()
         nesting += node.kind in _NESTING_KINDS
         chain += node.kind in _CHAIN_KINDS
         if nesting > MAX_NESTING:
             raise refuse(_TOO_DEEP, next(child for child in node.children if isinstance(child, Token)))
+        if depth > _MAX_TREE_DEPTH:
+            raise StatementError(_TOO_DEEP)
         if chain > MAX_CHAIN:
             raise StatementError(f"The statement has more than {MAX_CHAIN} operators, joins or unions in a row.")
-        stack.extend((child, nesting, chain) for child in node.children if isinstance(child, Node))
+        stack.extend((child, depth + 1, nesting, chain) for child in node.children if isinstance(child, Node))
 
 
-def _explain(error: lark.UnexpectedInput, statement: str) -> StatementError:
+def _explain(error: lark.UnexpectedInput, statement: str, end: int) -> StatementError:
+    statement = statement[:end]
     token = getattr(error, "token", None)
     at_end = token is not None and token.type == "$END"
     position = len(statement.rstrip()) if at_end else error.pos_in_stream or 0
@@ -159,7 +189,7 @@ def _explain(error: lark.UnexpectedInput, statement: str) -> StatementError:
     # A misspelt keyword often passes for an alias, and the parser trips on the word after it.
     previous = re.search(r"(\w+)\s+\Z", statement[max(0, position - 40) : position])
     if previous and previous[1].lower() not in _spellings(keywords):
-        for match in nearest(previous[1], _spellings(keywords), cutoff=0.74):
+        for match in nearest(previous[1], _spellings(keywords) - {"for"}, cutoff=0.74):
             start = position - len(previous[0])
             return StatementError(f"Unexpected {previous[1]}. Did you mean {match}?", (start, start + len(previous[1])))
     is_closed_quote = word[0] in "'\"" and token is not None

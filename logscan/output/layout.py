@@ -26,10 +26,13 @@ class Slot(NamedTuple):
 @dataclass(frozen=True)
 class Layout:
     slots: tuple[Slot, ...]
+    is_sparse: bool = False
+    """Whether the rows are events, which leave out what is NULL."""
 
     @staticmethod
-    def of(outputs: Iterable[Output]) -> Layout:
-        return Layout(tuple(Slot(output.name, output.value.type) for output in outputs))
+    def of(outputs: Iterable[Output], is_table: bool = True) -> Layout:
+        slots = tuple(Slot(output.name, output.value.type) for output in outputs)
+        return Layout(slots, not is_table or any(slot.is_event for slot in slots))
 
     @property
     def has_events(self) -> bool:

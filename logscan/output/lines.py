@@ -31,16 +31,19 @@ def json_objects(layout: Layout, batch: pa.RecordBatch) -> pa.Array:
     """An event leaves out what is NULL. A table's rows all have every column."""
     members = []
     for slot, column in layout.columns(batch):
-        if slot.is_event:
-            members.append(or_else(strings.json_members(column, slot.name, layout.names), ""))
+        if slot.is_event or slot.type == types.MEMBER:
+            members.append(or_else(strings.json_members(column, slot.name, layout.names * slot.is_event), ""))
         else:
             key = f",{json.dumps(slot.name, ensure_ascii=False)}:"
-            members.append(or_else(concat(key, as_json(column, slot.type)), "" if layout.has_events else f"{key}null"))
+            members.append(or_else(concat(key, as_json(column, slot.type)), "" if layout.is_sparse else f"{key}null"))
     return concat("{", pc.utf8_ltrim(concat(*members), ","), "}")
 
 
 def raw(layout: Layout, batches: Iterable[pa.RecordBatch]) -> Iterator[bytes]:
-    """An event as it was in the log, and other columns as text with tabs between."""
+    """An event as it was in the log, or as JSON if fields were added to it. Other rows have tabs between values."""
+    if layout.has_events and len(layout.slots) > 1:
+        yield from jsonl(layout, batches)
+        return
     for batch in batches:
         if batch.num_rows:
             cells = [or_else(as_text(column, slot.type), "") for slot, column in layout.columns(batch)]

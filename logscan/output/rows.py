@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Callable, Iterator
+from datetime import UTC
 from decimal import Decimal
 from typing import Any
 
@@ -13,26 +14,30 @@ from logscan.output.layout import Layout
 from logscan.plan import types
 from logscan.plan.types import Type
 from logscan.scanner import strings
+from logscan.times import zone_named
 
 _ROWS_AT_A_TIME = 2048
+_OPEN_TYPES = (types.EVENT, types.MEMBER)
 
 
 def as_dicts(layout: Layout, batch: pa.RecordBatch) -> Iterator[dict[str, Any]]:
     names = layout.names
     for start in range(0, batch.num_rows, _ROWS_AT_A_TIME):
         columns = [
-            _events(column, slot.name, names) if slot.is_event else _values(column, slot.type)
+            _events(column, slot.name, names * slot.is_event)
+            if slot.type in _OPEN_TYPES
+            else _values(column, slot.type)
             for slot, column in layout.columns(batch.slice(start, _ROWS_AT_A_TIME))
         ]
         for values in zip(*columns, strict=True):
-            yield _document(layout, values) if layout.has_events else dict(zip(names, values, strict=True))
+            yield _document(layout, values) if layout.is_sparse else dict(zip(names, values, strict=True))
 
 
 def _document(layout: Layout, values: tuple[Any, ...]) -> dict[str, Any]:
     document: dict[str, Any] = {}
     for slot, value in zip(layout.slots, values, strict=True):
         if value is not None:
-            document.update(value if slot.is_event else {slot.name: value})
+            document.update(value if slot.type in _OPEN_TYPES else {slot.name: value})
     return document
 
 
@@ -60,6 +65,12 @@ def _converter(type_: Type) -> Callable[[Any], Any] | None:
     """What pyarrow's own conversion of a value still needs, if anything."""
     if type_ == types.NUMBER:
         return lambda number: number["d"] if number["i"] is None else int(number["i"])
+    if type_.name == "timestamp":
+        zone = zone_named(type_.zone or None)
+        return lambda moment: moment.replace(tzinfo=UTC).astimezone(zone)
+    if type_.name == "map":
+        key, item = (_converter(element) or (lambda value: value) for element in type_.elements)
+        return lambda pairs: {key(name): None if value is None else item(value) for name, value in pairs}
     if type_.name == "array" and (inner := _converter(type_.elements[0])):
         return lambda values: [None if value is None else inner(value) for value in values]
     return None

@@ -15,6 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from logscan.output.layout import Layout, Slot
+from logscan.output.text import as_text, with_zone
 from logscan.plan import types
 from logscan.plan.types import Type
 from logscan.scanner import strings
@@ -122,7 +123,7 @@ def _number_type(columns: Iterable[pa.Array]) -> pa.DataType:
     result = pa.int64()
     for column in columns:
         while not pa.types.is_struct(column.type):
-            column = column.flatten()
+            column = column.items if pa.types.is_map(column.type) else column.flatten()
         real, whole = column.flatten()
         if whole.null_count > real.null_count:
             return pa.float64()
@@ -139,4 +140,13 @@ def _plain(column: pa.Array, type_: Type, number_type: pa.DataType | None) -> pa
         column = pa.concat_arrays([column])
         elements = _plain(column.values, type_.elements[0], number_type)
         return pa.ListArray.from_arrays(column.offsets.cast(pa.int32()), elements, mask=column.is_null())
+    if type_.name == "map":
+        column = pa.concat_arrays([column])
+        keys, items = (
+            _plain(part, kind, number_type) for part, kind in zip(column.values.flatten(), type_.elements, strict=True)
+        )
+        return pa.MapArray.from_arrays(column.offsets, keys, items, mask=column.is_null())
+    if type_.name == "timestamp":
+        return with_zone(column, type_)
+    column = as_text(column, type_) if type_ == types.MEMBER else column
     return column.cast(pa.string()) if column.type == strings.TEXT else column

@@ -35,18 +35,37 @@ def as_text(column: pa.Array, type_: Type) -> pa.Array:
     if type_ == types.DOUBLE:
         texts = pc.replace_substring_regex(column.cast(TEXT), r"^(-?\d+)$", r"\1.0")
         return pc.replace_substring(pc.replace_substring(texts, "inf", "Infinity"), "nan", "NaN")
+    if type_ == types.MEMBER:
+        return strings.field_values(column, [[("", True)]])[0]
+    if type_ == types.VARBINARY:
+        _, offsets, data = (column := pa.concat_arrays([column.cast(pa.large_binary())])).buffers()
+        doubled = pc.add(*[pa.Array.from_buffers(pa.int64(), len(column) + 1, [None, offsets])] * 2)
+        digits = pa.py_buffer(bytes(data or b"").hex().upper().encode())
+        return pa.Array.from_buffers(TEXT, len(column), [column.buffers()[0], doubled.buffers()[1], digits])
+    if type_.name == "timestamp":
+        local = pc.local_timestamp(with_zone(column, type_)) if type_.zone else column
+        shown = pc.replace_substring_regex(local.cast(TEXT), r"000$", "")
+        return concat(shown, f" {type_.zone}") if type_.zone else shown
     return as_json(column, type_) if type_.elements else column.cast(TEXT)
 
 
 def as_json(column: pa.Array, type_: Type) -> pa.Array:
     if type_.name == "array":
-        elements = or_else(as_json(column.values, type_.elements[0]), "null")
-        lists = pa.LargeListArray.from_arrays(column.offsets, elements)
-        return _null_where_null(column, concat("[", pc.binary_join(lists, literal(",")), "]"))
+        return _joined(column, or_else(as_json(column.values, type_.elements[0]), "null"), "[]")
+    if type_.name == "map":
+        keys, values = column.values.flatten()
+        names = strings.json_quoted(as_text(keys, type_.elements[0]))
+        return _joined(column, concat(names, ":", or_else(as_json(values, type_.elements[1]), "null")), "{}")
+    if type_ == types.JSON:
+        return pc.coalesce(strings.json_checked(column), strings.json_quoted(column))
     texts = as_text(column, type_)
     if type_ in (types.DOUBLE, types.NUMBER):
         return pc.replace_substring_regex(texts, "^(-?Infinity|NaN)$", r'"\1"')  # JSON has no such numbers.
     return texts if types.is_numeric(type_) or type_ == types.BOOLEAN else strings.json_quoted(texts)
+
+
+def with_zone(timestamps: pa.Array, type_: Type) -> pa.Array:
+    return timestamps.view(pa.timestamp("us", type_.zone or "UTC"))
 
 
 def to_bytes(texts: pa.Array) -> bytes:
@@ -57,5 +76,7 @@ def to_bytes(texts: pa.Array) -> bytes:
     return bytes(memoryview(data)[start:end]) if end > start else b""
 
 
-def _null_where_null(column: pa.Array, texts: pa.Array) -> pa.Array:
+def _joined(column: pa.Array, elements: pa.Array, brackets: str) -> pa.Array:
+    lists = pa.LargeListArray.from_arrays(column.offsets.cast(pa.int64()), elements)
+    texts = concat(brackets[0], pc.binary_join(lists, literal(",")), brackets[1])
     return pc.if_else(column.is_valid(), texts, pa.nulls(len(column), TEXT))

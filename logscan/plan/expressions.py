@@ -46,7 +46,12 @@ class Form(enum.Enum):
     """The field read as a number. Values that are not numbers are counted in the report."""
     NUMBER_IF_ANY = "number if any"
     """The same where other text is expected too, as in sorting, and so is not counted."""
+    MEMBER = "member"
     LINE = "line"
+    WORDS = "words"
+    """The text in which search terms are looked for."""
+    TIME = "time"
+    NANOS = "nanos"
     EVENT = "event"
     SOURCE = "source"
     BLOCK = "block"
@@ -58,7 +63,11 @@ _FORM_TYPES = {
     Form.TEXT: types.UNCAST,
     Form.NUMBER: types.NUMBER,
     Form.NUMBER_IF_ANY: types.NUMBER,
+    Form.MEMBER: types.MEMBER,
     Form.LINE: types.UNCAST,
+    Form.WORDS: types.VARCHAR,
+    Form.TIME: types.BIGINT,
+    Form.NANOS: types.BIGINT,
     Form.EVENT: types.EVENT,
     Form.SOURCE: types.VARCHAR,
     Form.BLOCK: types.BIGINT,
@@ -113,9 +122,24 @@ class Column(Expr):
     """A value that some plan node computes. Ids are unique, so no scope is needed to tell columns apart."""
 
     id: int = field(default_factory=new_id)
+    label: str = field(default="", compare=False)
+    """Its name in the statement, for `explain`."""
 
 
 Reference = Field | Column
+
+
+@dataclass(frozen=True)
+class Parameter(Expr):
+    id: int
+
+
+@dataclass(frozen=True)
+class Lambda(Expr):
+    """Its type is its body's."""
+
+    parameters: tuple[Parameter, ...]
+    body: Expr
 
 
 @dataclass(frozen=True)
@@ -202,7 +226,9 @@ def can_fail(expr: Expr) -> bool:
         case Call("try"):
             return False
         case Call(_, args, template):
-            return template.raises or bool(template.message) or any(can_fail(arg) for arg in args)
+            return template.raises or bool(template.message) or any(map(can_fail, args))
+        case Lambda(_, body):
+            return can_fail(body)
     return isinstance(expr, Subquery)
 
 

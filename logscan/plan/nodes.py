@@ -6,10 +6,21 @@ There is no projection node: what a query reads and ships is worked out from the
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from logscan.plan import types
 from logscan.plan.expressions import AggregateCall, Column, Expr, Field, Reference, SortKey, WindowCall, new_id
 from logscan.plan.tree import Tree
+
+
+class Period(NamedTuple):
+    """Nanoseconds since 1970. The start is included and the end is not."""
+
+    start: int | None = None
+    end: int | None = None
+
+
+ALL_TIME = Period()
 
 
 @dataclass(frozen=True)
@@ -22,6 +33,8 @@ class Scan(Plan):
     """One pass over the source. Its columns are the Fields, anywhere in the query, that carry its id."""
 
     id: int = field(default_factory=new_id)
+    period: Period = ALL_TIME
+    newest_first: bool = False
 
 
 @dataclass(frozen=True)
@@ -122,6 +135,18 @@ class Output(Tree):
 class Query(Tree):
     plan: Plan
     outputs: tuple[Output, ...]
+
+
+@dataclass(frozen=True)
+class Statement:
+    """What a front end makes of a statement's text."""
+
+    query: Query
+    is_table: bool = True
+    """A table's rows have every column. Events leave out what is NULL."""
+    notes: tuple[str, ...] = ()
+    time: Expr | None = None
+    """The events' time, if a stage has set it."""
 
 
 def inputs(plan: Plan) -> tuple[Plan, ...]:

@@ -11,6 +11,8 @@ class Type:
     elements: tuple[Type, ...] = ()
     digits: tuple[int, ...] = ()
     """A decimal's precision and scale."""
+    zone: str = ""
+    """A timestamp is an instant. This is the zone in which it is shown and taken apart, if not UTC."""
 
     def __str__(self) -> str:
         if self == UNCAST:
@@ -31,12 +33,24 @@ NUMBER = Type("number")
 """Uncast text read as a number: a double, and also an exact integer in the rows where it is one."""
 EVENT = Type("event")
 """The fields of an event that nobody named, unparsed until output."""
+MEMBER = Type("member")
+"""One field with its JSON type, for output: an event whose only name is empty."""
+JSON = Type("json")
+VARBINARY = Type("varbinary")
+DATE = Type("date")
+TIMESTAMP = Type("timestamp")
+INTERVAL = Type("interval")
+FUNCTION = Type("function")
 
 MAX_DECIMAL_DIGITS = 38
 
 
 def array_of(element: Type) -> Type:
     return Type("array", (element,))
+
+
+def map_of(key: Type, value: Type) -> Type:
+    return Type("map", (key, value))
 
 
 def decimal(precision: int, scale: int) -> Type:

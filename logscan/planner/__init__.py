@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from logscan.plan.nodes import Query
+from logscan.planner.limits import lift_limits, lower_limits
 from logscan.planner.numbers import read_numbers_in_scan
 from logscan.planner.order import make_order_explicit
 from logscan.planner.prune import drop_unused_columns
@@ -11,6 +12,8 @@ from logscan.planner.split import split_at_readers
 
 RULES: tuple[Callable[[Query], Query], ...] = (
     push_filters_down,
+    lift_limits,
+    lower_limits,
     make_order_explicit,
     drop_unused_columns,
     read_numbers_in_scan,

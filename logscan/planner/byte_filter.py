@@ -8,7 +8,12 @@ no quote, backslash, control character or U+FFFD; so literals are cut at those.
 
 from __future__ import annotations
 
+import enum
+import functools
+import itertools
+import operator
 import re
+import unicodedata
 from collections.abc import Iterable, Mapping
 
 from logscan.functions import re2
@@ -24,13 +29,37 @@ MIN_NEEDLE_BYTES = 2
 MAX_NEEDLE_CHARACTERS = 64
 
 _NOT_VERBATIM = re.compile(r'["\\\x00-\x1f\ufffd]')
-_NOT_ASCII = re.compile(r"[^\x00-\x7f]")
 # Characters outside ASCII that change case into an ASCII letter.
 _FOLDS_INTO = {"k": "\u212a", "s": "\u017f", "i": "\u0130\u0131"}
-_PIECE_OF_FIRST_ARGUMENT = frozenset(
-    {"split_part", "substr", "trim", "ltrim", "rtrim", "regexp_extract", "split", "[]"}
+
+
+class _Change(enum.Flag):
+    CASE = enum.auto()
+    PUNCTUATION = enum.auto()
+    """Spaces between JSON tokens, or a doubled CSV quote, may be gone."""
+
+
+_UNESCAPING = ("json_extract_scalar", "$field", "parse-json")
+_PIECES = (
+    "split_part",
+    "substr",
+    "trim",
+    "ltrim",
+    "rtrim",
+    "regexp_extract",
+    "split",
+    "[]",
+    "$nth",
+    "$exactly",
+    "$as_event",
+    "try",
 )
-_UNESCAPING = frozenset({"json_extract_scalar", "$field"})
+# The calls that give a piece of their first argument.
+_CHANGES = {
+    **dict.fromkeys((*_PIECES, *_UNESCAPING), _Change(0)),
+    **dict.fromkeys(("lower", "upper"), _Change.CASE),
+    **dict.fromkeys(("parse-json", "parse-csv"), _Change.PUNCTUATION),
+}
 
 Definitions = Mapping[Expr, Expr]
 
@@ -58,6 +87,8 @@ def _selectivity(clause: Clause) -> tuple[int, int]:
 def _required(predicate: Expr, definitions: Definitions) -> list[Clause]:
     """Clauses that all hold of an event's bytes when the predicate is true."""
     match definitions.get(predicate, predicate):
+        case Call("try" | "$term", (inner, *_)):
+            return _required(inner, definitions)
         case Call("and", args):
             return [clause for arg in args for clause in _required(arg, definitions)]
         case Call("or", args):
@@ -94,13 +125,23 @@ def _one_of(alternatives: Iterable[list[Clause]]) -> list[Clause]:
 
 def _holds(value: Expr, literals: Iterable[str], definitions: Definitions, ignore_case: bool = False) -> list[Clause]:
     """Clauses for `value` holding every one of the literals."""
-    changes_case = _verbatim(value, definitions)
-    if changes_case is None:
+    changes = _verbatim(value, definitions)
+    if changes is None:
         return []
-    ignore_case |= changes_case
-    pieces = [piece for literal in literals for piece in _NOT_VERBATIM.split(literal)]
-    if ignore_case:
-        pieces = [ascii_piece for piece in pieces for ascii_piece in _NOT_ASCII.split(piece)]
+    ignore_case |= _Change.CASE in changes
+
+    def is_searchable(character: str) -> bool:
+        if _Change.PUNCTUATION in changes and not (character.isalnum() or character in "-_"):
+            return False
+        has_case = not character.isascii() and unicodedata.category(character) != "Lo"
+        return not (_NOT_VERBATIM.match(character) or (ignore_case and has_case))
+
+    pieces = (
+        "".join(run)
+        for literal in literals
+        for searchable, run in itertools.groupby(literal, is_searchable)
+        if searchable
+    )
     usable = (piece[-MAX_NEEDLE_CHARACTERS:] for piece in pieces if len(piece.encode()) >= MIN_NEEDLE_BYTES)
     return [_clause(piece, ignore_case) for piece in usable]
 
@@ -110,25 +151,28 @@ def _clause(text: str, ignore_case: bool) -> Clause:
     return (Needle(text, ignore_case), *(Needle(character, False) for character in others))
 
 
-def _verbatim(value: Expr, definitions: Definitions) -> bool | None:
-    """None if `value` is not a piece of the event's text. Otherwise, whether its letter case may have changed."""
+def _verbatim(value: Expr, definitions: Definitions) -> _Change | None:
+    """None if `value` is not a piece of the event's text. Otherwise, how it may differ from that."""
     match value:
-        case Field(_, Form.TEXT | Form.LINE):
-            return False
+        case Field(_, Form.TEXT | Form.LINE | Form.WORDS | Form.EVENT):
+            return _Change(0)
         case Column() if value in definitions:
             return _verbatim(definitions[value], definitions)
-        case Call("$either", (_, source)):
-            return _verbatim(source, definitions)
+        case Call("$either" | "$first_present" | "coalesce", args):
+            each = [_verbatim(arg, definitions) for arg in args if not (isinstance(arg, Literal) and arg.value is None)]
+            return None if None in each else functools.reduce(operator.or_, each, _Change(0))
         case Call("$convert", (source,)) if types.is_text(source.type):
             return _verbatim(source, definitions)
-        case Call("lower" | "upper", (source,)):
-            return None if _verbatim(source, definitions) is None else True
-        case Call(name, (source, *_)) if name in _PIECE_OF_FIRST_ARGUMENT:
+        case Call("parse-kv", (*_, source)):
             return _verbatim(source, definitions)
-        case Call(name, (source, _)) if name in _UNESCAPING:
+        case Call(name, (source, *_)) if name in _CHANGES:
+            earlier = _verbatim(source, definitions)
             # A change of case can make an escape out of text that was none.
-            is_event = isinstance(source, Field) and source.form == Form.EVENT
-            return False if is_event or _verbatim(source, definitions) is False else None
+            return (
+                None
+                if earlier is None or (name in _UNESCAPING and _Change.CASE in earlier)
+                else earlier | _CHANGES[name]
+            )
     return None
 
 

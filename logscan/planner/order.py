@@ -30,14 +30,19 @@ from logscan.schema_infer.ordering import total_ordering
 def make_order_explicit(query: Query) -> Query:
     """Afterwards a Sort is complete and matters only at the top of the plan or right under a Limit."""
     query = rewrite(query, _complete)
-    return Query(_sorted(query.plan), query.outputs) if _has_order(query.plan) else query
+    return (
+        Query(_sorted(query.plan), query.outputs)
+        if _has_order(query.plan) and not isinstance(query.plan, Limit)
+        else query
+    )
 
 
 def order_of(plan: Plan) -> tuple[SortKey, ...]:
     """Keys under which only interchangeable rows tie."""
     match plan:
-        case Scan(scan):
-            return SortKey(Field(scan, Form.BLOCK)), SortKey(Field(scan, Form.POSITION))
+        case Scan(scan, _, newest_first):
+            forms = (Form.TIME, Form.NANOS) * newest_first + (Form.BLOCK, Form.POSITION)
+            return tuple(SortKey(Field(scan, form), descending=newest_first) for form in forms)
         case Values(_, _, position):
             return (SortKey(position),)
         case Sort(source, keys):

@@ -6,7 +6,7 @@ import dataclasses
 
 from logscan.functions.conditions import all_of, conjuncts
 from logscan.plan.expressions import Expr, can_fail, is_volatile, references
-from logscan.plan.nodes import Filter, Join, Plan, Provided, Query, Sort, Unnest
+from logscan.plan.nodes import Extend, Filter, Join, Plan, Provided, Query, Sort, Unnest
 from logscan.plan.tree import Tree, rewrite
 from logscan.planner.split import is_row_wise, runs_on_readers
 
@@ -34,7 +34,7 @@ def _filtered(source: Plan, tests: list[Expr]) -> Plan:
             left, tests = _into(left, tests) if kind in ("inner", "left") else (left, tests)
             right, tests = _into(right, tests) if kind in ("inner", "right") else (right, tests)
             source = dataclasses.replace(source, left=left, right=right)
-        case Sort(inner) | Unnest(inner):
+        case Sort(inner) | Unnest(inner) | Extend(inner):
             inner, tests = _into(inner, tests)
             source = dataclasses.replace(source, input=inner)
     if is_row_wise(source):

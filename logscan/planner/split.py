@@ -32,11 +32,16 @@ def is_row_wise(plan: Plan) -> bool:
 
 def is_streamed(plan: Plan) -> bool:
     """Whether the rows of `plan` can be taken in order as the readers find them."""
-    return is_streamed(plan.input) if isinstance(plan, Limit) else is_row_wise(plan)
+    if isinstance(plan, Limit):
+        return is_streamed(plan.input)
+    return is_row_wise(plan) and not next(find_all(plan, Scan)).newest_first
 
 
 def split_at_readers(query: Query) -> Query:
-    gathered = substitute(query, lambda node: _gather(node) if isinstance(node, Plan) and is_streamed(node) else None)
+    def cut(node: Tree) -> Gather | None:
+        return _gather(node) if isinstance(node, Plan) and (is_row_wise(node) or is_streamed(node)) else None
+
+    gathered = substitute(query, cut)
     if isinstance(gathered.plan, Gather):
         gathered = Query(dataclasses.replace(gathered.plan, ordered=True), gathered.outputs)
     needed = references(substitute(gathered, lambda node: Plan() if isinstance(node, Gather) else None))

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 
 from logscan.channel import Channel, Stop
 from logscan.errors import SourceError
-from logscan.scanner.meter import Meter
+from logscan.scanner.meter import Meter, Timed, Work
 from logscan.scanner.storage import LogObject, Store
 
 MAX_OBJECTS_AHEAD = 50_000
@@ -34,8 +34,9 @@ class Listing:
 
     def _list(self) -> Iterator[LogObject]:
         found = False
-        for log_object in self._store.list():
+        for log_object in (listed := Timed(self._store.list())):
             found = True
+            self._meter.work["list"] = Work(seconds=listed.seconds)
             self._meter.add(objects_listed=1, bytes_listed=log_object.size * self._passes)
             if not log_object.is_empty:
                 yield log_object

@@ -3,11 +3,43 @@
 from __future__ import annotations
 
 import threading
+import time
 from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass, field
+from typing import Generic, NamedTuple, TypeVar
 
 MAX_SAMPLES = 16
 SAMPLE_BYTES = 64 * 1024
+
+
+T = TypeVar("T")
+
+
+class Timed(Generic[T]):
+    """An iterator that adds up the time spent waiting for its items."""
+
+    def __init__(self, items: Iterable[T]) -> None:
+        self._items = iter(items)
+        self.seconds = 0.0
+
+    def __iter__(self) -> Iterator[T]:
+        return self
+
+    def __next__(self) -> T:
+        started = time.perf_counter()
+        try:
+            return next(self._items)
+        finally:
+            self.seconds += time.perf_counter() - started
+
+
+class Work(NamedTuple):
+    """What one stage did. Seconds add up over threads."""
+
+    rows_in: int | None = None
+    rows_out: int | None = None
+    seconds: float = 0.0
 
 
 @dataclass
@@ -21,6 +53,8 @@ class Meter:
     bytes_fetched: int = 0
     bytes_scanned: int = 0
     events_scanned: int = 0
+    events_without_time: int = 0
+    work: dict[Hashable, Work] = field(default_factory=lambda: defaultdict(Work))
     not_numbers: Counter[str] = field(default_factory=Counter)
     spellings: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
     """For each name as the statement wrote it, the spellings that the events had."""
@@ -37,6 +71,13 @@ class Meter:
         with self.lock:
             self.bytes_scanned += size
             self.events_scanned += events
+
+    def record(self, stage: Hashable, rows_in: int, rows_out: int, seconds: float) -> None:
+        with self.lock:
+            so_far = self.work[stage]
+            self.work[stage] = Work(
+                (so_far.rows_in or 0) + rows_in, (so_far.rows_out or 0) + rows_out, so_far.seconds + seconds
+            )
 
     def observe(self, name: str, spellings: set[str], not_numbers: int) -> None:
         with self.lock:

@@ -13,7 +13,8 @@ from logscan.report import Problem
 from logscan.scanner import _kernel, strings
 from logscan.scanner.codecs import decompressed
 from logscan.scanner.encoding import as_lines
-from logscan.scanner.meter import Meter
+from logscan.scanner.event_time import latest_time, time_spec
+from logscan.scanner.meter import Meter, Timed
 from logscan.scanner.prefetch import Block
 from logscan.scanner.request import ScanRequest
 from logscan.scanner.storage import Unreadable
@@ -26,6 +27,10 @@ _KERNEL_FORMS = {
     Form.TEXT: (_kernel.Form.TEXT, strings.TEXT),
     Form.NUMBER: (_kernel.Form.NUMBER, strings.NUMBER),
     Form.NUMBER_IF_ANY: (_kernel.Form.NUMBER, strings.NUMBER),
+    Form.MEMBER: (_kernel.Form.MEMBER, strings.TEXT),
+    Form.WORDS: (_kernel.Form.WORDS, strings.TEXT),
+    Form.TIME: (_kernel.Form.TIME, pa.int64()),
+    Form.NANOS: (_kernel.Form.NANOS, pa.int64()),
     Form.LINE: (_kernel.Form.LINE, strings.TEXT),
     Form.EVENT: (_kernel.Form.LINE, strings.TEXT),
     Form.SOURCE: (_kernel.Form.SOURCE, strings.TEXT),
@@ -41,13 +46,14 @@ def batch_schema(request: ScanRequest) -> pa.Schema:
 class BlockReader:
     """One for each reading thread."""
 
-    def __init__(self, request: ScanRequest, meter: Meter, stop: Stop) -> None:
+    def __init__(self, request: ScanRequest, meter: Meter, stop: Stop, name: str) -> None:
+        self._name = name
         self._request = request
         self._meter = meter
         self._stop = stop
         self._schema = batch_schema(request)
         columns = [(_KERNEL_FORMS[field.form][0], field.name) for _, field in request.columns]
-        self._scanner = _kernel.Scanner(columns, request.byte_filter, MAX_EVENT_BYTES)
+        self._scanner = _kernel.Scanner(columns, request.byte_filter, MAX_EVENT_BYTES, time_spec(request))
         self._rows_due = request.rows_wanted
         self._time_due = 0.0
 
@@ -65,15 +71,21 @@ class BlockReader:
         return self._flush()
 
     def _read_block(self, block: Block) -> Generator[pa.RecordBatch, None, list[str]]:
-        self._scanner.set_block(block.number, block.object.url)
+        self._scanner.set_block(block.number, block.object.url, latest_time(block.object))
         reasons: list[str] = []
         is_first = True
+        chunks = Timed(block.download)
+        windows = Timed(as_lines(decompressed(chunks)))
+        events, extracting = 0, 0.0
         try:
-            for window in as_lines(decompressed(block.download)):
+            for window in windows:
                 self._stop.check()
                 if window:
+                    started = time.perf_counter()
                     self._scanner.feed(window)
-                    self._meter.add_scanned(len(window), self._scanner.take_event_count())
+                    extracting += time.perf_counter() - started
+                    self._meter.add_scanned(len(window), found := self._scanner.take_event_count())
+                    events += found
                     if is_first:
                         self._meter.add(objects_read=1)
                         self._meter.offer_sample(window)
@@ -84,8 +96,15 @@ class BlockReader:
             reasons.append(str(error))
         finally:
             block.download.close()
+            self._meter.record("fetch", 0, 0, chunks.seconds)
+            self._meter.record("decompress", 0, 0, windows.seconds - chunks.seconds)
+            self._meter.record((self._name, "extract"), events, 0, extracting)
         too_long = self._scanner.finish(bool(reasons))
-        self._meter.add(events_scanned=self._scanner.take_event_count())
+        self._meter.add(
+            events_scanned=(found := self._scanner.take_event_count()),
+            events_without_time=self._scanner.take_untimed_count(),
+        )
+        self._meter.record((self._name, "extract"), found, 0, 0)
         limit = f"{MAX_EVENT_BYTES >> 20} MiB"
         return [f"the event at byte {position:,} is over the limit of {limit}" for position in too_long] + reasons
 
@@ -102,6 +121,8 @@ class BlockReader:
         ):
             if field.name:
                 self._meter.observe(dotted(field.name), spellings, misfits if field.form == Form.NUMBER else 0)
+        self._meter.add(events_without_time=self._scanner.take_untimed_count())
+        self._meter.record((self._name, "extract"), 0, self._scanner.rows, 0)
         # If these rows do not fill the limit, most fail the filter, and the next batch may as well be larger.
         self._rows_due = self._rows_due and 4 * max(self._rows_due, self._scanner.rows)
         started = time.monotonic()

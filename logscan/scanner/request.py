@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from datetime import UTC, tzinfo
 from typing import NamedTuple
 
 from logscan.plan.expressions import Field
+from logscan.plan.nodes import ALL_TIME, Period
 
 
 class Needle(NamedTuple):
@@ -17,12 +19,23 @@ Clause = tuple[Needle, ...]
 """An event passes a clause if its bytes may hold any one of the needles."""
 
 
+class ReadOptions(NamedTuple):
+    """The user's settings that change how bytes are read."""
+
+    time_field: str | None = None
+    time_format: str | None = None
+    zone: tzinfo = UTC
+
+
 @dataclass(frozen=True)
 class ScanRequest:
     columns: tuple[tuple[str, Field], ...]
     """The name of each column of the batches, and what it holds."""
     byte_filter: tuple[Clause, ...] = ()
     """Events that fail a clause may be left out. Those that remain still need the real filter."""
+    period: Period = ALL_TIME
+    """Events outside it are left out, and so, if it has a bound, are those with no time."""
+    options: ReadOptions = field(default_factory=ReadOptions)
     prompt: bool = False
     """Whether someone is waiting for each row, so that batches go out on a timer and not only when full."""
     rows_wanted: int | None = None

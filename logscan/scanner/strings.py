@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -31,26 +31,49 @@ class Exported:
         return self.type.__arrow_c_schema__(), self.capsule
 
 
-def numbers(texts: pa.Array) -> pa.Array:
-    return pa.array(Exported(NUMBER, _kernel.numbers(_capsule(texts))))
+def _mapping(function: Callable[..., object], result: pa.DataType = TEXT) -> Callable[..., pa.Array]:
+    return lambda texts, *args: pa.array(Exported(result, function(_capsule(texts), *args)))
 
 
-def field_values(events: pa.Array, names: Sequence[Sequence[tuple[str, bool]]]) -> list[pa.Array]:
+numbers = _mapping(_kernel.numbers, NUMBER)
+times = _mapping(_kernel.times, pa.timestamp("us"))
+"""(texts, iso_only)"""
+json_scalars = _mapping(_kernel.json_scalars)
+"""(texts, path): the string, number or boolean there, as text."""
+json_values = _mapping(_kernel.json_values)
+"""(texts, path): whatever is there, as compact JSON."""
+json_checked = _mapping(_kernel.json_checked)
+"""The texts that are JSON from end to end, in compact form."""
+json_children = _mapping(_kernel.json_children, pa.large_list(TEXT))
+"""(texts, path, keys): the values in the array or object there as JSON, or the object's keys."""
+json_fields = _mapping(_kernel.json_fields)
+"""(texts, path, prefix): an event made of the object there, with every value as text."""
+json_quoted = _mapping(_kernel.json_quoted)
+edited = _mapping(_kernel.edited)
+"""(events, renames, nested names to drop, as_text)"""
+delimited = _mapping(_kernel.delimited, pa.large_list(TEXT))
+"""(texts, delimiter, quote)"""
+percent_decoded = _mapping(_kernel.percent_decoded)
+repaired = _mapping(_kernel.repaired)
+"""Binary values as UTF-8."""
+address_bits = _mapping(_kernel.address_bits)
+address_text = _mapping(_kernel.address_text)
+
+
+def field_values(
+    events: pa.Array, names: Sequence[Sequence[tuple[str, bool]]], as_members: bool = False
+) -> list[pa.Array]:
     columns = pa.struct([(str(index), TEXT) for index in range(len(names))])
-    return list(pa.array(Exported(columns, _kernel.field_values(_capsule(events), names))).flatten())
-
-
-def json_scalars(texts: pa.Array, path: Sequence[tuple[str, int]]) -> pa.Array:
-    return pa.array(Exported(TEXT, _kernel.json_scalars(_capsule(texts), path)))
-
-
-def json_quoted(texts: pa.Array) -> pa.Array:
-    return pa.array(Exported(TEXT, _kernel.json_quoted(_capsule(texts))))
+    return list(_mapping(_kernel.field_values, columns)(events, names, as_members).flatten())
 
 
 def json_members(events: pa.Array, prefix: str, omitted: Sequence[str]) -> pa.Array:
     """Each event's fields as `,"name":value` pairs, with their JSON types."""
-    return pa.array(Exported(TEXT, _kernel.json_members(_capsule(events), prefix, omitted)))
+    return _mapping(_kernel.json_members)(events, prefix, [(name, None) for name in omitted])
+
+
+def merged(events: pa.Array, additions: pa.Array, additions_win: bool) -> pa.Array:
+    return _mapping(_kernel.merged)(events, _capsule(additions), additions_win)
 
 
 def census(events: pa.Array, depth: int, samples: int = 0) -> list[FieldCount]:
@@ -61,4 +84,6 @@ def census(events: pa.Array, depth: int, samples: int = 0) -> list[FieldCount]:
 def _capsule(texts: pa.Array | pa.ChunkedArray) -> object:
     if isinstance(texts, pa.ChunkedArray):
         texts = texts.chunk(0) if texts.num_chunks == 1 else texts.combine_chunks()
-    return (texts if texts.type == TEXT else texts.cast(TEXT)).__arrow_c_array__()[1]
+    if texts.type not in (TEXT, pa.large_binary()):
+        texts = texts.cast(pa.large_binary() if texts.type == pa.binary() else TEXT)
+    return texts.__arrow_c_array__()[1]

@@ -30,6 +30,11 @@ _CONVERSIONS: dict[tuple[str, str], tuple[int, Template]] = {
     ("decimal", "number"): (6, _FROM_FRACTION),
     ("number", "double"): (4, Template("$0.d")),
     ("number", "bigint"): (9, Template("TRY_CAST($0.i AS BIGINT)")),
+    ("json", "varchar"): (3, _AS_IS),
+    ("timestamp", "timestamp"): (0, _AS_IS),
+    ("date", "timestamp"): (2, _CAST),
+    ("uncast", "timestamp"): (12, Template("logscan_time($0, false)")),
+    ("uncast", "date"): (14, Template("CAST(logscan_time($0, false) AS DATE)")),
     ("uncast", "boolean"): (20, Template("CASE lower($0) WHEN 'true' THEN true WHEN 'false' THEN false END")),
 }
 _READING_COST = 2
@@ -79,7 +84,7 @@ def convert(value: Expr, target: Type) -> Expr:
     if source == UNCAST and types.is_numeric(target):
         return convert(read_number(value), target)
     if target == UNCAST:
-        template = _NUMBER_TEXT if source == NUMBER else _AS_IS if source == VARCHAR else _CAST
+        template = _NUMBER_TEXT if source == NUMBER else _AS_IS if source in (VARCHAR, types.JSON) else _CAST
     elif target == NUMBER and source.digits[1:] == (0,):
         template = _FROM_INTEGER
     elif source == UNKNOWN or source.elements:
@@ -102,6 +107,8 @@ def common_type(left: Type, right: Type) -> Type | None:
     if UNCAST in (left, right):
         other = right if left == UNCAST else left
         return UNCAST if other in (VARCHAR, BOOLEAN) or types.is_numeric(other) else None
+    if {left.name, right.name} <= {"timestamp", "date"}:
+        return left if left.name == "timestamp" else right
     if left.name == right.name and left.elements:
         elements = [common_type(a, b) for a, b in zip(left.elements, right.elements, strict=True)]
         common = Type(left.name, tuple(element or UNKNOWN for element in elements))

@@ -2,6 +2,8 @@
 // byte filter loses no match, and that everything the kernel writes is valid.
 #include <cstdio>
 
+#include "addresses.h"
+#include "delimited.h"
 #include "documents.h"
 #include "json_path.h"
 #include "scanner.h"
@@ -25,16 +27,20 @@ const std::vector<ColumnSpec> kColumns = {
     {Form::kText, {{"a", false}}},
     {Form::kText, {{"a", false}, {"b", true}}},
     {Form::kText, {{"message", false}}},
+    {Form::kWords, {}},
+    {Form::kMember, {{"a", false}}},
+    {Form::kTime, {}},
     {Form::kNumber, {{"a", false}}},
     {Form::kPosition, {}},
 };
-constexpr size_t kTextColumns = 4;
+constexpr size_t kTextColumns = 5;
 
 using Row = std::vector<std::string>;
 
 // Each window is a heap block of its own, so that a read past its end is caught.
 std::vector<Row> scan(string_view data, size_t window, const Clauses& clauses) {
-  Scanner scanner(kColumns, clauses, 1024);
+  Scanner scanner(kColumns, clauses, 1024, TimeSpec{{{{"a", false}}}, false, "", {{0, 3600}}, {}, {}});
+  scanner.set_block(0, "", 1767225600);
   for (size_t at = 0; at < data.size(); at += window) {
     string_view piece = data.substr(at, window);
     std::vector<char> copy(piece.begin(), piece.end());
@@ -76,7 +82,9 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* bytes, size_t size) {
   require(matching(rows) == matching(scan(data, window, {{{"fail", false}, {"A/b", true}}})), "no match is lost");
 
   Buffer scratch, copied;
-  MemberWriter writer("", {"omitted"});
+  MemberWriter writer(Style::kStrict, "", {{"omitted", std::nullopt}}), editor(Style::kVerbatim, "p", {});
+  editor.drop_nested({"pa.b"});
+  MemberWriter flattener(Style::kText, "", {});
   Census census(4, 2);
   for (const Row& row : rows) {
     for (const std::string& text : row) require(is_utf8(text), "values are UTF-8");
@@ -86,6 +94,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* bytes, size_t size) {
     // The copier refuses what is nested to its own limit, so the outer object must leave room.
     require(row[0].size() > kMaxOutputDepth || StrictCopier().append(copied, json), "events are written as JSON");
     census.add(row[0]);
+    append_object(copied, [&] { editor.append(copied, row[0]), flattener.append(copied, row[0]); });
   }
   for (const Census::Entry& entry : census.entries()) {
     for (const std::string& sample : entry.samples) require(is_utf8(sample), "samples are UTF-8");
@@ -93,5 +102,11 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* bytes, size_t size) {
   follow(data, {{"a", -1}, {"0", 0}}, scratch);
   follow(data, {}, scratch);
   parse_number(data);
+  if (auto value = follow(data, {}, scratch))
+    for_each_child(*value, [&](auto, auto child) { append_compact(copied, child); });
+  for_each_delimited(data, "::", '"', [&](string_view value, bool) { append_undoubled(copied, value, '"'); });
+  append_percent_decoded(copied, data, scratch);
+  if (Buffer bits; append_address_bits(bits, data)) require(append_address_text(copied, bits), "addresses print");
+  TimeParser(std::string(data.substr(0, window % 32)), {}).value(data.substr(std::min(window % 32, data.size())));
   return 0;
 }

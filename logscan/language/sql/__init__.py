@@ -1,15 +1,17 @@
 """SQL, with Trino's meaning."""
 
 import dataclasses
+from collections.abc import Callable
 
 from logscan.language.sql.queries import Context, bind_query
 from logscan.language.syntax import Node
 from logscan.plan import types
-from logscan.plan.nodes import Output, Query
+from logscan.plan.nodes import Output, Plan, Query
 
 
-def compile_sql(tree: Node) -> Query:
-    query = bind_query(tree.children[0], Context())
+def compile_sql(tree: Node, scan: Callable[[], tuple[Plan, int]]) -> Query:
+    """`scan` gives the events for each use of the table `log`, and its scan's id."""
+    query = bind_query(tree.children[0], Context(scan))
     return Query(query.plan, _with_unique_names(query.outputs))
 
 

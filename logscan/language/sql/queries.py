@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import itertools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from lark import Token
@@ -16,7 +16,7 @@ from logscan.language.sql.select import bind_select, by_position
 from logscan.language.syntax import MAX_NESTING, Node, blamed_on, refuse, unquote
 from logscan.plan import types
 from logscan.plan.expressions import Column, Field, Form
-from logscan.plan.nodes import Limit, Output, Query, Scan, SetOperation, Sort, Values
+from logscan.plan.nodes import Limit, Output, Plan, Query, SetOperation, Sort, Values
 from logscan.schema_infer.conversion import canonical, unify
 
 MAX_TABLE_USES = 500
@@ -27,6 +27,7 @@ MAX_TABLE_USES = 500
 class Context:
     """What a query can see of the statement around it."""
 
+    scan: Callable[[], tuple[Plan, int]]
     ctes: Mapping[str, tuple[Node, Context]] = field(default_factory=dict)
     outer: Scope | None = None
     cte_depth: int = 0
@@ -39,8 +40,8 @@ class Context:
         return Binder(scope.resolve, clause, dataclasses.replace(self, outer=scope).query)
 
     def events(self) -> Query:
-        scan = Scan()
-        return Query(scan, (Output(f"{DEFAULT_TABLE}.", Field(scan.id, Form.EVENT)),))
+        plan, scan = self.scan()
+        return Query(plan, (Output(f"{DEFAULT_TABLE}.", Field(scan, Form.EVENT)),))
 
     def table(self, token: Token) -> Query:
         name = unquote(token).lower()

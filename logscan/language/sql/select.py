@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING
 
 from logscan.errors import StatementError
 from logscan.language.expressions import Binder, field_name, whole_number
+from logscan.language.grouping import Grouping, grouping_sets
 from logscan.language.scope import DEFAULT_TABLE, Scope, named_columns
-from logscan.language.sql.grouping import Grouping, grouping_sets
+from logscan.language.sql.periods import series_of, with_earlier_periods, with_empty_buckets
 from logscan.language.sql.tables import as_table, bind_tables, one_row
 from logscan.language.syntax import Node, blamed_on, refuse, unquote
 from logscan.plan import types
@@ -41,6 +42,7 @@ class _Clauses(Tree):
     outputs: tuple[Output, ...]
     having: Expr | None
     order: tuple[SortKey, ...]
+    sets: tuple[tuple[Expr, ...], ...] = ()
 
 
 def bind_select(node: Node, order_by: Node | None, context: Context) -> Query:
@@ -70,16 +72,17 @@ def bind_select(node: Node, order_by: Node | None, context: Context) -> Query:
         raise refuse("A window function is not allowed in having.", having)
 
     if group_by or having or any(_own_aggregates(clauses)):
-        grouping = Grouping(plan, sets, binder.places, "must be in group by, or inside an aggregate")
-        clauses = grouping.apply(clauses)
-        plan = Filter(grouping.plan(), clauses.having) if clauses.having else grouping.plan()
+        plan, clauses = with_earlier_periods(plan, dataclasses.replace(clauses, sets=tuple(map(tuple, sets))))
+        plan, clauses = _grouped(plan, clauses, binder)
     elif not tables and not _reads(source, Query(plan, outputs), clauses):
         plan = substitute(plan, lambda part: one_row() if part == source else None)
 
     if calls := {call: Column(type=call.type) for call in _own(clauses, WindowCall)}:
         plan = Window(plan, tuple((column, call) for call, column in calls.items()))
         clauses = _replace(clauses, calls)
-    computed = {o.value: Column(type=o.value.type) for o in clauses.outputs if not isinstance(o.value, Reference)}
+    computed = {
+        o.value: Column(label=o.name, type=o.value.type) for o in clauses.outputs if not isinstance(o.value, Reference)
+    }
     if computed:
         plan = Extend(plan, tuple((column, value) for value, column in computed.items()))
         clauses = _replace(clauses, computed)
@@ -89,6 +92,23 @@ def bind_select(node: Node, order_by: Node | None, context: Context) -> Query:
         clauses = grouping.apply(dataclasses.replace(clauses, having=None))
         plan = grouping.plan()
     return Query(Sort(plan, clauses.order) if clauses.order else plan, clauses.outputs)
+
+
+def _grouped(source: Plan, clauses: _Clauses, binder: Binder) -> tuple[Plan, _Clauses]:
+    series = list(dict.fromkeys(filter(None, (series_of(key) for keys in clauses.sets for key in keys))))
+    if len(series) > 1 or (series and len(clauses.sets) > 1):
+        raise StatementError("time_series can be used once in a group by, and not with grouping sets.")
+    sets = [[series[0].args[1] if series_of(key) else key for key in keys] for keys in clauses.sets]
+    grouping = Grouping(source, sets, binder.places, "must be in group by, or inside an aggregate")
+    clauses = grouping.apply(dataclasses.replace(clauses, sets=()))
+    groups = grouping.plan()
+    plan: Plan = Filter(groups, clauses.having) if clauses.having else groups
+    clauses = dataclasses.replace(clauses, having=None)
+    if not series:
+        return plan, clauses
+    bucket = next(column for column, key in groups.keys if key == series[0].args[1])
+    plan, clauses, shown = with_empty_buckets(plan, groups, series[0], bucket, clauses)
+    return plan, dataclasses.replace(clauses, order=(*clauses.order, SortKey(shown)))
 
 
 def by_position(node: Node, outputs: Sequence[Output]) -> Expr | None:
@@ -200,7 +220,8 @@ def _own_aggregates(clauses: _Clauses) -> Iterable[AggregateCall]:
 
 def _reads(scan: Plan, query: Query, clauses: _Clauses) -> bool:
     """Whether a select with no from is about the log. `select 1 + 1` is not, and has one row."""
-    assert isinstance(scan, Scan)
+    if not isinstance(scan, Scan):
+        return True  # There is a search in front.
     fields = (node for tree in (query, clauses) for node in walk(tree) if isinstance(node, Field))
     return any(field.scan == scan.id for field in fields) or any(_own(clauses, WindowCall))
 

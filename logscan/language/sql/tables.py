@@ -99,6 +99,9 @@ def _unnest(plan: Plan, scope: Scope, node: Node, context: Context, outer: bool)
 
 
 def _arrays_in(value: Expr) -> list[Expr]:
+    if value.type.name == "map":
+        return [call("map_keys", value), call("map_values", value)]
     if value.type.name != "array":
-        raise StatementError(f"unnest needs an array, not {value.type}. Make one with split(x, ',').")
+        cure = "Make one with split(x, ',') or cast(x as array(varchar))"
+        raise StatementError(f"unnest needs an array or a map, not {value.type}. {cure}.")
     return [value]

@@ -20,15 +20,20 @@ struct ArrowArray {
 
 namespace logscan {
 
-// One array. `values` holds fixed-width values or a large_string's offsets; `data` holds that string's bytes.
+// One array. `values` holds fixed-width values or 64-bit offsets; `data` holds a string's bytes.
 struct Column {
-  enum class Layout { kFixed, kString, kStruct };
+  enum class Layout { kFixed, kString, kList, kStruct };
 
   explicit Column(Layout layout) : layout(layout) {
-    if (layout == Layout::kString) values.append_value(int64_t{0});
+    if (layout == Layout::kString || layout == Layout::kList) values.append_value(int64_t{0});
   }
   static Column integers() { return Column(Layout::kFixed); }
   static Column strings() { return Column(Layout::kString); }
+  static Column string_lists() {
+    Column column(Layout::kList);
+    column.children.push_back(strings());
+    return column;
+  }
   // struct<d: double, i: decimal128(38, 0)>
   static Column numbers() {
     Column column(Layout::kStruct);
@@ -47,6 +52,8 @@ struct Column {
   }
   // Ends the string whose bytes have been appended to `data`.
   LOGSCAN_INLINE void end_string(bool valid = true) { add(static_cast<int64_t>(data.size()), valid); }
+  // Ends the list whose elements have been added to the child.
+  void end_list(bool valid) { add(children[0].length, valid); }
   LOGSCAN_INLINE void add_number(const std::optional<Number>& number) {
     bool exact = number && number->integer;
     children[0].add(number ? number->real : 0.0, number.has_value());
@@ -87,7 +94,7 @@ inline void export_column(Column column, ArrowArray& out) {
   out = ArrowArray{};
   out.length = owned.length;
   out.null_count = owned.nulls;
-  out.n_buffers = owned.layout == Column::Layout::kStruct ? 1 : owned.layout == Column::Layout::kFixed ? 2 : 3;
+  out.n_buffers = owned.layout == Column::Layout::kStruct ? 1 : owned.layout == Column::Layout::kString ? 3 : 2;
   out.buffers = owner->buffers;
   out.n_children = static_cast<int64_t>(owner->children.size());
   out.children = owner->child_pointers.data();
@@ -101,16 +108,19 @@ inline void export_column(Column column, ArrowArray& out) {
   };
 }
 
-// Calls visit(text) for each row of a large_string array, with no value for a null.
-template <class Visit>
-void for_each_string(const ArrowArray& array, Visit visit) {
+// A row of a large_string array, with no value for a null.
+inline std::optional<string_view> string_at(const ArrowArray& array, int64_t row) {
   const auto* validity = static_cast<const uint8_t*>(array.buffers[0]);
   const auto* offsets = static_cast<const int64_t*>(array.buffers[1]);
   const char* data = array.buffers[2] ? static_cast<const char*>(array.buffers[2]) : "";
-  for (int64_t row = array.offset; row < array.offset + array.length; ++row) {
-    bool valid = !validity || (validity[row / 8] >> (row % 8) & 1);
-    visit(valid ? std::optional(between(data + offsets[row], data + offsets[row + 1])) : std::nullopt);
-  }
+  row += array.offset;
+  if (validity && !(validity[row / 8] >> (row % 8) & 1)) return std::nullopt;
+  return between(data + offsets[row], data + offsets[row + 1]);
+}
+
+template <class Visit>
+void for_each_string(const ArrowArray& array, Visit visit) {
+  for (int64_t row = 0; row < array.length; ++row) visit(string_at(array, row));
 }
 
 }  // namespace logscan

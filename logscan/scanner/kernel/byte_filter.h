@@ -20,9 +20,8 @@ template <bool kFolded>
 auto anchored(string_view text, size_t a, size_t b) {
   constexpr char kCase = kFolded ? 0x20 : 0;
   char first = static_cast<char>(text[a] | kCase), second = static_cast<char>(text[b] | kCase);
-  return [=](auto load, const char* at) {
-    return ((load(at + a) | kCase) == first) & ((load(at + b) | kCase) == second);
-  };
+  return
+      [=](auto load, const char* at) { return ((load(at + a) | kCase) == first) & ((load(at + b) | kCase) == second); };
 }
 
 // A line passes if it holds one needle of every clause. A needle is its text and whether ASCII case is ignored.

@@ -1,8 +1,8 @@
-// Work on whole events: writing them as JSON, and counting the field names in them.
+// Work on whole events: writing, editing and searching their fields, and counting their names.
 #pragma once
 
 #include <algorithm>
-#include <limits>
+#include <optional>
 #include <unordered_map>
 #include <utility>
 #include <vector>
@@ -11,36 +11,118 @@
 
 namespace logscan {
 
-// Writes an event's fields as `,"name":value` members with their JSON types. NULLs and repeated keys are left out,
-// and a value that JSON readers would refuse is written as a string.
+// How MemberWriter writes values.
+enum class Style {
+  kStrict,    // with their JSON types, but as a string if JSON readers would refuse one
+  kVerbatim,  // as they are, to be read again by the kernel
+  kText,      // all as strings, nested ones compact
+};
+
+// New names for some fields, or no name to leave one out.
+using Renames = std::vector<std::pair<std::string, std::optional<std::string>>>;
+
+// Writes an event's fields as `,"name":value` members. NULLs and repeated keys are left out.
 class MemberWriter {
  public:
-  MemberWriter(std::string prefix, const std::vector<std::string>& omitted) : prefix_(std::move(prefix)) {
-    for (const std::string& name : omitted) last_event_[name] = std::numeric_limits<uint64_t>::max();
+  MemberWriter(Style style, std::string prefix, const Renames& renames) : style_(style), prefix_(std::move(prefix)) {
+    for (const auto& [name, new_name] : renames) names_[name].written_as = new_name;
   }
 
-  void append(Buffer& out, string_view event) {
-    ++event_;
+  // Fields inside objects to leave out, each as a dotted name that ignores ASCII case.
+  void drop_nested(std::vector<std::string> names) { nested_ = std::move(names); }
+
+  // With `same_event`, the fields add to those of the last call, and yield to them.
+  void append(Buffer& out, string_view event, bool same_event = false) {
+    ++pass_;
+    if (!same_event) first_pass_ = pass_;
     for_each_field(event, [&](const Value& key, const Value& value) {
-      name_.assign(prefix_).append(key.text(scratch_));
-      uint64_t& last = last_event_[name_];
-      if (last >= event_) return;
-      last = event_;
-      if (value.is_null()) return;
+      auto [slot, is_new] = names_.try_emplace(name_.assign(prefix_).append(key.text(scratch_)));
+      Name& name = slot->second;
+      if (is_new) name.written_as = name_;
+      if (std::exchange(name.seen, pass_) == pass_ || value.is_null() || !name.written_as) return;
+      if (std::exchange(name.written, pass_) >= first_pass_) return;
       out.push_back(',');
-      append_quoted(out, name_);
+      append_quoted(out, *name.written_as);
       out.push_back(':');
-      if (value.kind == Kind::kString || !copier_.append(out, value.raw)) append_quoted(out, value.text(scratch_));
+      append_value(out, value, name_);
     });
   }
 
  private:
+  struct Name {
+    std::optional<std::string> written_as;
+    uint64_t seen = 0, written = 0;
+  };
+
+  void append_value(Buffer& out, const Value& value, const std::string& path) {
+    if (style_ == Style::kText) {
+      scratch_.truncate(0), append_compact(scratch_, value), append_quoted(out, scratch_);
+    } else if (style_ == Style::kStrict) {
+      if (value.kind == Kind::kString || !copier_.append(out, value.raw)) append_quoted(out, value.text(scratch_));
+    } else if (!drops(path + '.', /*whole=*/false) || !append_thinned(out, value, path)) {
+      value.append_json_to(out, scratch_);
+    }
+  }
+
+  bool drops(const std::string& path, bool whole) const {
+    return std::any_of(nested_.begin(), nested_.end(), [&](string_view dropped) {
+      return equal_folded(whole ? dropped : dropped.substr(0, path.size()), path);
+    });
+  }
+
+  // It recurses once for each part of a dropped name.
+  bool append_thinned(Buffer& out, const Value& value, const std::string& path) {
+    Buffer unescaped, thinned;
+    string_view object = value.kind == Kind::kString ? object_in_string(value, unescaped) : value.raw;
+    if (!opens_object(object)) return false;
+    thinned.push_back('{');
+    for_each_field(object, [&](const Value& key, const Value& member) {
+      std::string inner = (path + '.').append(key.text(scratch_));
+      if (drops(inner, /*whole=*/true)) return;
+      if (thinned.size() > 1) thinned.push_back(',');
+      key.append_json_to(thinned, scratch_), thinned.push_back(':');
+      append_value(thinned, member, inner);
+    });
+    thinned.push_back('}');
+    value.kind == Kind::kString ? append_quoted(out, thinned) : void(out.append(thinned));
+    return true;
+  }
+
+  Style style_;
   std::string prefix_, name_;
+  std::vector<std::string> nested_;
   Buffer scratch_;
-  std::unordered_map<std::string, uint64_t> last_event_;
-  uint64_t event_ = 0;
+  std::unordered_map<std::string, Name> names_;
+  uint64_t pass_ = 0, first_pass_ = 0;
   StrictCopier copier_;
 };
+
+// Wraps the members that `write` appends in braces.
+template <class Write>
+void append_object(Buffer& out, Write write) {
+  size_t start = out.size();
+  write();
+  if (out.size() == start) out.push_back(',');
+  out.data()[start] = '{';
+  out.push_back('}');
+}
+
+// The text in which search terms are looked for: a JSON event's names and values, unescaped and with a NUL after each
+// so that no phrase spans two; or else the line.
+inline void append_words(Buffer& out, string_view event, Buffer& scratch) {
+  string_view object = without_leading_space(event);
+  if (!opens_object(object)) return append_repaired(out, event);
+  Cursor members(object);
+  string_view unread = object;
+  for (Value key, value; members.next_key(key) && members.read(value); unread = members.rest()) {
+    if (value.is_null()) continue;
+    key.append_to(out), out.push_back('\0');
+    string_view inner = value.kind == Kind::kString ? object_in_string(value, scratch) : value.raw;
+    inner.empty() ? value.append_to(out) : append_unescaped(out, inner);
+    out.push_back('\0');
+  }
+  append_unescaped(out, unread);  // what follows a break in the JSON can still be found
+}
 
 // Counts the events that have each field, and keeps a few of its values. Objects are entered down to `depth`
 // levels, and their leaves get dotted names.

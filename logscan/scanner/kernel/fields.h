@@ -159,7 +159,7 @@ class FieldFinder {
     KeyGuess* guess = node.guesses.data();
     if (!members.next_key(key, *guess)) return opens_object(text);
     uint64_t visit = ++visits_;
-        do {
+    do {
       string_view rest = members.rest();
       size_t scratch_before = scratch_used_;
       bool taken = false;

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <array>
+#include <cctype>
 
 #include "text.h"
 
@@ -17,6 +18,10 @@ struct Value {
 
   bool is_null() const { return kind == Kind::kBare && raw.size() == 4 && std::memcmp(raw.data(), "null", 4) == 0; }
   LOGSCAN_INLINE void append_to(Buffer& out) const { escaped ? append_unescaped(out, raw) : append_repaired(out, raw); }
+  // As JSON for this walker: nested text and bare words are copied unchecked.
+  void append_json_to(Buffer& out, Buffer& scratch) const {
+    kind == Kind::kString ? append_quoted(out, text(scratch)) : append_repaired(out, raw);
+  }
   string_view text(Buffer& scratch) const {
     scratch.truncate(0);
     append_to(scratch);
@@ -159,6 +164,20 @@ class Cursor {
   const char *p_, *end_;
   bool started_ = false;
 };
+
+// A value as text, with no spaces between the tokens of a nested one.
+inline void append_compact(Buffer& out, const Value& value) {
+  if (value.kind == Kind::kString) return value.append_to(out);
+  const char *p = value.raw.data(), *end = end_of(value.raw);
+  while ((p = skip_space(p, end)) < end) {
+    // In broken JSON, two words must not run together into one that the log never had.
+    if (p != value.raw.data() && std::isalnum(byte(out.back())) && std::isalnum(byte(*p))) out.push_back(' ');
+    const char* start = p;
+    for (bool escaped; p < end && !is_space(*p); p += p < end)
+      p = *p == '"' ? find_closing_quote(p + 1, end, escaped) : p;
+    append_repaired(out, between(start, p));
+  }
+}
 
 inline string_view without_leading_space(string_view text) {
   return between(skip_space(text.data(), end_of(text)), end_of(text));

@@ -33,4 +33,18 @@ inline std::optional<Value> follow(string_view text, const JsonPath& path, Buffe
   return value;
 }
 
+// Calls visit(key, value) for each member of an object, or with no key for each element of an array. Returns whether
+// the value was one of those, and well formed.
+template <class Visit>
+bool for_each_child(const Value& parent, Visit visit) {
+  if (parent.kind != Kind::kObject && parent.kind != Kind::kArray) return false;
+  bool keyed = parent.kind == Kind::kObject;
+  Cursor cursor(parent.raw);
+  for (Value key, value; keyed ? cursor.next_key(key) : cursor.next_element();) {
+    if (!cursor.read(value) || (value.kind == Kind::kBare && !is_json_literal(value.raw))) return false;
+    visit(keyed ? &key : nullptr, value);
+  }
+  return cursor.closed();
+}
+
 }  // namespace logscan

@@ -1,12 +1,15 @@
 // The kernel's Python face. Arrays cross as Arrow C data capsules, and the GIL is released around all work on them.
 // scanner/_kernel.pyi documents the calls.
 #include <nanobind/nanobind.h>
+#include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/set.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
+#include "addresses.h"
+#include "delimited.h"
 #include "documents.h"
 #include "json_path.h"
 #include "scanner.h"
@@ -47,12 +50,34 @@ nb::capsule numbers(const nb::capsule& strings) {
   return to_capsule(std::move(out));
 }
 
-nb::capsule field_values(const nb::capsule& events, const std::vector<FieldName>& names) {
+nb::capsule field_values(const nb::capsule& events, const std::vector<FieldName>& names, bool as_members) {
   std::vector<ColumnSpec> specs;
-  for (const FieldName& name : names) specs.emplace_back(Form::kText, name);
+  for (const FieldName& name : names) specs.emplace_back(as_members ? Form::kMember : Form::kText, name);
   Extractor extractor(specs);
   visit_strings(events, [&](Text event) { extractor.add(event.value_or("{}"), 0); });
   return to_capsule(extractor.take());
+}
+
+// Maps strings to lists of strings. `write(add, text)` ends each element with add.end_string(), and says whether the
+// row has a value.
+template <class Write>
+nb::capsule map_to_lists(const nb::capsule& strings, Write write) {
+  Column out = Column::string_lists();
+  visit_strings(strings, [&](Text text) { out.end_list(text && write(out.children[0], *text)); });
+  return to_capsule(std::move(out));
+}
+
+nb::capsule times(const nb::capsule& strings, bool iso_only) {
+  Column out = Column::integers();
+  TimeParser parser("", {});
+  visit_strings(strings, [&](Text text) {
+    std::optional<Instant> time;
+    if (TimeText iso(text.value_or("")); text && (!iso_only || (iso.match_iso() && iso.rest().empty()))) {
+      time = parser.value(*text);
+    }
+    out.add(time ? time->seconds * 1000000 + time->nanos / 1000 : 0, time.has_value());
+  });
+  return to_capsule(std::move(out));
 }
 
 nb::capsule json_scalars(const nb::capsule& strings, const JsonPath& path) {
@@ -65,13 +90,102 @@ nb::capsule json_scalars(const nb::capsule& strings, const JsonPath& path) {
   });
 }
 
+nb::capsule json_values(const nb::capsule& strings, const JsonPath& path) {
+  Buffer scratch;
+  StrictCopier copier;
+  return map_strings(strings, [&](Buffer& out, string_view text) {
+    std::optional<Value> value = follow(text, path, scratch);
+    if (value && value->kind == Kind::kString) return value->append_json_to(out, scratch), true;
+    return value && copier.append(out, value->raw);
+  });
+}
+
+nb::capsule json_checked(const nb::capsule& strings) {
+  StrictCopier copier;
+  return map_strings(strings, [&](Buffer& out, string_view text) { return copier.append(out, text); });
+}
+
+nb::capsule json_children(const nb::capsule& strings, const JsonPath& path, bool keys) {
+  Buffer scratch;
+  return map_to_lists(strings, [&](Column& out, string_view text) {
+    std::optional<Value> parent = follow(text, path, scratch);
+    if (!parent || !for_each_child(*parent, [](auto...) {}) || (keys && parent->kind != Kind::kObject)) return false;
+    return for_each_child(*parent, [&](const Value* key, const Value& value) {
+      if (keys) {
+        key->append_to(out.data);
+      } else {
+        value.kind == Kind::kString ? value.append_json_to(out.data, scratch) : append_compact(out.data, value);
+      }
+      out.end_string();
+    });
+  });
+}
+
 nb::capsule json_quoted(const nb::capsule& strings) {
   return map_strings(strings, [](Buffer& out, string_view text) { return append_quoted(out, text), true; });
 }
 
-nb::capsule json_members(const nb::capsule& events, std::string prefix, const std::vector<std::string>& omitted) {
-  MemberWriter writer(std::move(prefix), omitted);
+nb::capsule json_members(const nb::capsule& events, std::string prefix, const Renames& renames) {
+  MemberWriter writer(Style::kStrict, std::move(prefix), renames);
   return map_strings(events, [&](Buffer& out, string_view event) { return writer.append(out, event), true; });
+}
+
+nb::capsule json_fields(const nb::capsule& strings, const JsonPath& path, std::string prefix) {
+  MemberWriter writer(Style::kText, std::move(prefix), {});
+  Buffer scratch;
+  return map_strings(strings, [&](Buffer& out, string_view text) {
+    std::optional<Value> value = path.empty() ? Value{Kind::kObject, false, text} : follow(text, path, scratch);
+    string_view object = !value ? "" : value->kind == Kind::kString ? object_in_string(*value, scratch) : value->raw;
+    if (!opens_object(without_leading_space(object))) return false;
+    return append_object(out, [&] { writer.append(out, object); }), true;
+  });
+}
+
+nb::capsule edited(const nb::capsule& events, const Renames& renames, std::vector<std::string> nested, bool as_text) {
+  MemberWriter writer(as_text ? Style::kText : Style::kVerbatim, "", renames);
+  writer.drop_nested(std::move(nested));
+  return map_strings(events, [&](Buffer& out, string_view event) {
+    return append_object(out, [&] { writer.append(out, event); }), true;
+  });
+}
+
+nb::capsule merged(const nb::capsule& events, const nb::capsule& additions, bool additions_win) {
+  const auto& added = *static_cast<const ArrowArray*>(additions.data("arrow_array"));
+  MemberWriter writer(Style::kVerbatim, "", {});
+  Column out = Column::strings();
+  Buffer later;
+  visit_strings(events, [&](Text event) {
+    string_view own = event.value_or("{}"), more = string_at(added, out.length).value_or("{}");
+    append_object(out.data, [&] {
+      // The winner is read first, but the event's own fields always stay in front.
+      later.truncate(0);
+      if (additions_win) writer.append(later, more);
+      writer.append(out.data, own, additions_win);
+      if (!additions_win) writer.append(later, more, true);
+      out.data.append(later);
+    });
+    out.end_string();
+  });
+  return to_capsule(std::move(out));
+}
+
+nb::capsule delimited(const nb::capsule& strings, std::string delimiter, std::string quote) {
+  return map_to_lists(strings, [&](Column& out, string_view text) {
+    for_each_delimited(text, delimiter, quote[0], [&](string_view value, bool doubled) {
+      append_undoubled(out.data, value, doubled ? quote[0] : '\xFF'), out.end_string();
+    });
+    return true;
+  });
+}
+
+nb::capsule percent_decoded(const nb::capsule& strings) {
+  Buffer scratch;
+  return map_strings(strings,
+                     [&](Buffer& out, string_view text) { return append_percent_decoded(out, text, scratch); });
+}
+
+nb::capsule repaired(const nb::capsule& bytes) {
+  return map_strings(bytes, [](Buffer& out, string_view text) { return append_repaired(out, text), true; });
 }
 
 auto census(const nb::capsule& events, int depth, size_t samples) {
@@ -93,13 +207,21 @@ NB_MODULE(_kernel, m) {
   nb::enum_<Form>(m, "Form")
       .value("TEXT", Form::kText)
       .value("NUMBER", Form::kNumber)
+      .value("MEMBER", Form::kMember)
       .value("LINE", Form::kLine)
+      .value("WORDS", Form::kWords)
+      .value("TIME", Form::kTime)
+      .value("NANOS", Form::kNanos)
       .value("SOURCE", Form::kSource)
       .value("BLOCK", Form::kBlock)
       .value("POSITION", Form::kPosition);
 
+  nb::class_<Instant>(m, "Instant").def(nb::init<int64_t, int64_t>());
+  nb::class_<TimeSpec>(m, "TimeSpec")
+      .def(nb::init<std::vector<FieldName>, bool, std::string, Zone, std::optional<Instant>, std::optional<Instant>>());
+
   nb::class_<Scanner>(m, "Scanner")
-      .def(nb::init<const std::vector<ColumnSpec>&, const Clauses&, size_t>())
+      .def(nb::init<const std::vector<ColumnSpec>&, const Clauses&, size_t, const std::optional<TimeSpec>&>())
       .def("set_block", &Scanner::set_block)
       .def("feed",
            [](Scanner& scanner, const nb::bytes& window) {
@@ -112,6 +234,7 @@ NB_MODULE(_kernel, m) {
       .def_prop_ro("nbytes", &Scanner::bytes)
       .def("take", [](Scanner& scanner) { return to_capsule(scanner.take()); })
       .def("take_event_count", &Scanner::take_event_count)
+      .def("take_untimed_count", &Scanner::take_untimed_count)
       .def("take_observations", &Scanner::take_observations);
 
   m.def("numbers", &numbers);
@@ -119,5 +242,17 @@ NB_MODULE(_kernel, m) {
   m.def("json_scalars", &json_scalars);
   m.def("json_quoted", &json_quoted);
   m.def("json_members", &json_members);
+  m.def("times", &times);
+  m.def("json_values", &json_values);
+  m.def("json_checked", &json_checked);
+  m.def("json_children", &json_children);
+  m.def("json_fields", &json_fields);
+  m.def("edited", &edited);
+  m.def("merged", &merged);
+  m.def("delimited", &delimited);
+  m.def("percent_decoded", &percent_decoded);
+  m.def("repaired", &repaired);
+  m.def("address_bits", [](const nb::capsule& strings) { return map_strings(strings, append_address_bits); });
+  m.def("address_text", [](const nb::capsule& strings) { return map_strings(strings, append_address_text); });
   m.def("census", &census);
 }

@@ -3,30 +3,40 @@
 
 #include "arrow.h"
 #include "byte_filter.h"
-#include "fields.h"
+#include "documents.h"
+#include "event_time.h"
 #include "framer.h"
 
 namespace logscan {
 
-enum class Form { kText, kNumber, kLine, kSource, kBlock, kPosition };
+enum class Form { kText, kNumber, kMember, kLine, kWords, kTime, kNanos, kSource, kBlock, kPosition };
 
-// The name matters only to the text and number forms.
+// The name matters only to the text, number and member forms.
 using ColumnSpec = std::pair<Form, FieldName>;
 
 // Builds the requested columns, a row for each event.
 class Extractor {
  public:
-  explicit Extractor(const std::vector<ColumnSpec>& specs) {
+  explicit Extractor(const std::vector<ColumnSpec>& specs, const std::optional<TimeSpec>& time = {}) {
     for (const auto& [form, name] : specs) {
-      bool named = form == Form::kText || form == Form::kNumber;
-      outputs_.push_back({form, named ? finder_.add(name) : 0, empty_column(form)});
+      outputs_.push_back({form, is_named(form) ? finder_.add(name) : 0, empty_column(form)});
     }
+    if (time) time_.emplace(*time, finder_);
   }
 
-  void set_block(int64_t number, std::string source) { block_ = number, source_ = std::move(source); }
+  // No event of the block is later than `latest`, which gives a year to times that have none.
+  void set_block(int64_t number, std::string source, int64_t latest) {
+    block_ = number, source_ = std::move(source);
+    if (time_) time_->parser().set_latest(latest);
+  }
 
   void add(string_view event, int64_t position) {
     finder_.find(event);
+    std::optional<Instant> time;
+    if (time_) {
+      untimed_ += !(time = time_->of(event, finder_));
+      if (time_->has_range() && !(time && time_->in_range(*time))) return;
+    }
     for (Output& output : outputs_) {
       Column& column = output.column;
       switch (output.form) {
@@ -46,6 +56,22 @@ class Extractor {
           column.add_number(number);
           break;
         }
+        case Form::kMember: {
+          const auto& field = finder_.fields()[output.field];
+          if (field.present())
+            field.value.append_json_to(column.data.append("{\"\":"), scratch_), column.data.append("}");
+          column.end_string(field.present());
+          break;
+        }
+        case Form::kWords:
+          append_words(column.data, event, scratch_), column.end_string();
+          break;
+        case Form::kTime:
+          column.add(time ? time->seconds : 0, time.has_value());
+          break;
+        case Form::kNanos:
+          column.add(time ? time->nanos : 0, time.has_value());
+          break;
         case Form::kLine:
           append_repaired(column.data, event), column.end_string();
           break;
@@ -64,6 +90,8 @@ class Extractor {
   }
 
   int64_t rows() const { return rows_; }
+
+  int64_t take_untimed_count() { return std::exchange(untimed_, 0); }
 
   size_t bytes() const {
     size_t total = 0;
@@ -84,7 +112,7 @@ class Extractor {
     std::vector<std::pair<std::set<std::string>, int64_t>> observations;
     for (Output& output : outputs_) {
       auto& spellings = observations.emplace_back(std::set<std::string>(), std::exchange(output.not_numbers, 0)).first;
-      if (output.form != Form::kText && output.form != Form::kNumber) continue;
+      if (!is_named(output.form)) continue;
       const auto& field = finder_.fields()[output.field];
       spellings = field.other_spellings;
       if (field.seen_exact) spellings.insert(field.name);
@@ -100,22 +128,27 @@ class Extractor {
     int64_t not_numbers = 0;
   };
 
+  static bool is_named(Form form) { return form == Form::kText || form == Form::kNumber || form == Form::kMember; }
+
   static Column empty_column(Form form) {
     if (form == Form::kNumber) return Column::numbers();
-    return form == Form::kBlock || form == Form::kPosition ? Column::integers() : Column::strings();
+    bool is_integer = form == Form::kTime || form == Form::kNanos || form == Form::kBlock || form == Form::kPosition;
+    return is_integer ? Column::integers() : Column::strings();
   }
 
   FieldFinder finder_;
+  std::optional<EventTime> time_;
   std::vector<Output> outputs_;
-  int64_t rows_ = 0, block_ = 0;
+  int64_t rows_ = 0, untimed_ = 0, block_ = 0;
   std::string source_;
   Buffer scratch_;
 };
 
 class Scanner : public Extractor {
  public:
-  Scanner(const std::vector<ColumnSpec>& specs, const Clauses& clauses, size_t max_event)
-      : Extractor(specs), filter_(clauses), framer_(max_event) {}
+  Scanner(const std::vector<ColumnSpec>& specs, const Clauses& clauses, size_t max_event,
+          const std::optional<TimeSpec>& time = {})
+      : Extractor(specs, time), filter_(clauses), framer_(max_event) {}
 
   // The filter makes several passes, so the bytes go through it in pieces that stay in the first-level cache.
   void feed(string_view window) {

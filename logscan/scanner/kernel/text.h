@@ -91,14 +91,33 @@ inline void append_code_point(Buffer& out, uint32_t c) {
   while (trailing--) out.push_back(static_cast<char>(0x80 | ((c >> (6 * trailing)) & 0x3F)));
 }
 
+inline int hex_digit(char c) {
+  return is_digit(c) ? c - '0' : fold(c) >= 'a' && fold(c) <= 'f' ? fold(c) - 'a' + 10 : -1;
+}
+
+// Decodes `%41`. Returns false at a % with no two hexadecimal digits after it.
+inline bool append_percent_decoded(Buffer& out, string_view text, Buffer& scratch) {
+  scratch.truncate(0);
+  for (size_t i = 0; i < text.size(); ++i) {
+    if (text[i] != '%') {
+      scratch.push_back(text[i]);
+    } else if (i + 2 < text.size() && hex_digit(text[i + 1]) >= 0 && hex_digit(text[i + 2]) >= 0) {
+      scratch.push_back(static_cast<char>(hex_digit(text[i + 1]) * 16 + hex_digit(text[i + 2]))), i += 2;
+    } else {
+      return false;
+    }
+  }
+  append_repaired(out, scratch);
+  return true;
+}
+
 // The UTF-16 unit that a `\uXXXX` at p spells, or -1.
 inline int unicode_escape(const char* p, const char* end) {
   if (end - p < 6 || p[0] != '\\' || p[1] != 'u') return -1;
   int unit = 0;
   for (int i = 2; i < 6; ++i) {
-    char c = fold(p[i]);
-    if (!is_digit(c) && (c < 'a' || c > 'f')) return -1;
-    unit = unit * 16 + (is_digit(c) ? c - '0' : c - 'a' + 10);
+    if (hex_digit(p[i]) < 0) return -1;
+    unit = unit * 16 + hex_digit(p[i]);
   }
   return unit;
 }

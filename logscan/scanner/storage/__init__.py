@@ -29,6 +29,8 @@ class LogObject:
     size: int
     version: str = ""
     """What a read is pinned to, such as an ETag."""
+    modified: float | None = None
+    """In Unix seconds."""
     is_stream: bool = False
     """A pipe: its size is unknown, and it can be read once."""
     unreadable: str = ""

@@ -84,7 +84,7 @@ class LocalStore(Store):
                 if stat.S_ISREG(status.st_mode):
                     if not named and _is_standard_output(status):
                         continue  # As in `logscan query . … > out.jsonl`, which must not read its own rows.
-                    yield LogObject(_shown(path), path, status.st_size, _identity(status))
+                    yield LogObject(_shown(path), path, status.st_size, _identity(status), status.st_mtime)
                 elif not stat.S_ISDIR(status.st_mode):
                     yield from [LogObject(_shown(path), path, 0, is_stream=True)] * named
                 elif _identity(status) not in seen_folders:

@@ -75,7 +75,13 @@ class S3Store(Store):
         for entry in self._entries():
             key = entry["Key"]
             if entry["Size"] or not key.endswith(("/", "_$folder$")):
-                yield LogObject(f"s3://{self._bucket}/{key}", key, entry["Size"], entry.get("ETag", ""))
+                yield LogObject(
+                    f"s3://{self._bucket}/{key}",
+                    key,
+                    entry["Size"],
+                    entry.get("ETag", ""),
+                    entry["LastModified"].timestamp(),
+                )
 
     def open(self, log_object: LogObject) -> _Download:
         download = _Download(self._fs.loop)

@@ -61,7 +61,7 @@ class Grouping:
         self._provided = Provided(source)
         self._places = places
         self._complaint = complaint
-        self._keys = {key: Column(type=key.type) for keys in sets for key in keys}
+        self._keys = {key: Column(label=_label(key), type=key.type) for keys in sets for key in keys}
         self._loose_keys = {_ignoring_case(key): key for key in self._keys}
         self._aggregates: dict[AggregateCall, Column] = {}
         positions = {key: position for position, key in enumerate(self._keys)}
@@ -70,7 +70,7 @@ class Grouping:
             # It tells a NULL key from one that was left out, which the order of rows needs.
             self.apply(aggregate(FUNCTIONS["grouping"], list(self._keys)[:60]))
 
-    def plan(self) -> Plan:
+    def plan(self) -> Aggregate:
         keys = tuple((column, canonical(key)) for key, column in self._keys.items())
         aggregates = tuple((column, call) for call, column in self._aggregates.items())
         return Aggregate(self._source, keys, aggregates, self._sets)
@@ -113,6 +113,10 @@ class Grouping:
         name = dotted(reference.name) if isinstance(reference, Field) else ""
         subject = "*" if reference.type == types.EVENT else name or "This column"
         return StatementError(f"{subject} {self._complaint}.", span_of(place) if place else None)
+
+
+def _label(key: Expr) -> str:
+    return dotted(key.name) if isinstance(key, Field) else key.label if isinstance(key, Column) else ""
 
 
 def _ignoring_case(value: Expr) -> Expr:

@@ -1,0 +1,147 @@
+"""`explain`: what a query reads and where each stage runs; and with `analyze`, what each one did."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from typing import NamedTuple
+
+import pyarrow as pa
+
+from logscan.engine import database
+from logscan.engine.execution import Execution, Job
+from logscan.engine.shard import stages_of
+from logscan.engine.sql_plans import Stored
+from logscan.plan import types
+from logscan.plan.expressions import Column, Field, new_id, references
+from logscan.plan.nodes import Filter, Gather, Output, Plan, Scan, Sort
+from logscan.plan.printing import Printer
+from logscan.plan.tree import Tree, children, map_children
+from logscan.planner.byte_filter import MAX_NEEDLES, byte_filter
+from logscan.scanner import strings
+from logscan.scanner.meter import Work
+from logscan.schema_infer.fields import inferred_schema
+
+READERS, COORDINATOR = "readers", "coordinator"
+
+_ARROW_TYPES = {types.VARCHAR: strings.TEXT, types.BIGINT: pa.int64(), types.DOUBLE: pa.float64()}
+_NO_LITERAL = (
+    "none: no filter needs a literal that the raw bytes must hold. Numbers, not, <>, text that is changed before it is "
+    f"compared, and lists of over {MAX_NEEDLES} values give none"
+)
+
+
+class _Step(NamedTuple):
+    place: str | None
+    stage: str
+    detail: str
+    work: Work | None = None
+
+
+def explanation_outputs(analyze: bool) -> tuple[Output, ...]:
+    figures = [("rows_in", types.BIGINT), ("rows_out", types.BIGINT), ("seconds", types.DOUBLE)] * analyze
+    columns = [("place", types.VARCHAR), ("stage", types.VARCHAR), *figures, ("detail", types.VARCHAR)]
+    return tuple(Output(name, Column(type=type_)) for name, type_ in columns)
+
+
+class Explanation(Execution):
+    """An analysis runs the stages one at a time, in order to count them, so it is slower than the query itself."""
+
+    def __init__(self, job: Job, analyze: bool) -> None:
+        super().__init__(job, stage_by_stage=True)
+        self._analyze = analyze
+        self._printer = Printer()
+
+    def _results(self) -> Iterator[pa.RecordBatch]:
+        for _ in super()._results() if self._analyze else ():
+            pass
+        schema = ", ".join(f"{name} {type_}" for name, type_ in inferred_schema(self.query).items())
+        steps = [
+            _Step(None, "schema", schema or "no named fields"),
+            *self._input_steps(),
+            *self._steps(self.query.plan),
+        ]
+        rows = [
+            step._asdict() | (step.work._asdict() | {"seconds": round(step.work.seconds, 4)} if step.work else {})
+            for step in steps
+        ]
+        outputs = explanation_outputs(self._analyze)
+        yield pa.RecordBatch.from_pylist(rows, pa.schema([(o.name, _ARROW_TYPES[o.value.type]) for o in outputs]))
+
+    def _prepared(self, plan: Plan, connection: database.Connection) -> Plan:
+        """Stores each stage's rows in a table, which the next one reads."""
+
+        def store(node: Tree) -> Tree:
+            if not isinstance(node, Plan):
+                return node
+            stage = node if isinstance(node, Gather) else map_children(node, store)
+            inputs = (child.input if isinstance(child, Sort) else child for child in children(stage))
+            rows_in = sum(source.rows for source in inputs if isinstance(source, Stored))
+            table, started = f"stage{new_id()}", time.perf_counter()
+            sql = f"CREATE TEMP TABLE {table} AS SELECT * {self._writer.in_order(stage)}"
+            ((rows,),) = connection.execute(sql).fetchall()
+            self.meter.record(id(node), rows_in, rows, time.perf_counter() - started)
+            # A limit needs to know the order of its input.
+            return Sort(Stored(table, rows), node.keys) if isinstance(node, Sort) else Stored(table, rows)
+
+        prepared = store(plan)
+        assert isinstance(prepared, Plan)
+        return prepared
+
+    def _input_steps(self) -> Iterator[_Step]:
+        if not self._analyze:
+            return
+        meter = self.meter
+        for stage, detail in (
+            ("list", f"{meter.objects_listed:,} objects"),
+            (
+                "fetch",
+                f"{meter.bytes_fetched:,} bytes from {meter.objects_read:,} objects, {meter.requests:,} requests",
+            ),
+            ("decompress", f"{meter.bytes_scanned:,} bytes"),
+        ):
+            yield _Step(
+                COORDINATOR if stage == "list" else READERS, stage, detail, Work(None, None, meter.work[stage].seconds)
+            )
+
+    def _steps(self, tree: Tree) -> Iterator[_Step]:
+        """In the order in which they run. The stages of a subquery come before the one that uses it."""
+        if isinstance(tree, Gather):
+            yield from self._reader_steps(tree)
+            return
+        for child in children(tree):
+            yield from self._steps(child)
+        if isinstance(tree, Plan):
+            yield _Step(COORDINATOR, *self._printer.stage(tree), self.meter.work.get(id(tree)))
+
+    def _reader_steps(self, gather: Gather) -> Iterator[_Step]:
+        scan, stages = stages_of(gather)
+        name = self._writer.table_of(gather)
+        clauses = [
+            " or ".join(repr(n.text) + " in any case" * n.ignore_case for n in clause)
+            for clause in byte_filter(gather.stages)
+        ]
+        needles = " and ".join(f"({clause})" if len(clauses) > 1 else clause for clause in clauses)
+        has_filter = any(isinstance(stage, Filter) for stage in stages)
+        yield _Step(
+            READERS, "byte filter", needles or (_NO_LITERAL if has_filter else "none: the readers have no filter")
+        )
+        fields = self._printer.listed(used for used in references(gather) if isinstance(used, Field)) or "no fields"
+        yield _Step(READERS, "extract", fields + _time_range(scan), self.meter.work.get((name, "extract")))
+        for number, stage in enumerate(stages):
+            yield _Step(READERS, *self._printer.stage(stage), self.meter.work.get((name, number)))
+        if gather.offset or gather.count is not None:
+            stage_name, detail = self._printer.stage(gather)
+            yield _Step(
+                COORDINATOR, stage_name, f"{detail}, which stops the readers", self.meter.work.get((name, "limit"))
+            )
+
+
+def _time_range(scan: Scan) -> str:
+    bounds = zip(("from", "before"), scan.period, strict=True)
+    return "".join(
+        f", {word} {datetime.fromtimestamp(nanos // 10**9, UTC):%Y-%m-%dT%H:%M:%SZ}"
+        for word, nanos in bounds
+        if nanos is not None
+    )

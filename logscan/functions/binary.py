@@ -1,0 +1,32 @@
+"""Bytes and hashes"""
+
+from __future__ import annotations
+
+from logscan.functions.table import declarer
+
+define = declarer(__name__)
+
+_UNPADDED = "rtrim($0, '=')"
+
+define("to_utf8", "The text's bytes.").sql("varchar -> varbinary", "encode($0)")
+define("from_utf8", "Bytes as text, with U+FFFD for what is not UTF-8.").sql("varbinary -> varchar", "logscan_utf8($0)")
+for _name in ("md5", "sha1", "sha256"):
+    (
+        define(_name, f"The {_name.upper()} digest of bytes, or of a text's.")
+        .sql("varbinary -> varbinary", f"unhex({_name}($0))")
+        .sql("varchar -> varbinary", f"unhex({_name}($0))")
+    )
+define("to_hex", "Bytes in upper-case hexadecimal.").sql("varbinary -> varchar", "hex($0)")
+define("from_hex", "Hexadecimal as bytes.").sql(
+    "varchar -> varbinary",
+    "unhex($0)",
+    fails_if="NOT regexp_full_match($0, '([0-9a-fA-F]{2})*')",
+    message="'Cannot read ''' || left($0, 200) || ''' as hexadecimal.'",
+)
+define("to_base64", "Bytes in Base64.").sql("varbinary -> varchar", "to_base64($0)")
+define("from_base64", "Base64, padded or not, as bytes.").sql(
+    "varchar -> varbinary",
+    f"from_base64({_UNPADDED} || repeat('=', 3 - (length({_UNPADDED}) + 3) % 4))",
+    fails_if="NOT regexp_full_match($0, '([A-Za-z0-9+/]{4})*([A-Za-z0-9+/]{2}(==)?|[A-Za-z0-9+/]{3}=?)?')",
+    message="'Cannot read ''' || left($0, 200) || ''' as Base64.'",
+)

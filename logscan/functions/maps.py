@@ -1,0 +1,33 @@
+"""Maps"""
+
+from __future__ import annotations
+
+from logscan.functions import arrays
+from logscan.functions.table import declarer
+
+define = declarer(__name__)
+
+_PIECES = "list_filter(string_split($0, $1), lambda v, n: v <> '' OR n < len(string_split($0, $1)))"
+_PAIRS = f"list_transform({_PIECES}, lambda v: string_split(v, $2))"
+_KEYS = f"list_transform({_PAIRS}, lambda v: v[1])"
+
+define("map", "A map from an array of keys and one of values.").sql(
+    "array(K), array(V) -> map(K, V)", "map($0, $1)", raises=True
+)
+define("map_keys", "The keys.").sql("map(K, V) -> array(K)", "map_keys($0)")
+define("map_values", "The values.").sql("map(K, V) -> array(V)", "map_values($0)")
+define("split_to_map", "A map from pairs, given what is between pairs and what is between key and value.").sql(
+    "S, varchar, varchar -> map(varchar, S)",
+    f"map({_KEYS}, list_transform({_PAIRS}, lambda v: v[2]))",
+    fails_if=f"$1 IN ('', $2) OR $2 = '' OR list_bool_or(list_transform({_PAIRS}, lambda v: len(v) <> 2)) "
+    f"OR list_unique({_KEYS}) < len({_KEYS})",
+    message="'Cannot split ''' || left($0, 200) || ''' into pairs with distinct keys. Use try(…) to get NULL instead.'",
+)
+arrays.define("cardinality").sql("map(K, V) -> bigint", "CAST(cardinality($0) AS BIGINT)")
+arrays.define("element_at").sql("map(K, V), K -> V", "$0[$1]")
+arrays.define("[]").sql(
+    "map(K, V), K -> V",
+    "$0[$1]",
+    fails_if="NOT map_contains($0, $1)",
+    message="'The map has no key ''' || $1 || '''. Use element_at to get NULL instead.'",
+)

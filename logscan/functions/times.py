@@ -1,0 +1,276 @@
+"""Time"""
+
+from __future__ import annotations
+
+import re
+import time
+import zoneinfo
+from collections.abc import Callable
+from datetime import UTC, datetime, timedelta
+from functools import partial
+
+from logscan.errors import StatementError, did_you_mean
+from logscan.functions import time_formats
+from logscan.functions.table import Function, call, constant, declarer
+from logscan.plan import types
+from logscan.plan.expressions import Call, Expr, Literal, Template, text
+from logscan.plan.types import BIGINT, DATE, INTERVAL, TIMESTAMP, VARCHAR, Type
+from logscan.schema_infer.conversion import convert
+
+define = declarer(__name__)
+
+_INTERVALS = {
+    "millisecond": "to_milliseconds($0)",
+    "second": "to_seconds($0)",
+    "minute": "to_minutes($0)",
+    "hour": "to_hours($0)",
+    "day": "to_days(CAST($0 AS INTEGER))",
+    "week": "to_days(CAST($0 * 7 AS INTEGER))",
+    "month": "to_months(CAST($0 AS INTEGER))",
+    "quarter": "to_months(CAST($0 * 3 AS INTEGER))",
+    "year": "to_years(CAST($0 AS INTEGER))",
+}
+PARTS = ("year", "quarter", "month", "week", "day", "day_of_week", "day_of_year", "hour", "minute", "second")
+_CLOCK_UNITS = ("millisecond", "second", "minute", "hour")
+_OFFSET = re.compile(r"([+-])(0\d|1[0-4]):([0-5]\d)")
+_YEARS_1_TO_9999 = "-62135596800 AND 253402300799"
+
+
+def time_literal(written: str, type_: Type) -> Expr:
+    """A constant such as `2026-01-02 03:04:05`, perhaps with an offset or a zone's name."""
+    spelt, zone = re.fullmatch(r"(?s)(.*?)(?: ([A-Za-z].*))?", written.strip()).groups()  # type: ignore[union-attr]
+    try:
+        moment = datetime.fromisoformat(re.sub(r" (?=[+-])", "", spelt))
+    except ValueError:
+        raise StatementError(f"Cannot read '{written[:60]}' as a {type_}. Write it as 2026-01-02 03:04:05.") from None
+    if type_ == DATE:
+        return Literal(moment.date().isoformat(), type=DATE)
+    shown_in = _checked_zone(zone) if zone else _checked_zone(moment.isoformat()[-6:]) if moment.tzinfo else ""
+    moment = moment if moment.tzinfo else moment.replace(tzinfo=zoneinfo.ZoneInfo(zone) if zone else UTC)
+    return Literal(moment.astimezone(UTC).replace(tzinfo=None).isoformat(), type=Type("timestamp", zone=shown_in))
+
+
+def interval(amount: Expr, unit: str) -> Expr:
+    return Call(
+        "interval",
+        (amount, text(unit)),
+        Template(_INTERVALS[unit], raises=not isinstance(amount, Literal)),
+        type=INTERVAL,
+    )
+
+
+def checked_unit(written: str) -> str:
+    unit = written.lower().removesuffix("s")
+    if unit not in _INTERVALS:
+        raise StatementError(
+            f"Unknown unit {written}.{did_you_mean(unit, _INTERVALS)} The units are {', '.join(_INTERVALS)}."
+        )
+    return unit
+
+
+def as_time(value: Expr) -> Expr:
+    """A timestamp from a date, from text, or from Unix seconds."""
+    return call("a time function", value)
+
+
+def in_zone(value: Expr, zone: str) -> Expr:
+    if value.type.name != "timestamp":
+        value = as_time(value)
+    return Call("at time zone", (value, text(zone)), Template("$0"), type=Type("timestamp", zone=_checked_zone(zone)))
+
+
+def wall_clock(value: Expr) -> Expr:
+    """What the clock shows in the timestamp's zone, as a time in UTC."""
+    return _shifted(value, value.type.zone, to_local=True)
+
+
+def time_arithmetic(operator: str, left: Expr, right: Expr) -> Expr:
+    if operator == "+" and left.type == INTERVAL != right.type:
+        left, right = right, left
+    if right.type != INTERVAL:
+        raise StatementError(
+            "Only an interval can be added to a time or taken from it. For a difference, use date_diff."
+        )
+    unit = right.args[1] if isinstance(right, Call) and right.name == "interval" else None
+    is_calendar = isinstance(unit, Literal) and unit.value not in _CLOCK_UNITS
+    if left.type == INTERVAL or (left.type == DATE and is_calendar):
+        return Call(operator, (left, right), Template(f"CAST($0 {operator} $1 AS $T)", raises=True), type=left.type)
+    left = as_time(left)
+    start = wall_clock(left) if is_calendar else left
+    moved = Call(operator, (start, right), Template(f"($0 {operator} $1)", raises=True), type=start.type)
+    return _shifted(moved, left.type.zone, to_local=False) if is_calendar else moved
+
+
+def _checked_zone(zone: str) -> str:
+    if zone.upper() in ("UTC", "Z", "GMT", "+00:00"):
+        return ""
+    if not _OFFSET.fullmatch(zone):
+        try:
+            zoneinfo.ZoneInfo(zone)
+        except (ValueError, KeyError, OSError):
+            hint = did_you_mean(zone, zoneinfo.available_timezones()) or " Write it as Europe/Paris or +02:00."
+            raise StatementError(f"Unknown time zone {zone[:60]}.{hint}") from None
+    return zone
+
+
+def _offset_minutes(zone: str) -> int | None:
+    offset = _OFFSET.fullmatch(zone or "+00:00")
+    return int(f"{offset[1]}{int(offset[2]) * 60 + int(offset[3])}") if offset else None
+
+
+def _shifted(value: Expr, zone: str, to_local: bool) -> Expr:
+    if not zone:
+        return value
+    if (minutes := _offset_minutes(zone)) is not None:
+        sql = f"($0 + to_minutes({minutes if to_local else -minutes}))"
+    else:
+        sql = "timezone($1, timezone('UTC', $0))" if to_local else "timezone('UTC', timezone($1, $0))"
+    return Call("$shift", (value, text(zone)), Template(sql), type=Type("timestamp", zone="" if to_local else zone))
+
+
+def _on_times(function: Function, signature: str, build: Callable[..., Expr]) -> Function:
+    """Declares `signature`, and the same with Unix seconds in place of each timestamp."""
+    wanted = [parameter.strip() == "timestamp" for parameter in signature.split("->")[0].split(",")]
+
+    def from_any(*args: Expr) -> Expr:
+        return build(*(as_time(arg) if is_time else arg for arg, is_time in zip(args, wanted, strict=True)))
+
+    function.rule(signature, build)
+    return function.rule(signature.replace("timestamp", "any"), from_any) if any(wanted) else function
+
+
+def _trunc(unit: Expr, value: Expr) -> Expr:
+    name = checked_unit(constant(unit, "The unit"))
+    local = wall_clock(value)
+    cut = Call("date_trunc", (text(name), local), Template("CAST(date_trunc($0, $1) AS $T)"), type=local.type)
+    if value.type.zone and name in _CLOCK_UNITS:
+        # The hour that repeats when clocks go back must stay two hours.
+        return Call("$less", (value, local, cut), Template("($0 - ($1 - $2))"), type=value.type)
+    return _shifted(cut, value.type.zone, to_local=False)
+
+
+def _add(unit: Expr, amount: Expr, value: Expr) -> Expr:
+    return time_arithmetic("+", value, interval(amount, checked_unit(constant(unit, "The unit"))))
+
+
+def _diff(unit: Expr, start: Expr, end: Expr) -> Expr:
+    name = checked_unit(constant(unit, "The unit"))
+    zone = "" if name in _CLOCK_UNITS else start.type.zone
+    args = (text(name), _shifted(start, zone, to_local=True), _shifted(end, zone, to_local=True))
+    return Call("date_diff", args, Template("date_sub($0, $1, $2)"), type=BIGINT)
+
+
+def formatted(value: Expr, strftime: str) -> Expr:
+    if "%z" in strftime.replace("%%", ""):
+        minutes = _offset_minutes(value.type.zone)
+        if minutes is None:
+            raise StatementError("The time format can show an offset only for UTC or a zone such as +02:00.")
+        strftime = re.sub(
+            "%[%z]", lambda m: m[0] if m[0] == "%%" else (value.type.zone or "+0000").replace(":", ""), strftime
+        )
+    return Call("date_format", (wall_clock(value), text(strftime)), Template("strftime($0, $1)"), type=VARCHAR)
+
+
+def _format(translate: Callable[[str], str], value: Expr, written: Expr) -> Expr:
+    return formatted(value, translate(constant(written, "The time format")))
+
+
+def _parse(translate: Callable[[str], str], value: Expr, written: Expr) -> Expr:
+    strptime = translate(constant(written, "The time format"))
+    # DuckDB's missing year is 1900, and Trino's 1970. The prefix also keeps out DuckDB's words, such as `epoch`.
+    prefix, lead = ("", "") if re.search("%[YyG]", strptime) else ("1970", "%Y")
+    parsed = f"try_strptime('{prefix}|' || $0, $2)"
+    sql = f"timezone('UTC', {parsed})" if "%z" in strptime.replace("%%", "") else parsed
+    message = "'Cannot read ''' || left($0, 200) || ''' as ' || $1 || '. Use try(…) to get NULL instead.'"
+    return Call(
+        "date_parse", (value, written, text(f"{lead}|{strptime}")), Template(sql, message=message), type=TIMESTAMP
+    )
+
+
+def _part(part: str, value: Expr) -> Expr:
+    return Call(part, (wall_clock(value),), Template(f"{part}($0)"), type=BIGINT)
+
+
+def _date(value: Expr) -> Expr:
+    return Call("date", (wall_clock(value),), Template("CAST($0 AS DATE)"), type=DATE)
+
+
+def _now() -> Expr:
+    moment = datetime(1970, 1, 1) + timedelta(milliseconds=time.time_ns() // 10**6)
+    return Literal(moment.isoformat(), type=TIMESTAMP)
+
+
+def _iso(value: Expr) -> Expr:
+    offset = text(value.type.zone if _OFFSET.fullmatch(value.type.zone) else "Z")
+    shown = value if offset.value != "Z" else convert(value, TIMESTAMP)
+    return call("concat", formatted(shown, "%Y-%m-%dT%H:%M:%S.%g"), offset)
+
+
+(
+    define("from_unixtime", "Unix seconds as a timestamp, in UTC or in a zone.")
+    .sql(
+        "double -> timestamp",
+        "make_timestamp(CAST(floor($0 * 1000 + 0.5) AS BIGINT) * 1000)",
+        fails_if=f"$0 NOT BETWEEN {_YEARS_1_TO_9999}",
+        message="'The time ' || $0 || ' is outside the years 1 to 9999. If it is in milliseconds, divide it by 1000.'",
+    )
+    .rule(
+        "double, varchar -> timestamp",
+        lambda seconds, zone: in_zone(call("from_unixtime", seconds), constant(zone, "The zone")),
+    )
+)
+(
+    define("a time function")
+    .rule("timestamp -> timestamp", lambda value: value)
+    .rule("uncast -> timestamp", lambda value: convert(value, TIMESTAMP))
+    .rule("varchar -> timestamp", lambda value: convert(convert(value, types.UNCAST), TIMESTAMP))
+    .rule("double -> timestamp", lambda seconds: call("from_unixtime", seconds))
+)
+define("to_unixtime", "A timestamp as Unix seconds.").sql("timestamp -> double", "epoch($0)")
+define("from_iso8601_timestamp", "An ISO 8601 time as a timestamp in UTC.").sql(
+    "varchar -> timestamp",
+    "logscan_time($0, true)",
+    message="'Cannot read ''' || left($0, 200) || ''' as an ISO 8601 time. Use try(…) to get NULL instead.'",
+)
+_on_times(define("to_iso8601", "A timestamp in ISO 8601."), "timestamp -> varchar", _iso)
+define("now", "When the statement was compiled.").alias("current_timestamp").rule(" -> timestamp", _now)
+define("current_date", "Today's date in UTC.").rule(" -> date", lambda: _date(_now()))
+_on_times(define("date", "The date of a time."), "timestamp -> date", _date)
+_on_times(
+    define("date_trunc", "The start of the second, minute, hour, day, week (Monday), month, quarter or year."),
+    "varchar, timestamp -> timestamp",
+    _trunc,
+).rule("varchar, date -> date", _trunc)
+_on_times(define("date_add", "Adds so many of a unit."), "varchar, bigint, timestamp -> timestamp", _add).rule(
+    "varchar, bigint, date -> date", _add
+)
+_on_times(
+    define("date_diff", "The whole units from the first time to the second."),
+    "varchar, timestamp, timestamp -> bigint",
+    _diff,
+)
+for _formatter, _parser, _translate, _style in (
+    ("date_format", "date_parse", time_formats.from_mysql, "MySQL's style: `%Y-%m-%d %H:%i:%s`"),
+    ("format_datetime", "parse_datetime", time_formats.from_joda, "Joda's style: `yyyy-MM-dd HH:mm:ss`"),
+):
+    _on_times(
+        define(_formatter, f"A time as text, by a format in {_style}."),
+        "timestamp, varchar -> varchar",
+        partial(_format, _translate),
+    )
+    define(_parser, f"Text as a timestamp, by a format in {_style}.").rule(
+        "varchar, varchar -> timestamp", partial(_parse, _translate)
+    )
+for _name, _duckdb_name, _summary, _aliases in (
+    ("year", "year", "The year.", ()),
+    ("quarter", "quarter", "The quarter, from 1.", ()),
+    ("month", "month", "The month, from 1.", ()),
+    ("week", "week", "The ISO week.", ("week_of_year",)),
+    ("day", "day", "The day of the month.", ("day_of_month",)),
+    ("day_of_week", "isodow", "From 1 for Monday to 7.", ("dow",)),
+    ("day_of_year", "dayofyear", "From 1.", ("doy",)),
+    ("hour", "hour", "The hour.", ()),
+    ("minute", "minute", "The minute.", ()),
+    ("second", "second", "The second.", ()),
+):
+    _on_times(define(_name, _summary).alias(*_aliases), "timestamp -> bigint", partial(_part, _duckdb_name))

@@ -1,0 +1,90 @@
+"""Finds the parts of a statement: its search, and the SQL or SPL after it. Each part has a grammar of its own."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from logscan.errors import Span, StatementError
+
+_SPACE = r"(?:\s|--[^\n]*|/\*.*?\*/)*+"
+_SQL_START = re.compile(
+    rf"""{_SPACE}(?:\({_SPACE})*+
+    (?:select(?=[\s(*"'-]|\Z)(?!\s*[:=|]) | with\s+(?:\w+|"[^"]*")\s*(?:\(|as\s*\()
+     | with\s+recursive\s | values\s*[(\d'])""",
+    re.IGNORECASE | re.DOTALL | re.VERBOSE,
+)
+_SET_SESSION = re.compile(rf"{_SPACE}set\s+session\s+(\w+)\s*=\s*'?(\w+)'?\s*;", re.IGNORECASE | re.DOTALL)
+_LET = re.compile(r"\.let\s+([A-Za-z]\w*)\s*=", re.IGNORECASE)
+_DATASET = re.compile(rf"\s*\$([A-Za-z]\w*){_SPACE}(?=[|;]|\Z)", re.DOTALL)
+_LEADING_SPACE = re.compile(_SPACE, re.DOTALL)
+# A single quote in a search is an ordinary character, unless a pair of them plainly encloses something.
+_SEARCH = re.compile(
+    r"""(?:"(?:\\.|[^"\\])*" | (?<![^\s:=(])'[^'\n]*'(?![^\s|;)]) | \|\| | ;(?![\s.$*]|\Z) | [^|;])*+""",
+    re.DOTALL | re.VERBOSE,
+)
+_PIPELINE = re.compile(r"""(?:'[^']*'|"[^"]*"|--[^\n]*|/\*.*?\*/|[^;])*+""", re.DOTALL)
+_MISSPELT_SELECT = re.compile(
+    r"\s*(elect|slect|seect|selct|selet|selec|eslect|sleect|seelct|selcet|seletc|sellect|seleect)\s+\S", re.I
+)
+
+
+@dataclass(frozen=True)
+class Part:
+    """One statement of a script. Spans are in the whole text."""
+
+    defines: str | None = None
+    dataset: Span | None = None
+    """The `$name` that it starts from, if it does not start from a search."""
+    search: Span | None = None
+    pipeline: Span | None = None
+    sql: Span | None = None
+
+
+def split_script(text: str) -> Iterator[Part]:
+    if typo := _MISSPELT_SELECT.match(text):
+        raise StatementError(
+            f'Unexpected {typo[1]}. Did you mean select? To search for it, write "{typo[1]}".', typo.span(1)
+        )
+    if sql := _sql_at(text, 0):
+        yield Part(sql=sql)
+        return
+    position = 0
+    while True:
+        after_comments = _end(_LEADING_SPACE, text, position)
+        # A search has no comments, and `--force` is a term. So they are skipped only where a script goes on.
+        if position or text.startswith((".let", "*", "$"), after_comments):
+            position = after_comments
+        if position and position >= len(text):
+            return
+        let = _LET.match(text, position)
+        if not let and text.startswith(".let ", position):
+            raise StatementError("Write: .let name = search | stage | …;", (position, position + 4))
+        start = let.end() if let else position
+        dataset = _DATASET.match(text, start)
+        pipe = dataset.end() if dataset else _end(_SEARCH, text, start)
+        search = None if dataset else (start, pipe)
+        if text.startswith("|", pipe) and (sql := _sql_at(text, pipe + 1)):
+            if let or dataset or (position != _end(_LEADING_SPACE, text, 0) and position):
+                raise StatementError("SQL cannot be part of an SPL script.", (sql[0], sql[0] + 1))
+            yield Part(search=search, sql=sql)
+            return
+        end = _end(_PIPELINE, text, pipe)
+        yield Part(let[1] if let else None, dataset.span(1) if dataset else None, search, (pipe, end))
+        position = end + 1
+
+
+def _end(pattern: re.Pattern[str], text: str, position: int) -> int:
+    match = pattern.match(text, min(position, len(text)))
+    assert match, "these patterns match the empty text"
+    return match.end()
+
+
+def _sql_at(text: str, position: int) -> Span | None:
+    start = position
+    while setting := _SET_SESSION.match(text, position):
+        if (setting[1].lower(), setting[2].lower()) != ("mode", "scan"):
+            raise StatementError("The only session setting is mode=scan.", (setting.start(1), setting.end(2)))
+        position = setting.end()
+    return (position, len(text)) if position > start or _SQL_START.match(text, position) else None

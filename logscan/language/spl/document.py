@@ -1,0 +1,246 @@
+"""An event on its way through a pipeline: named fields, plus a remainder whose names are not known in advance.
+
+Looking a name up walks back through the stages. Wherever it is certain what a stage does to that name, the lookup
+passes straight through it, and so ends at the scanner. The remainder itself is built only for the rows returned.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from logscan.functions.json import field_in, to_json
+from logscan.functions.table import kernel_call
+from logscan.language.scope import SYSTEM_FIELDS
+from logscan.plan import types
+from logscan.plan.edits import Edit, Pattern
+from logscan.plan.expressions import (
+    Call,
+    Column,
+    Expr,
+    Field,
+    FieldName,
+    Form,
+    Literal,
+    NamePart,
+    Reference,
+    Template,
+    dotted,
+    text,
+)
+from logscan.plan.nodes import Extend, Output, Plan, Query
+
+ABSENT = Literal(None, type=types.UNCAST)
+
+_NO_EVENT = Literal("{}", type=types.EVENT)
+
+
+def first_present(*values: Expr) -> Expr:
+    """One field that may come from several places, none of which need have it."""
+    present = tuple(dict.fromkeys(value for value in values if value != ABSENT))
+    return (
+        Call("$first_present", present, Template("coalesce($*)", strict=False), type=types.UNCAST)
+        if present
+        else ABSENT
+    )
+
+
+def pattern_of(name: FieldName) -> Pattern:
+    return Pattern(dotted(name), "exact" if all(part.exact for part in name) else "folded")
+
+
+class Remainder:
+    """No fields at all. Each subclass is one stage's effect on an inner remainder."""
+
+    def event(self) -> Expr:
+        return _NO_EVENT
+
+    def field(self, name: FieldName) -> Expr:
+        return ABSENT
+
+
+NOTHING = Remainder()
+
+
+@dataclass(frozen=True)
+class Scanned(Remainder):
+    scan: int
+
+    def event(self) -> Expr:
+        return Field(self.scan, Form.EVENT)
+
+    def field(self, name: FieldName) -> Expr:
+        return Field(self.scan, Form.TEXT, name)
+
+
+@dataclass(frozen=True)
+class Edited(Remainder):
+    inner: Remainder
+    edit: Edit
+
+    def event(self) -> Expr:
+        return kernel_call("$edit", self.inner.event(), "edit", self.edit, "", False, type=types.EVENT)
+
+    def field(self, name: FieldName) -> Expr:
+        fates = {self._fate(name[:length]) for length in range(1, len(name) + 1)}
+        reaches_inside = any(f"{nested.lower()}.".startswith(f"{dotted(name).lower()}.") for nested in self.edit.nested)
+        if fates == {False}:
+            return ABSENT
+        is_inside = any(dotted(name).lower().startswith(f"{nested.lower()}.") for nested in self.edit.nested)
+        return (
+            self.inner.field(name)
+            if fates == {True} and not (reaches_inside or is_inside)
+            else field_in(self.event(), name)
+        )
+
+    def _fate(self, key: FieldName) -> bool | None:
+        """Whether every spelling of the key is kept, or every one dropped; None if that depends on the spelling."""
+        spelling = dotted(key)
+        minds_case = (
+            pattern.kind == "regex" or (pattern.kind == "exact" and pattern.text.lower() == spelling.lower())
+            for pattern in (*(self.edit.keep or ()), *self.edit.drop)
+        )
+        return None if any(minds_case) and not all(part.exact for part in key) else self.edit.keeps(spelling)
+
+
+@dataclass(frozen=True)
+class Merged(Remainder):
+    inner: Remainder
+    added: Expr
+    """An event of new fields, whose names all start with `prefix`."""
+    prefix: str
+    overwrite: bool
+
+    def event(self) -> Expr:
+        sql = f"logscan_merge($0, $1, {str(self.overwrite).lower()})"
+        return Call("$merge", (self.inner.event(), self.added), Template(sql, strict=False), type=types.EVENT)
+
+    def field(self, name: FieldName) -> Expr:
+        old = self.inner.field(name)
+        if not dotted(name).lower().startswith(self.prefix.lower()):
+            return old
+        new = field_in(self.added, name)
+        return first_present(new, old) if self.overwrite else first_present(old, new)
+
+
+class Named(NamedTuple):
+    name: str
+    value: Expr
+    is_untouched: bool = False
+    """Whether it is only a field of the log under some name, and so keeps its JSON type on output."""
+
+
+@dataclass(frozen=True)
+class Document:
+    plan: Plan
+    scan: int | None
+    """None after `stats`, when the rows are a table's and no longer events."""
+    remainder: Remainder
+    named: tuple[Named, ...] = ()
+    stages: int = 0
+
+    def find(self, name: FieldName) -> Named | None:
+        spelling = dotted(name)
+        exact = (named for named in self.named if named.name == spelling)
+        folded = (named for named in self.named if pattern_of(name).matches(named.name))
+        return next(exact, None) or next(folded, None)
+
+    def resolve(self, name: FieldName) -> Expr:
+        for length in range(len(name), 0, -1):
+            if (named := self.find(name[:length])) and length == len(name):
+                return named.value
+            if named and (types.is_text(named.value.type) or named.value.type == types.JSON):
+                return first_present(field_in(named.value, name[length:]), self.remainder.field(name))
+        if self.scan is not None and (form := SYSTEM_FIELDS.get(dotted(name).lower())):
+            return Field(self.scan, form)
+        value = self.remainder.field(name)
+        if not (isinstance(value, Call) and value.name == "$first_present"):
+            return value
+        # Whichever stage brought it, the exact spelling wins.
+        return first_present(self.remainder.field(tuple(NamePart(part.text, True) for part in name)), value)
+
+    def computing(self, values: Iterable[tuple[str, Expr]]) -> tuple[Document, list[Expr]]:
+        """Makes a column of each labelled value, so that later stages do not repeat its work."""
+        columns = [
+            (value if isinstance(value, Reference) else Column(label=label, type=value.type), value)
+            for label, value in values
+        ]
+        new = tuple((column, value) for column, value in columns if isinstance(column, Column) and column is not value)
+        return dataclasses.replace(self, plan=Extend(self.plan, new) if new else self.plan), [
+            column for column, _ in columns
+        ]
+
+    def without(self, names: Sequence[FieldName], patterns: Sequence[Pattern] = ()) -> Document:
+        drop = [*map(pattern_of, names), *patterns]
+        named = tuple(named for named in self.named if not any(pattern.matches(named.name) for pattern in drop))
+        edit = Edit(None, drop, [dotted(name) for name in names if len(name) > 1])
+        remainder = self.remainder
+        if isinstance(remainder, Edited):
+            earlier = remainder.edit
+            remainder = Edited(
+                remainder.inner, Edit(earlier.keep, [*earlier.drop, *drop], [*earlier.nested, *edit.nested])
+            )
+        elif remainder is not NOTHING:
+            remainder = Edited(remainder, edit)
+        return dataclasses.replace(self, remainder=remainder, named=named)
+
+    def setting(self, fields: Sequence[tuple[FieldName, Expr]], is_untouched: bool = False) -> Document:
+        """Each value replaces whatever had its name, and keeps its place among the named fields."""
+        places = {named.name.lower(): place for place, named in enumerate(self.named)}
+        cleared = self.without([name for name, _ in fields])
+        named = [*cleared.named, *(Named(dotted(name), value, is_untouched) for name, value in fields)]
+        return dataclasses.replace(
+            cleared, named=tuple(sorted(named, key=lambda n: places.get(n.name.lower(), len(places))))
+        )
+
+    def as_object(self, named: Iterable[Named], remainder: Expr) -> Expr:
+        """One event made of a remainder and some named fields."""
+        members = [Call("$member_text", (text(n.name), _json_of(n)), _MEMBER, type=types.VARCHAR) for n in named]
+        if not members:
+            return remainder
+        added = Call(
+            "$object", tuple(members), Template("('{' || concat_ws(',', $*) || '}')", strict=False), type=types.EVENT
+        )
+        return Call(
+            "$merge", (remainder, added), Template("logscan_merge($0, $1, true)", strict=False), type=types.EVENT
+        )
+
+    def query(self) -> Query:
+        values = [("", self.remainder.event())] * (self.remainder is not NOTHING or not self.named)
+        values += [(named.name, _with_json_type(named) or named.value) for named in self.named]
+        document, columns = self.computing(values)
+        return Query(
+            document.plan, tuple(Output(name, column) for (name, _), column in zip(values, columns, strict=True))
+        )
+
+
+_MEMBER = Template("(CAST(to_json($0) AS VARCHAR) || ':' || $1)")
+
+
+def _with_json_type(named: Named) -> Expr | None:
+    def member(value: Expr) -> Expr:
+        match value:
+            case Field(scan, Form.TEXT, name):
+                return Field(scan, Form.MEMBER, name)
+            case Call("$first_present" | "coalesce", args):
+                return dataclasses.replace(value, args=tuple(map(member, args)), type=types.MEMBER)
+            case Call("$field", (event, _)) if event.type == types.EVENT:
+                return dataclasses.replace(
+                    value, name="$member", args=(event, _as_member(value.args[1])), type=types.MEMBER
+                )
+        return Call("$as_member", (to_json(value),), Template("""('{"":' || $0 || '}')"""), type=types.MEMBER)
+
+    return member(named.value) if named.is_untouched and named.value.type == types.UNCAST else None
+
+
+def _as_member(operation: Expr) -> Expr:
+    assert isinstance(operation, Literal)
+    return text(str(operation.value).replace('"field"', '"member"', 1))
+
+
+def _json_of(named: Named) -> Expr:
+    if member := _with_json_type(named):
+        return Call("$member_value", (member,), Template("$0[5:-2]"), type=types.JSON)
+    return to_json(named.value)

@@ -1,0 +1,178 @@
+"""The instructions that make fields, or events, out of a field's text."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Sequence
+
+from logscan.errors import StatementError
+from logscan.functions import call, re2
+from logscan.functions.arrays import each
+from logscan.functions.json import children, field_in, path_steps
+from logscan.functions.table import kernel_call
+from logscan.language.scope import SYSTEM_FIELDS
+from logscan.language.spl.document import ABSENT, Document, Merged, first_present
+from logscan.language.spl.instructions import Arguments, Instruction, decoded
+from logscan.plan import types
+from logscan.plan.edits import Pattern
+from logscan.plan.expressions import Call, Column, Expr, FieldName, NamePart, Template, dotted, integer, text
+from logscan.plan.nodes import Unnest
+
+_TEXTS = types.array_of(types.UNCAST)
+_NAMES_AND_VALUES_AS_EVENT = (
+    "('{' || array_to_string(list_transform(list_filter(list_zip($0, $1), lambda v: v[1] <> '' AND v[2] IS NOT NULL), "
+    "lambda v: CAST(to_json($2 || v[1]) AS VARCHAR) || ':' || CAST(to_json(v[2]) AS VARCHAR)), ',') || '}')"
+)
+
+
+def _source(document: Document, arguments: Arguments) -> Expr:
+    """A source that is not text leaves the event as it was."""
+    value = document.resolve(arguments.fields[0][0])
+    is_text = types.is_text(value.type) or value.type == types.JSON
+    return (
+        value
+        if value.type == types.UNCAST
+        else Call("$convert", (value,), Template("$0"), type=types.UNCAST)
+        if is_text
+        else ABSENT
+    )
+
+
+def _overwrites(arguments: Arguments) -> bool:
+    mode = arguments.options.get("mode", "overwrite").lower()
+    if mode not in ("overwrite", "preserve"):
+        raise StatementError("-mode must be 'overwrite' or 'preserve'.")
+    return mode == "overwrite"
+
+
+def _with_values(document: Document, arguments: Arguments, fields: Sequence[tuple[FieldName, Expr]]) -> Document:
+    """Where a new value meets an old field, NULL yields to the other, and an old one that is not text stays."""
+    document, columns = document.computing((dotted(name), value) for name, value in fields)
+    merged = []
+    for (name, _), new in zip(fields, columns, strict=True):
+        if types.is_text((old := document.resolve(name)).type):
+            merged.append((name, first_present(new, old) if _overwrites(arguments) else first_present(old, new)))
+    return document.setting(merged, is_untouched=True)
+
+
+def _with_event(document: Document, arguments: Arguments, added: Expr) -> Document:
+    """The same for an event of new fields, whose names are not known in advance."""
+    document, (column,) = document.computing([("parsed", added)])
+    names = [(NamePart(named.name, exact=False),) for named in document.named]
+    remainder = Merged(document.remainder, column, arguments.options.get("prefix", ""), _overwrites(arguments))
+    named = []
+    for name, old in zip(names, document.named, strict=True):
+        pair = (field_in(column, name), old.value)[:: 1 if remainder.overwrite else -1]
+        can_meet = types.is_text(old.value.type) and old.name.lower().startswith(remainder.prefix.lower())
+        named.append(old._replace(value=first_present(*pair)) if can_meet else old)
+    hidden = [Pattern(name, "folded") for name in SYSTEM_FIELDS]
+    return dataclasses.replace(
+        dataclasses.replace(document, remainder=remainder).without(names, hidden), named=tuple(named)
+    )
+
+
+def _parse_json(document: Document, arguments: Arguments) -> Document:
+    path, prefix = path_steps(arguments.options.get("path", "$")), arguments.options.get("prefix", "")
+    added = kernel_call("parse-json", _source(document, arguments), "json_fields", path, prefix, type=types.EVENT)
+    return _with_event(document, arguments, added)
+
+
+def _parse_kv(document: Document, arguments: Arguments) -> Document:
+    source = _source(document, arguments)
+    if len(arguments.strings) != (1 if "regexp" in arguments.options else 2):
+        raise StatementError("parse-kv takes a pair separator and a key-value separator, or -regexp and one pattern.")
+    if "regexp" in arguments.options:
+        names, values = (call("regexp_extract_all", source, text(arguments.strings[0]), integer(n)) for n in (1, 2))
+    else:
+        between, inside = (text(decoded(string)) for string in arguments.strings)
+        if not (between.value and inside.value):
+            raise StatementError("A separator cannot be empty.")
+        pieces = call("split", source, between)
+        name = Template("left($0, greatest(strpos($0, $1) - 1, 0))")
+        value = Template("substring($0, strpos($0, $1) + length($1))")
+        names = each(pieces, lambda piece: Call("$before", (piece, inside), name, type=types.UNCAST))
+        values = each(pieces, lambda piece: Call("$after", (piece, inside), value, type=types.UNCAST))
+    args = (names, values, text(arguments.options.get("prefix", "")), source)
+    return _with_event(
+        document, arguments, Call("parse-kv", args, Template(_NAMES_AND_VALUES_AS_EVENT), type=types.EVENT)
+    )
+
+
+def _parse_regexp(document: Document, arguments: Arguments) -> Document:
+    (pattern,) = arguments.strings
+    re2.check(pattern)
+    groups = re2.group_names(pattern)
+    names = [(number, name) for number, name in enumerate(arguments.outputs, 1)]
+    names = names or [(number, (NamePart(name, False),)) for number, name in enumerate(groups, 1) if name]
+    if not names or len(names) > len(groups):
+        raise StatementError(f"The pattern has {len(groups)} groups. Name each after `as`, or as (?P<name>…).")
+    source = _source(document, arguments)
+    return _with_values(
+        document, arguments, [(name, call("regexp_extract", source, text(pattern), integer(n))) for n, name in names]
+    )
+
+
+def _parse_csv(document: Document, arguments: Arguments) -> Document:
+    delimiter, quote = arguments.characters("delim", ","), arguments.characters("quote", '"')
+    if not delimiter or len(quote.encode()) > 1:
+        raise StatementError("-delim cannot be empty, and -quote is one ASCII character or none.")
+    values: Expr = kernel_call("parse-csv", _source(document, arguments), "delimited", delimiter, quote, type=_TEXTS)
+    if "strict" in arguments.options:
+        values = Call(
+            "$exactly",
+            (values, integer(len(arguments.outputs))),
+            Template("CASE WHEN len($0) = $1 THEN $0 END"),
+            type=_TEXTS,
+        )
+    document, (column,) = document.computing([("values", values)])
+    fields = [
+        (name, Call("$nth", (column, integer(n)), Template("$0[$1]"), type=types.UNCAST))
+        for n, name in enumerate(arguments.outputs, 1)
+    ]
+    return _with_values(document, arguments, fields)
+
+
+def _expand_values(document: Document, arguments: Arguments) -> Document:
+    source, path = _source(document, arguments), text(arguments.options.get("path", "$"))
+    limit = arguments.options.get("limit", "")
+    if limit and not (limit.isdecimal() and 0 < int(limit) < 10**9):
+        raise StatementError("-limit must be a whole number above zero.")
+    sql = (
+        "list_transform(list_zip($0, $1), lambda v: CASE "
+        "WHEN v[2] IS NOT NULL THEN '{' || CAST(to_json(v[2]) AS VARCHAR) || ':' || v[1] || '}' "
+        """WHEN v[1] LIKE '"%' THEN logscan_text(v[1], '["json_scalars", []]') ELSE nullif(v[1], 'null') END)"""
+    )
+    args = (children(source, path), children(source, path, keys=True))
+    values = Call("expand-values", args, Template(sql + f"[:{limit}]" * bool(limit), strict=False), type=_TEXTS)
+    name = arguments.fields[0][0]
+    (output,) = arguments.outputs or [name]
+    element, position = Column(label=dotted(output), type=types.UNCAST), Column(type=types.BIGINT)
+    document = dataclasses.replace(document, plan=Unnest(document.plan, ((element, values),), position, outer=True))
+
+    def if_expanded(expanded: Expr, otherwise: Expr) -> Expr:
+        """An event with nothing to expand passes on as it was."""
+        return call("if", call("is null", position), otherwise, expanded)
+
+    old = document.resolve(output)
+    fields = [(output, if_expanded(element, first_present(old) if types.is_text(old.type) else ABSENT))]
+    if dotted(output).lower() != dotted(name).lower() and "keep" not in arguments.options:
+        fields.append((name, if_expanded(ABSENT, source)))
+    document, columns = document.computing((dotted(name), value) for name, value in fields)
+    return document.setting([(name, column) for (name, _), column in zip(fields, columns, strict=True)])
+
+
+INSTRUCTIONS = {
+    "parse-json": Instruction("parse-json [-path='$.a'] [-prefix='p'] [-mode='preserve'] field", "f", _parse_json),
+    "parse-kv": Instruction(
+        "parse-kv [-prefix='p'] [-mode='preserve'] [-regexp] field, 'pair separator' or 'regex', 'key-value separator'",
+        "fss?",
+        _parse_kv,
+    ),
+    "parse-regexp": Instruction("parse-regexp [-mode='preserve'] field, 'regex' as name, …", "fso*", _parse_regexp),
+    "parse-csv": Instruction(
+        "parse-csv [-delim=','] [-quote='\"'] [-strict] [-mode='preserve'] field as name, …", "fo+", _parse_csv
+    ),
+    "expand-values": Instruction(
+        "expand-values [-path='$.a'] [-limit=n] [-keep] field [as name]", "fo?", _expand_values
+    ),
+}

@@ -1,0 +1,42 @@
+"""Which of an event's unnamed fields a stage keeps."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+
+class Pattern(NamedTuple):
+    text: str
+    kind: str
+    """exact; folded, which ignores ASCII case; wildcard, which does too and has `*`; or regex."""
+    unless: str = ""
+    """A regex for the names that are exempt."""
+
+    def matches(self, name: str) -> bool:
+        if self.kind == "regex":
+            from logscan.functions.re2 import matches_whole
+
+            return matches_whole(self.text, name) and not (self.unless and matches_whole(self.unless, name))
+        if self.kind == "exact":
+            return name == self.text
+        first, *rest = map(re.escape, self.text.split("*") if self.kind == "wildcard" else [self.text])
+        # Taking each middle piece at its first place loses no match, and never backtracks.
+        middle = "".join(f"(?>.*?{piece})" for piece in rest[:-1])
+        return (
+            re.fullmatch(first + middle + "".join(f".*{last}" for last in rest[-1:]), name, re.I | re.A | re.S)
+            is not None
+        )
+
+
+class Edit(NamedTuple):
+    keep: Sequence[Pattern] | None = None
+    """None keeps every field that is not dropped."""
+    drop: Sequence[Pattern] = ()
+    nested: Sequence[str] = ()
+    """Dotted names to drop from inside objects too."""
+
+    def keeps(self, name: str) -> bool:
+        is_listed = self.keep is None or any(pattern.matches(name) for pattern in self.keep)
+        return is_listed and not any(pattern.matches(name) for pattern in self.drop)

@@ -1,0 +1,138 @@
+"""Plans and expressions as short text for people, close to how a statement would spell them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from logscan.plan import nodes, types
+from logscan.plan.expressions import (
+    AggregateCall,
+    Call,
+    Column,
+    Expr,
+    Field,
+    Form,
+    Lambda,
+    Literal,
+    SortKey,
+    Subquery,
+    WindowCall,
+    dotted,
+)
+
+_MAX_LISTED = 8
+_MAX_LITERAL = 80
+_INFIX = frozenset({"and", "or", "=", "<", ">", "<=", ">=", "+", "-", "*", "/", "%", "like", "is distinct from"})
+_SEEN_THROUGH = frozenset({"try", "$convert", "$canonical", "$as_event", "$integer_part", "$real_part", "$narrow"})
+_SYSTEM_NAMES = {Form.EVENT: "*", Form.WORDS: "any field", Form.NANOS: "__time_ns_part__"}
+
+
+class Printer:
+    """Numbers the unnamed columns as it meets them, so use one for a whole plan."""
+
+    def __init__(self) -> None:
+        self._numbers: dict[Expr, int] = {}
+
+    def stage(self, plan: nodes.Plan) -> tuple[str, str]:
+        """A node's name and what it does, without its inputs."""
+        match plan:
+            case nodes.Filter(_, predicate):
+                return "filter", self.expression(predicate)
+            case nodes.Extend(_, assigned) | nodes.Window(_, assigned) | nodes.Unnest(_, assigned):
+                return type(plan).__name__.lower(), self._assignments(assigned)
+            case nodes.Aggregate(_, keys, aggregates):
+                return "aggregate", (
+                    self._assignments(aggregates) + f" by {self._assignments(keys)}" * bool(keys)
+                ).strip()
+            case nodes.Sort(_, keys):
+                return "sort", self._sort_keys(keys)
+            case nodes.Limit(_, offset, count) | nodes.Gather(_, _, _, offset, count):
+                return "limit", f"{'all' if count is None else count}" + f" after {offset}" * bool(offset)
+            case nodes.Join(_, _, kind, condition):
+                return f"{kind} join", self.expression(condition)
+            case nodes.SetOperation(operator, _, columns):
+                return operator.lower(), self.listed(columns)
+        assert isinstance(plan, nodes.Values)
+        return "values", self.listed(plan.columns)
+
+    def expression(self, value: Expr, nested: bool = False) -> str:
+        match value:
+            case Literal(None | bool() as constant):
+                return "null" if constant is None else str(constant).lower()
+            case Literal(str(text)):
+                return f"'{text[:_MAX_LITERAL]}{'…' * (len(text) > _MAX_LITERAL)}'"
+            case Literal(number):
+                return str(number)
+            case Field(_, form, name):
+                shown = dotted(name) or _SYSTEM_NAMES.get(form, f"__{form.value}__")
+                return f"number({shown})" if value.type == types.NUMBER else shown
+            case Call(name, (inner,)) if name in _SEEN_THROUGH:
+                return self.expression(inner, nested)
+            case Call("$term", (_, Literal(term))):
+                return f"search({term})"
+            case Call("$edit" | "$merge"):
+                return "the event as it now is"
+            case Call("cast" | "try_cast" as name, (inner, *_)):
+                return f"{name}({self.expression(inner)} as {value.type})"
+            case Call(name, args) if name in _INFIX:
+                operands = args if name in ("and", "or") else args[:2]
+                joined = f" {name} ".join(self.expression(arg, True) for arg in operands[:_MAX_LISTED])
+                joined += f" {name} …" * (len(operands) > _MAX_LISTED)
+                return f"({joined})" if nested else joined
+            case Call(name, (inner, _), template) if template.sql.startswith(("logscan_text", "logscan_list")):
+                return f"{name.lstrip('$')}({self.expression(inner)}, …)"
+            case Call(name, args):
+                return f"{name.lstrip('$')}({self.listed(args)})"
+            case AggregateCall(name, args, _, distinct, only_where):
+                where = f" where {self.expression(only_where)}" if only_where else ""
+                return f"{name}({'distinct ' * distinct}{self.listed(args) or '*' * (name == 'count')}{where})"
+            case WindowCall(function, partition, order):
+                clauses = [
+                    f"partition by {self.listed(partition)}" * bool(partition),
+                    f"order by {self._sort_keys(order)}" * bool(order),
+                ]
+                return f"{self.expression(function)} over ({' '.join(filter(None, clauses))})"
+            case Lambda(parameters, body):
+                return f"{self.listed(parameters)} -> {self.expression(body)}"
+            case Subquery(_, selected, member):
+                return (
+                    f"{self.expression(member)} in (subquery)"
+                    if member
+                    else "(subquery)"
+                    if selected
+                    else "exists (subquery)"
+                )
+            case Column(label=label) if label:
+                return label
+        return f"#{self._numbers.setdefault(value, len(self._numbers) + 1)}"
+
+    def listed(self, values: Iterable[Expr]) -> str:
+        values = list(values)
+        return ", ".join([*map(self.expression, values[:_MAX_LISTED]), *["…"] * (len(values) > _MAX_LISTED)])
+
+    def _assignments(self, assignments: Iterable[tuple[Column, Expr]]) -> str:
+        pairs = ((self.expression(column), self.expression(value)) for column, value in assignments)
+        return ", ".join(name if name == value else f"{name} = {value}" for name, value in pairs)
+
+    def _sort_keys(self, keys: Iterable[SortKey]) -> str:
+        """One written key can be several here: a number, its exact form and its text. They show as one."""
+        shown = []
+        for key in keys:
+            value = key.value
+            while isinstance(value, Call) and value.name in (
+                "$convert",
+                "$number_if_any",
+                "$large_integer",
+                "$other_text",
+            ):
+                value = value.args[0]
+            is_ordinal = isinstance(value, Field) and value.form in (Form.BLOCK, Form.POSITION)
+            name = (
+                "event order"
+                if is_ordinal
+                else dotted(value.name)
+                if isinstance(value, Field) and value.name
+                else self.expression(value)
+            )
+            shown.append(name + " desc" * key.descending)
+        return ", ".join(dict.fromkeys(shown))

@@ -1,0 +1,34 @@
+"""Moves limits past the stages that only add columns, whichever way saves work."""
+
+from __future__ import annotations
+
+import dataclasses
+
+from logscan.plan.expressions import can_fail
+from logscan.plan.nodes import Extend, Limit, Plan, Query
+from logscan.plan.tree import rewrite
+from logscan.planner.split import is_streamed
+
+
+def lift_limits(query: Query) -> Query:
+    """`limit 5 | extend x=…` becomes `extend x=… | limit 5`, all of which the readers can do."""
+
+    def lift(node: Plan) -> Plan:
+        if not (isinstance(node, Extend) and isinstance(node.input, Limit)):
+            return node
+        lifted = dataclasses.replace(node.input, input=lift(Extend(node.input.input, node.assignments)))
+        return lifted if is_streamed(lifted) and not any(can_fail(value) for _, value in node.assignments) else node
+
+    return rewrite(query, lift)
+
+
+def lower_limits(query: Query) -> Query:
+    """Where a sort must come first, a page is taken before its columns are computed, and its events put together."""
+
+    def lower(node: Plan) -> Plan:
+        if not (isinstance(node, Limit) and isinstance(node.input, Extend)) or is_streamed(node):
+            return node
+        page = lower(dataclasses.replace(node, input=node.input.input))
+        return dataclasses.replace(node.input, input=page)
+
+    return rewrite(query, lower)

@@ -1,0 +1,53 @@
+"""Tells the kernel where an event's time is, and which year a time without one is in."""
+
+from __future__ import annotations
+
+import re
+import time
+from datetime import UTC, datetime
+
+from logscan.errors import UsageError
+from logscan.plan.expressions import Form
+from logscan.plan.nodes import ALL_TIME
+from logscan.scanner import _kernel
+from logscan.scanner.request import ScanRequest
+from logscan.scanner.storage import LogObject
+from logscan.times import NANOS, zone_changes
+
+USUAL_NAMES = (
+    "__time__ @timestamp timestamp time ts eventTime event_time requestReceivedTimestamp @t t.$date datetime "
+    "time_iso8601 time_local asctime timeMillis __REALTIME_TIMESTAMP EdgeStartTimestamp TimeGenerated date"
+).split()
+
+_DAY = 86400
+_DATE_IN_KEY = re.compile(
+    r"(?<!\d)((?:19|20)\d\d)(?:[-/_.]|/month=)?(0[1-9]|1[0-2])(?:[-/_.]|/day=)?(0[1-9]|[12]\d|3[01])(?:\d\d){0,3}(?!\d)"
+)
+
+
+def check_time_format(pattern: str) -> None:
+    for directive in re.findall(r"%.?", pattern):
+        if directive[1:] not in list("YymbBdejaAHIMSfpzZFT%"):
+            raise UsageError(f"The time format cannot use {directive}. It is strptime's, as in '%d.%m.%Y %H:%M:%S'.")
+    if "%" not in pattern:
+        raise UsageError("The time format is strptime's, as in '%d.%m.%Y %H:%M:%S'. Unix times need none.")
+
+
+def time_spec(request: ScanRequest) -> _kernel.TimeSpec | None:
+    """None if the query has no use for times, which are then never parsed."""
+    if request.period == ALL_TIME and not any(field.form in (Form.TIME, Form.NANOS) for _, field in request.columns):
+        return None
+    field, pattern, zone = request.options.time_field, request.options.time_format, request.options.zone
+    names = [[(part, False) for part in name.split(".")] for name in ([field] if field else USUAL_NAMES)]
+    start, end = (None if bound is None else _kernel.Instant(*divmod(bound, NANOS)) for bound in request.period)
+    return _kernel.TimeSpec(names, bool(field), pattern or "", zone_changes(zone), start, end)
+
+
+def latest_time(log_object: LogObject) -> int:
+    """A time with no year gets the latest year that does not put it after this.
+
+    That is the year nearest to a date in the key, or else the last before the object was written.
+    """
+    for year, month, day in reversed(_DATE_IN_KEY.findall(log_object.key)):
+        return int(datetime(int(year), int(month), 1, tzinfo=UTC).timestamp()) + (int(day) + 182) * _DAY
+    return int(log_object.modified or time.time()) + 2 * _DAY
