@@ -1,7 +1,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-KERNEL := $(wildcard logscan/scanner/kernel/*)
+KERNEL := $(wildcard logscan/scanner/kernel/*.* logscan/scanner/kernel/formats/*)
 FUZZ_SECONDS ?= 600
 
 .PHONY: demo test lint docs bench fuzz clean

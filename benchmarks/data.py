@@ -43,20 +43,20 @@ def access_logs(root: Path, gigabytes: float) -> dict[str, Path]:
     if not (folder / "done").exists():
         for path in folders.values():
             path.mkdir(parents=True, exist_ok=True)
-        events = int(gigabytes * EVENTS_A_GIGABYTE / OBJECTS)
+        count = int(gigabytes * EVENTS_A_GIGABYTE / OBJECTS)
         with ProcessPoolExecutor() as pool:
-            list(pool.map(_write_object, [folder] * OBJECTS, range(OBJECTS), [events] * OBJECTS))
+            list(pool.map(_write_object, [folder] * OBJECTS, range(OBJECTS), [count] * OBJECTS))
         (folder / "done").touch()
     return folders
 
 
 def _write_object(folder: Path, number: int, count: int) -> None:
-    raw = "".join(json.dumps(event, separators=(",", ":")) + "\n" for event in _events(number, count)).encode()
+    raw = "".join(json.dumps(event, separators=(",", ":")) + "\n" for event in events(number, count)).encode()
     (folder / "zstd" / f"{number:02}.jsonl.zst").write_bytes(zstd.compress(raw, 3))
     (folder / "gzip" / f"{number:02}.jsonl.gz").write_bytes(gzip.compress(raw, 6))
 
 
-def _events(number: int, count: int) -> Iterator[dict[str, object]]:
+def events(number: int, count: int) -> Iterator[dict[str, object]]:
     """The rare values have near misses all around them, so that no filter gets off lightly."""
     dice = random.Random(number)
     for index in range(number * count, (number + 1) * count):

@@ -9,9 +9,9 @@ import tempfile
 from importlib.metadata import version
 from pathlib import Path
 
-from benchmarks import explore, scan
+from benchmarks import explore, formats, scan, small_objects
 
-SUITES = {"scan": scan.run, "explore": explore.run}
+SUITES = {"scan": scan.run, "explore": explore.run, "formats": formats.run, "small-objects": small_objects.run}
 
 
 def main() -> None:

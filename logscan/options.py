@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypedDict
 
 from logscan.errors import UsageError, did_you_mean
 from logscan.plan.nodes import Period
 from logscan.scanner.event_time import check_time_format
+from logscan.scanner.formats import check_format_name
 from logscan.scanner.request import ReadOptions
-from logscan.times import Moment, period_between, zone_named
+from logscan.times import Moment, duration_seconds, period_between, zone_named
 
 
 class ConnectOptions(TypedDict, total=False):
@@ -31,6 +32,9 @@ class ScanOptions(TypedDict, total=False):
     tz: str | None
     time_field: str | None
     time_format: str | None
+    format: str | None
+    exclude: str | Sequence[str]
+    slack: str | int | None
     allow_partial: bool
 
 
@@ -54,12 +58,22 @@ class Settings:
         zone, lines, time_format = zone_named(options.get("tz")), options.get("lines"), options.get("time_format")
         if time_format is not None:
             check_time_format(time_format)
+        format, exclude, slack = options.get("format"), options.get("exclude", ()), options.get("slack")
+        if format is not None:
+            check_format_name(format := format.lower())
+        reading = ReadOptions(
+            options.get("time_field"),
+            time_format,
+            zone,
+            format,
+            (exclude,) if isinstance(exclude, str) else tuple(exclude),
+        )
         return Settings(
             period=period_between(options.get("start"), options.get("end"), zone),
             offset=checked("offset", options.get("offset", 0)),
             lines=None if lines is None else checked("lines", lines),
             reverse=options.get("reverse", False),
-            reading=ReadOptions(options.get("time_field"), time_format, zone),
+            reading=reading if slack is None else reading._replace(slack=duration_seconds(slack, "the slack")),
             allow_partial=options.get("allow_partial", False),
         )
 

@@ -27,7 +27,9 @@ class Report:
     spellings: dict[str, list[str]]
     values_not_numbers: dict[str, int]
     objects_listed: int
+    objects_skipped: int
     objects_read: int
+    formats: dict[str, int]
     requests: int
     bytes_fetched: int
     index_bytes_fetched: int = 0

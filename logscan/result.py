@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import math
 from collections.abc import Callable, Generator, Iterator
 from typing import IO, TYPE_CHECKING, Any, NamedTuple
 
@@ -36,7 +37,15 @@ class Progress(NamedTuple):
 class Result:
     """Iterate for dicts as they are found, or collect everything with `to_arrow`, `to_pandas` or `to_polars`."""
 
-    def __init__(self, execute: Callable[[], Execution], layout: Layout, allow_partial: bool) -> None:
+    def __init__(
+        self,
+        execute: Callable[[], Execution],
+        layout: Layout,
+        allow_partial: bool,
+        as_lines: Callable[[], Execution] | None = None,
+    ) -> None:
+        """`as_lines` is the same query giving each event's raw text, if the events are as the log had them."""
+        self._as_lines = as_lines
         self._execute = execute
         self._allow_partial = allow_partial
         self._layout = layout
@@ -68,7 +77,9 @@ class Result:
 
     def write(self, file: IO[bytes], format: str = "jsonl") -> None:
         """Streams the rows to a binary file as table, jsonl, csv, raw or parquet."""
-        output.write(format, self._layout, self._batches(check=False), file)
+        as_lines = self._as_lines if format == "raw" else None
+        batches = self._scan(as_lines, keep_bytes=-1) if as_lines else self._batches(check=False)
+        output.write(format, self._layout, batches, file)
         self._check_complete()
 
     @property
@@ -102,24 +113,26 @@ class Result:
         return f"<logscan.Result ({', '.join(self._layout.headings)}): {state}>"
 
     def _batches(self, keep_all: bool = False, check: bool = True) -> Generator[pa.RecordBatch]:
-        yield from self._scan(keep_all) if self._kept is None else self._kept
+        yield from (
+            self._scan(self._execute, math.inf if keep_all else MAX_KEPT_BYTES) if self._kept is None else self._kept
+        )
         if check:
             self._check_complete()
 
-    def _scan(self, keep_all: bool) -> Generator[pa.RecordBatch]:
+    def _scan(self, execute: Callable[[], Execution], keep_bytes: float) -> Generator[pa.RecordBatch]:
         if self._execution and self._execution.meter.read_a_pipe:
             raise UsageError("A pipe can be read only once. Collect the result with to_arrow() to use it again.")
-        self._execution, self._report = self._execute(), None
+        self._execution, self._report = execute(), None
         kept: list[pa.RecordBatch] | None = []
         size = 0
         for batch in self._execution.batches():
             size += batch.get_total_buffer_size()
-            if kept is not None and (keep_all or size <= MAX_KEPT_BYTES):
+            if kept is not None and size <= keep_bytes:
                 kept.append(batch)
             else:
                 kept = None
             yield batch
-        self._kept = kept
+        self._kept = self._kept if kept is None else kept
 
     def _check_complete(self) -> None:
         if self._execution and self._execution.problems and not self._allow_partial:

@@ -15,7 +15,8 @@ from logscan.errors import UsageError
 from logscan.language import compile_statement
 from logscan.options import AllOptions, ConnectOptions, ScanOptions, Settings, checked
 from logscan.output.layout import Layout
-from logscan.plan.nodes import Limit, Query, Statement
+from logscan.plan.expressions import Field, Form
+from logscan.plan.nodes import Limit, Output, Query, Statement
 from logscan.planner import plan_query
 from logscan.result import Result
 from logscan.scanner.sources import Sources
@@ -107,10 +108,18 @@ class Session:
     def _result(
         self, run: Callable[[Job], Execution], source: Source, statement: Statement, settings: Settings, layout: Layout
     ) -> Result:
-        job = Job(
-            plan_query(statement.query), _path(source), self._sources, self._threads, settings.reading, statement.notes
-        )
-        return Result(partial(run, job), layout, settings.allow_partial)
+        path = _path(source)
+
+        def runner(query: Query) -> Callable[[], Execution]:
+            return partial(
+                run, Job(plan_query(query), path, self._sources, self._threads, settings.reading, statement.notes)
+            )
+
+        match statement.query.outputs:
+            case [Output(name, Field(scan, Form.EVENT))] if layout.has_events:
+                lines = Query(statement.query.plan, (Output(name, Field(scan, Form.LINE)),))
+                return Result(runner(statement.query), layout, settings.allow_partial, lambda: runner(lines)())
+        return Result(runner(statement.query), layout, settings.allow_partial)
 
 
 def connect(**options: Unpack[ConnectOptions]) -> Session:

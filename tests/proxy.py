@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 
 
 class Proxy(ThreadingHTTPServer):
-    """`fault(number, path)` gives None, "reset", "cut", "stall", "web page", or a status with an S3 error code."""
+    """`fault(number, path)` gives None, "reset", "cut", "stall", "web page", a body, or a status and an S3 code."""
 
     request_queue_size = 256
 
@@ -65,8 +65,8 @@ class Handler(BaseHTTPRequestHandler):
             self.connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
             self.close_connection = True
             return
-        if fault == "web page":
-            status, headers, body = 200, [], b"<html><body>Welcome</body></html>"
+        if fault == "web page" or isinstance(fault, bytes):
+            status, headers, body = 200, [], b"<html><body>Welcome</body></html>" if fault == "web page" else fault
         elif isinstance(fault, tuple):
             status, headers, body = fault[0], [], f"<Error><Code>{fault[1]}</Code><Message>-</Message></Error>".encode()
         else:

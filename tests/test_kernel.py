@@ -22,10 +22,11 @@ def scan(windows, names, max_bytes):
         *((form, name) for name in names for form in (Form.TEXT, Form.NUMBER)),
     ]
     kinds = [pa.int64(), strings.TEXT, *[strings.TEXT, strings.NUMBER] * len(names)]
-    scanner = _kernel.Scanner(columns, [], max_bytes, None)
+    scanner = _kernel.Scanner(columns, [], max_bytes, _kernel.TimeSpec([], False, "", [], None, None))
+    scanner.begin(_kernel.BlockSpec(0, "", 0, _kernel.FormatSpec("lines", [], "", "", 0, False), [], True))
     for window in windows:
         scanner.feed(window)
-    too_long = scanner.finish(False)
+    too_long, _ = scanner.finish(False)
     batch = pa.record_batch(
         strings.Exported(pa.schema([(str(n), kind) for n, kind in enumerate(kinds)]), scanner.take())
     )

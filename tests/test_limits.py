@@ -11,6 +11,9 @@ NESTINGS = {
     "sums": "(0 + {})",
     "casts": "cast({} as bigint)",
     "text": "split_part({}, '#', 1)",
+    "nullif": "nullif({}, 1)",
+    "url": "url_decode({})",
+    "between": "if({} between 7 and 8, n)",
     "case": "case when n > 0 then {} end",
     "greatest": "greatest({}, n)",
     "subqueries": "(select {} from (values 1) t(one))",
@@ -50,7 +53,7 @@ def test_nested_queries_and_conditions(logs):
         ("select " + "- " * 5000 + "1", "nested past 40"),
         ("select " + "n + " * 5000 + "1", "more than 200 operators"),
         ("select " + "a." * 50 + "a", "at most 40 parts"),
-        ("select " + nested("nullif({}, 1)", 40, "n"), "too complex"),
+        ("select " + nested("nullif({}, (select 1))", 39, "n"), "too complex"),
         (
             "with t0 as (select 1)"
             + "".join(f", t{n + 1} as (select 1 from t{n} a, t{n} b)" for n in range(30))

@@ -19,9 +19,19 @@ def events(data, max_bytes):
         if len(line) > max_bytes:
             too_long.append(position)
         elif event.strip(SPACE):
-            found.append((position, event))
+            found += back_to_back(position, event)
         position += len(line) + 1
     return found, too_long
+
+
+def back_to_back(position, line):
+    first = line.lstrip(SPACE)
+    whole = members(first) is not None and value_at_start(first)
+    rest = first[len(whole) :].lstrip(SPACE) if whole else b""
+    if members(rest) is None or not re.search(rb"\}[{ ]", line):
+        return [(position, line)]
+    end = len(line) - len(first) + len(whole)
+    return [(position, line[:end]), *back_to_back(position + len(line) - len(rest), rest)]
 
 
 def repaired(raw):

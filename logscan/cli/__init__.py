@@ -36,6 +36,13 @@ _COMMON_OPTIONS = (
     click.option("--time-field", metavar="NAME", help="The field with an event's time.  [default: the usual names]"),
     click.option("--time-format", metavar="FORMAT", help="How that time is spelt, as for strptime."),
     click.option(
+        "--slack", metavar="WIDTH", help="How far an event may be from its {yyyy}/{mm}/{dd} folder.  [default: 2h]"
+    ),
+    click.option("--format", metavar="NAME", help="Read every object as this, such as csv or text.  [default: detect]"),
+    click.option(
+        "--exclude", metavar="GLOB", multiple=True, help="Skip the files or folders of this name. Repeatable."
+    ),
+    click.option(
         "-o",
         "--output",
         type=click.Choice(["table", "jsonl", "csv", "raw", "parquet"], case_sensitive=False),

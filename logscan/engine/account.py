@@ -4,8 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-import pyarrow as pa
-
 from logscan.engine.execution import Execution
 from logscan.engine.kernel_functions import COMPUTED
 from logscan.errors import nearest
@@ -13,6 +11,7 @@ from logscan.plan.expressions import Call, Field, dotted
 from logscan.plan.tree import find_all
 from logscan.report import Problem, Report
 from logscan.scanner import strings
+from logscan.scanner.reader import sample_events
 from logscan.scanner.storage import without_secrets
 from logscan.schema_infer.fields import inferred_schema
 
@@ -24,17 +23,24 @@ def report_of(execution: Execution) -> Report:
     meter = execution.meter
     with meter.lock:
         met = {name: sorted(spellings) for name, spellings in meter.spellings.items() if spellings}
-        not_numbers = dict(+meter.not_numbers)
+        not_numbers, skipped, misfits = dict(+meter.not_numbers), dict(meter.skipped), dict(+meter.misfits)
+        formats = dict(meter.formats.most_common())
     spellings = {name: found for name, found in met.items() if len(found) > 1}
     notes = [
         *execution.job.notes,
+        *meter.notes,
+        *(f"Skipped {_counted(count, 'object')} {reason}." for reason, count in skipped.items()),
+        *(
+            f"{_counted(count, 'line')} did not fit the {name} format, and became JSON or `message`."
+            for name, count in misfits.items()
+        ),
         *_missing_field_notes(execution, set(met)),
         *(f"{name} was read from several spellings: {', '.join(found)}." for name, found in spellings.items()),
         *(_not_numbers_note(name, count) for name, count in not_numbers.items()),
     ]
     if untimed := meter.events_without_time:
         cure = "--time-field and --time-format can say where it is."
-        notes.append(f"{untimed:,} event{'s' * (untimed > 1)} had no time that could be read. {cure}")
+        notes.append(f"{_counted(untimed, 'event')} had no time that could be read. {cure}")
     problems = sorted(execution.problems)
     if not execution.finished:
         problems.append(Problem(without_secrets(execution.job.source), "the query did not run to its end"))
@@ -46,6 +52,8 @@ def report_of(execution: Execution) -> Report:
         spellings=spellings,
         values_not_numbers=not_numbers,
         objects_listed=meter.objects_listed,
+        objects_skipped=sum(skipped.values()),
+        formats=formats,
         objects_read=meter.objects_read,
         requests=meter.requests,
         bytes_fetched=meter.bytes_fetched,
@@ -57,8 +65,12 @@ def report_of(execution: Execution) -> Report:
     )
 
 
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
 def _not_numbers_note(name: str, count: int) -> str:
-    values = f"{count:,} {'computed ' * (name == COMPUTED)}value{'s' * (count > 1)}{f' of {name}' * (name != COMPUTED)}"
+    values = _counted(count, "computed value") if name == COMPUTED else f"{_counted(count, 'value')} of {name}"
     return f"{values} did not read as a number, and counted as NULL."
 
 
@@ -69,8 +81,7 @@ def _missing_field_notes(execution: Execution, met: set[str]) -> Iterator[str]:
     )
     if not unmet or not execution.meter.events_scanned:
         return
-    lines = b"\n".join(execution.meter.samples).decode(errors="replace").replace("\ufeff", "").split("\n")
-    events = pa.array([line for line in lines if line.strip()], strings.TEXT)
+    events = sample_events(execution.meter)
     columns = strings.field_values(events, unmet)
     missing = {name: None for name, column in zip(unmet, columns, strict=True) if column.null_count == len(column)}
     for call in find_all(execution.query, Call):

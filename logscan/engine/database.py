@@ -66,6 +66,8 @@ def explain_failure(error: Exception) -> QueryError:
         return QueryError("The query ran out of memory. Filter more, or group by fewer distinct values.")
     if "More than one row returned by a subquery" in message:
         return QueryError("A subquery that is used as a value returned more than one row.")
+    if "must appear in the GROUP BY" in message:
+        return QueryError("An aggregate in a subquery must use that subquery's own fields, not only the outer query's.")
     if overflow := re.search(r"Overflow in (\w+) of \S+ \((.*)\)", message):
         return QueryError(f"The {overflow[1]} {overflow[2]} overflows. Cast an operand to double.")
     return QueryError(re.sub(r"^[\w ]+ Error: ", "", message.partition("\n")[0])[:500])

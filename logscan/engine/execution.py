@@ -5,6 +5,7 @@ from __future__ import annotations
 import atexit
 import functools
 import itertools
+import os
 import threading
 import time
 import weakref
@@ -16,17 +17,20 @@ import pyarrow as pa
 
 from logscan.channel import Channel, Stop
 from logscan.engine import database, kernel_functions
+from logscan.engine.pruning import object_selector
 from logscan.engine.scheduler import ThreadScheduler
-from logscan.engine.shard import ShardPlan, ShardReader
+from logscan.engine.shard import ShardPlan, ShardReader, stages_of
 from logscan.engine.sql_plans import PlanWriter
 from logscan.plan.nodes import Gather, Plan, Query
 from logscan.plan.tree import find_all
 from logscan.report import Problem
+from logscan.scanner.key_template import KeyTemplate
 from logscan.scanner.listing import Listing
 from logscan.scanner.meter import Meter
 from logscan.scanner.prefetch import runs_of_blocks
 from logscan.scanner.request import ReadOptions
 from logscan.scanner.sources import Sources
+from logscan.scanner.storage import without_secrets
 
 RESULT_BATCH_ROWS = 16_384
 MAX_WAITING_RESULT_BYTES = 8 * 1024 * 1024
@@ -141,8 +145,12 @@ class Execution:
         ]
         schemas = [ShardReader(plan, self.meter, self._stop).result_schema() for plan in plans]
         if gathers:
-            self._store = self.job.sources.open(self.job.source, self.meter, self._stop)
-            self._listing = Listing(self._store, self.meter, passes=len(gathers))
+            source = self.job.source
+            template = None if os.path.lexists(source) else KeyTemplate.of(source)
+            self._store = self.job.sources.open(template.root or "." if template else source, self.meter, self._stop)
+            self._store.name = without_secrets(source) if template else self._store.name
+            periods = [stages_of(gather)[0].period for gather in gathers]
+            self._listing = Listing(self._store, template, self.job.options, self.meter, periods)
         return [
             database.Stream(schema, functools.partial(self._gather, gather, plan, schema))
             for gather, plan, schema in zip(gathers, plans, schemas, strict=True)
@@ -152,7 +160,8 @@ class Execution:
         stop = Stop(self._stop)
         to_skip, to_give = gather.offset, gather.count
         try:
-            objects = self._listing.objects(stop)
+            objects, lister = self._listing.objects(plan.request.period, object_selector(gather), stop)
+            self._workers.append(lister)
             if to_give == 0:
                 next(iter(objects), None)  # Even an empty page tells of a source that is not there.
                 return

@@ -34,6 +34,8 @@ class FieldCensus(Execution):
             for name, events, values in strings.census(batch.column(0), DEPTH, SAMPLES):
                 counts[name] += events
                 samples[name] = list(dict.fromkeys(samples[name] + values))[:SAMPLES]
+        formats = ", ".join(f"{name} ({count:,})" for name, count in self.meter.formats.most_common())
+        self.meter.notes += [f"Formats, with their numbers of objects: {formats}."] * bool(formats)
         names = [name for name, _ in counts.most_common()]
         columns = [
             pa.array(names, strings.TEXT),

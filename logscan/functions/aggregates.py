@@ -10,9 +10,9 @@ from functools import partial
 from logscan.errors import StatementError
 from logscan.functions.arrays import array
 from logscan.functions.conditions import all_of, case, negate
-from logscan.functions.table import Function, Kind, call, constant, declarer
+from logscan.functions.table import FUNCTIONS, Function, Kind, call, constant, declarer
 from logscan.plan import types
-from logscan.plan.expressions import TRUE, AggregateCall, Call, Expr, SortKey, Template
+from logscan.plan.expressions import TRUE, AggregateCall, Call, Expr, SortKey, Template, can_fail
 from logscan.plan.tree import substitute
 from logscan.plan.types import BIGINT, DOUBLE, NUMBER, UNCAST, Type
 from logscan.schema_infer.conversion import EXACT_DOUBLE_LIMIT, canonical, convert, read_number
@@ -43,6 +43,9 @@ def aggregate(
 ) -> Expr:
     """An expression over one or more AggregateCalls, each passed through `wrap`."""
     build, converted, result = function.resolve(args)
+    if only_where:
+        # DuckDB computes the arguments of the rows that a filter drops too.
+        converted = [case([only_where], [arg]) if can_fail(arg) else arg for arg in converted]
     if distinct:
         converted = [canonical(arg) for arg in converted]
     if isinstance(build, Template):
@@ -107,8 +110,10 @@ def _percentile(value: Expr, share: Expr) -> Expr:
 
 
 def _histogram(value: Expr) -> Expr:
+    if value.type.elements:
+        raise StatementError(f"A map's key cannot be {value.type}.")
     if value.type == NUMBER:
-        value = convert(value, DOUBLE)
+        value = convert(canonical(value), UNCAST)
     counts = plain("histogram", types.map_of(value.type, BIGINT), value)
     return Call("$convert", (counts,), Template("CAST($0 AS $T)"), type=counts.type)
 
@@ -211,3 +216,6 @@ for _name, _summary in (
     ("covar_pop", "The population covariance."),
 ):
     define(_name, _summary).sql("double, double -> double", f"{_name}($*)")
+define("approx_distinct").rule(
+    "any, double -> bigint", lambda value, _: aggregate(FUNCTIONS["approx_distinct"], [value])
+)

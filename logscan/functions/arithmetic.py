@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from functools import partial
 
-from logscan.functions.table import call, declarer
+from logscan.functions.table import call, constant, declarer
 from logscan.functions.times import time_arithmetic
 from logscan.plan import types
 from logscan.plan.expressions import Call, Expr, Template, integer
@@ -42,6 +42,16 @@ def _decimal_arithmetic(operator: str, left: Expr, right: Expr) -> Expr:
     return Call(operator, (left, right), Template(sql, raises=True), type=types.decimal(38, scale))
 
 
+def _whole(name: str, value: Expr) -> Expr:
+    return Call(name, (value,), Template(f"CAST({name}($0) AS $T)"), type=types.decimal(38, 0))
+
+
+def _round_decimal(value: Expr, places: Expr) -> Expr:
+    template = Template("CAST(round($0, CAST($1 AS INTEGER)) AS $T)", raises=True)
+    args = (value, integer(constant(places, "The number of places")))
+    return Call("round", args, template, type=types.decimal(38, value.type.digits[1]))
+
+
 def _keeping_type(name: str, *args: Expr) -> Expr:
     return Call(name, args, Template(f"CAST({name}($*) AS $T)", raises=True), type=args[0].type)
 
@@ -71,17 +81,24 @@ define("mod", "The remainder, with the sign of the first argument.").rule("any, 
     define("round", "Rounds half away from zero, to a number of decimal places or to none.")
     .sql("bigint -> bigint", "$0")
     .sql("double -> double", "round($0)")
+    .rule("decimal -> decimal", partial(_whole, "round"))
+    .rule("decimal, bigint -> decimal", _round_decimal)
     .sql("bigint, bigint -> bigint", "round($0, CAST($1 AS INTEGER))", raises=True)
     .sql("double, bigint -> double", "round($0, CAST(least(greatest($1, -400), 400) + 0 * $1 AS INTEGER))")
 )
 for _name, _summary in (("floor", "Rounds down."), ("ceil", "Rounds up.")):
-    define(_name, _summary).sql("bigint -> bigint", "$0").sql("double -> double", f"{_name}($0)")
+    define(_name, _summary).sql("bigint -> bigint", "$0").sql("double -> double", f"{_name}($0)").rule(
+        "decimal -> decimal", partial(_whole, _name)
+    )
 define("ceil").alias("ceiling")
 (
     define("truncate", "Rounds towards zero.")
     .sql("bigint -> bigint", "$0")
     .sql("double -> double", "trunc($0)")
-    .sql("double, bigint -> double", "(trunc($0 * pow(10, $1)) / pow(10, $1))")
+    .sql(
+        "double, bigint -> double",
+        "CASE WHEN isinf($0 * pow(10, $1)) THEN $0 ELSE trunc($0 * pow(10, $1)) / pow(10, $1) END",
+    )
 )
 (
     define("sign", "-1, 0 or 1.")

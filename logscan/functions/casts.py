@@ -9,15 +9,18 @@ from logscan.errors import StatementError, did_you_mean
 from logscan.functions import json, times
 from logscan.functions.arrays import each
 from logscan.functions.conditions import attempt
-from logscan.functions.table import call
+from logscan.functions.table import call, once
 from logscan.plan import types
 from logscan.plan.expressions import Call, Expr, Template, text
 from logscan.plan.types import BIGINT, BOOLEAN, DATE, DOUBLE, JSON, NUMBER, TIMESTAMP, UNCAST, VARCHAR, Type
 from logscan.schema_infer.conversion import convert, read_number
 
+WITH_ZONE = "timestamp with time zone"
+
 _INTEGERS = {"tinyint": "TINYINT", "smallint": "SMALLINT", "int": "INTEGER", "integer": "INTEGER", "bigint": "BIGINT"}
 _PLAIN = {type_.name: type_ for type_ in (BOOLEAN, DOUBLE, VARCHAR, JSON, DATE, TIMESTAMP, types.VARBINARY)} | {
-    "real": DOUBLE
+    "real": DOUBLE,
+    WITH_ZONE: TIMESTAMP,
 }
 _OTHER_DIALECTS = {"string": "varchar", "text": "varchar", "long": "bigint", "float": "double", "bool": "boolean"}
 
@@ -59,22 +62,38 @@ def cast(value: Expr, written: TypeName, *, lenient: bool = False) -> Expr:
     if target.elements:
         return attempt(_to_collection(value, written)) if lenient else _to_collection(value, written)
     if source == JSON:
-        return cast(_scalar_of(value, lenient), written, lenient=lenient)
+        scalar = once(value, partial(_scalar_of, lenient=lenient))
+        if target == BIGINT:  # A JSON number is rounded, where text with a fraction is refused.
+            scalar = once(scalar, lambda text: call("coalesce", _rounded(text), text))
+        return cast(scalar, written, lenient=lenient)
     if target == VARCHAR and (plain := _to_text(value)):
         return (
             Call("cast", (plain,), Template(f"left($0, {written.sizes[0]})"), type=VARCHAR) if written.sizes else plain
         )
     if {source.name, target.name} <= {"timestamp", "date"}:
-        return call("date", value) if target == DATE else convert(times.wall_clock(value), TIMESTAMP)
+        if target == DATE:
+            return call("date", value)
+        return times.as_time(value) if written.name == WITH_ZONE else convert(times.wall_clock(value), TIMESTAMP)
     if source == target and _INTEGERS.get(written.name, "BIGINT") == "BIGINT":
         return value
     sql = _conversion(source, target, _INTEGERS.get(written.name))
     if sql is None:
         raise StatementError(f"Cannot cast {source} to {written}.")
-    args = (value, text(str(written)), *([read_number(value, counted=False)] if "$2" in sql else []))
-    if lenient:
-        return Call("try_cast", args, Template(sql, strict=False), type=target)
-    return Call("cast", args, Template(sql, message=_failure("$0.d" if source == NUMBER else "$0")), type=target)
+    template = (
+        Template(sql, strict=False)
+        if lenient
+        else Template(sql, message=_failure("$0.d" if source == NUMBER else "$0"))
+    )
+
+    def converted(value: Expr) -> Expr:
+        args = (value, text(str(written)), *([read_number(value, counted=False)] if "$2" in template.sql else []))
+        return Call("try_cast" if lenient else "cast", args, template, type=target)
+
+    return once(value, converted) if "$2" in sql else converted(value)
+
+
+def _rounded(value: Expr) -> Expr:
+    return convert(cast(read_number(value, counted=False), TypeName("bigint"), lenient=True), UNCAST)
 
 
 def _failure(shown: str) -> str:

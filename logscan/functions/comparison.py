@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from logscan.errors import StatementError
 from logscan.functions.conditions import any_of, negate
-from logscan.functions.table import call
+from logscan.functions.table import call, once
 from logscan.functions.times import time_literal
 from logscan.plan import types
 from logscan.plan.expressions import Call, Expr, Field, Form, Literal, Subquery, Template
@@ -21,9 +21,7 @@ def compare(operator: str, left: Expr, right: Expr) -> Expr:
         return negate(compare("=", left, right))
     left, right = _time_if_wanted(left, right), _time_if_wanted(right, left)
     if left.type == right.type == UNCAST and operator != "=":
-        numbers = read_number(left, counted=False), read_number(right, counted=False)
-        sql = f"coalesce($2.i {operator} $3.i, $2.d {operator} $3.d, $0 {operator} $1)"
-        return Call(operator, (left, right, *numbers), Template(sql, strict=False), type=BOOLEAN)
+        return once(left, lambda left: once(right, lambda right: _by_value_or_text(operator, left, right)))
     target = _compared_as(left, right)
     sql = f"($0 {operator} $1)"
     if target == NUMBER:
@@ -35,6 +33,12 @@ def compare(operator: str, left: Expr, right: Expr) -> Expr:
         larger, smaller = ("$1", "$0") if "<" in operator else ("$0", "$1")
         sql = f"({sql} AND (NOT isnan({larger}) OR {smaller} IS NULL))"
     return Call(operator, (convert(left, target), convert(right, target)), Template(sql), type=BOOLEAN)
+
+
+def _by_value_or_text(operator: str, left: Expr, right: Expr) -> Expr:
+    numbers = read_number(left, counted=False), read_number(right, counted=False)
+    sql = f"coalesce($2.i {operator} $3.i, $2.d {operator} $3.d, $0 {operator} $1)"
+    return Call(operator, (left, right, *numbers), Template(sql, strict=False), type=BOOLEAN)
 
 
 def is_distinct(left: Expr, right: Expr) -> Expr:

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from logscan.errors import StatementError
-from logscan.functions.table import declarer
+from logscan.functions.table import declarer, once
 from logscan.plan import types
-from logscan.plan.expressions import NULL, TRUE, Call, Expr, Subquery, Template
+from logscan.plan.expressions import NULL, TRUE, Call, Expr, Subquery, Template, text
 from logscan.plan.tree import walk
 from logscan.plan.types import BOOLEAN
 from logscan.schema_infer.conversion import convert, expect, unify
@@ -62,7 +62,7 @@ def _coalesce(*values: Expr) -> Expr:
 def _nullif(value: Expr, other: Expr) -> Expr:
     from logscan.functions.comparison import compare  # which is itself built on this module
 
-    return case([compare("=", value, other)], [NULL], value)
+    return once(value, lambda value: case([compare("=", value, other)], [NULL], value))
 
 
 def attempt(value: Expr) -> Expr:
@@ -96,3 +96,4 @@ define("greatest", "The largest argument, or NULL if any is NULL.").rule(
 define("least", "The smallest argument, or NULL if any is NULL.").rule(
     "any... -> T", lambda *values: _extreme("least", values)
 )
+define("typeof", "The name of the argument's type.").rule("any -> varchar", lambda value: text(str(value.type)))

@@ -6,9 +6,11 @@ import re
 from functools import partial
 
 from logscan.errors import StatementError
-from logscan.functions.table import call, constant, declarer, kernel_call
+from logscan.functions.arrays import each
+from logscan.functions.table import call, constant, declarer, kernel_call, once
 from logscan.plan import types
-from logscan.plan.expressions import Call, Expr, FieldName, Lambda, Parameter, Template, new_id, text
+from logscan.plan.expressions import Call, Expr, FieldName, Template, text
+from logscan.schema_infer.conversion import convert
 
 define = declarer(__name__)
 
@@ -49,11 +51,17 @@ def to_json(value: Expr) -> Expr:
     if value.type == types.NUMBER:
         sql = "coalesce(CAST($0.i AS VARCHAR), CAST(to_json($0.d) AS VARCHAR))"
     elif value.type.name == "array":
-        element = Parameter(new_id(), type=value.type.elements[0])
-        each = Lambda((element,), to_json(element), type=types.JSON)
-        items = "list_transform(list_transform($0, $1), lambda v: coalesce(v, 'null'))"
+        items = "list_transform($0, lambda v: coalesce(v, 'null'))"
         sql = f"('[' || array_to_string({items}, ',') || ']')"
-        return Call("$to_json", (value, each), Template(sql), type=types.JSON)
+        return Call("$to_json", (each(value, to_json),), Template(sql), type=types.JSON)
+    elif value.type.name == "map":
+        keys, values = call("map_keys", value), call("map_values", value)
+        parts = each(keys, lambda key: to_json(convert(key, types.UNCAST))), each(values, to_json)
+        members = "list_transform(list_zip($0, $1), lambda v: v[1] || ':' || coalesce(v[2], 'null'))"
+        sql = f"CASE WHEN $0 IS NOT NULL THEN '{{' || array_to_string({members}, ',') || '}}' END"
+        return Call("$to_json", parts, Template(sql), type=types.JSON)
+    elif value.type == types.DOUBLE:
+        sql = """regexp_replace(CAST(to_json($0) AS VARCHAR), '^(-?Infinity|NaN)$', '"\\1"')"""
     elif value.type.name == "decimal":
         sql = "CAST($0 AS VARCHAR)"
     else:
@@ -86,9 +94,9 @@ def _extract(value: Expr, path: Expr) -> Expr:
 
 
 def _parse(value: Expr) -> Expr:
-    checked = kernel_call("$json_checked", value, "json_checked", type=types.JSON)
     template = Template("$1", message="'Cannot read ''' || left($0, 200) || ''' as JSON.'", strict=False)
-    return Call("json_parse", (value, checked), template, type=types.JSON)
+    checked = partial(kernel_call, "$json_checked", operation="json_checked", type=types.JSON)
+    return once(value, lambda value: Call("json_parse", (value, checked(value)), template, type=types.JSON))
 
 
 def _size(value: Expr, path: Expr) -> Expr:

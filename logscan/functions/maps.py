@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
+from logscan.errors import StatementError
 from logscan.functions import arrays
 from logscan.functions.table import declarer
+from logscan.plan import types
+from logscan.plan.expressions import Call, Expr, Template
+from logscan.schema_infer.conversion import canonical, convert
 
 define = declarer(__name__)
 
@@ -11,9 +15,17 @@ _PIECES = "list_filter(string_split($0, $1), lambda v, n: v <> '' OR n < len(str
 _PAIRS = f"list_transform({_PIECES}, lambda v: string_split(v, $2))"
 _KEYS = f"list_transform({_PAIRS}, lambda v: v[1])"
 
-define("map", "A map from an array of keys and one of values.").sql(
-    "array(K), array(V) -> map(K, V)", "map($0, $1)", raises=True
-)
+
+def _map(keys: Expr, values: Expr) -> Expr:
+    if keys.type.elements[0].elements:
+        raise StatementError(f"A map's key cannot be {keys.type.elements[0]}.")
+    if keys.type.elements[0] == types.NUMBER:
+        keys = arrays.each(keys, lambda key: convert(canonical(key), types.UNCAST))
+    result = types.map_of(keys.type.elements[0], values.type.elements[0])
+    return Call("map", (keys, values), Template("map($0, $1)", raises=True), type=result)
+
+
+define("map", "A map from an array of keys and one of values.").rule("array(K), array(V) -> map(K, V)", _map)
 define("map_keys", "The keys.").sql("map(K, V) -> array(K)", "map_keys($0)")
 define("map_values", "The values.").sql("map(K, V) -> array(V)", "map_values($0)")
 define("split_to_map", "A map from pairs, given what is between pairs and what is between key and value.").sql(

@@ -6,7 +6,7 @@ import ipaddress
 from functools import partial
 
 from logscan.functions.arrays import array
-from logscan.functions.table import call, declarer, kernel_call
+from logscan.functions.table import call, declarer, kernel_call, once
 from logscan.plan import types
 from logscan.plan.expressions import Call, Expr, Template, text
 from logscan.plan.types import BIGINT, BOOLEAN, VARCHAR
@@ -20,7 +20,7 @@ _HOST = r"\[[0-9a-fA-F:.]+\]|[a-zA-Z0-9](?:[a-zA-Z0-9.-]*[a-zA-Z0-9.])?"
 _URL_PARTS = {
     "protocol": "^([a-zA-Z][a-zA-Z0-9+.-]*):",
     "host": _START + rf"//(?:[^/?#@]*@)?({_HOST})(?::\d*)?(?:[/?#]|$)",
-    "port": _START + rf"//(?:[^/?#@]*@)?(?:{_HOST}):(\d+)(?:[/?#]|$)",
+    "port": _START + rf"//(?:[^/?#@]*@)?(?:{_HOST}):(\d{{1,9}})(?:[/?#]|$)",
     "path": "^(?:[a-zA-Z][a-zA-Z0-9+.-]*:[^/].*|(?:[a-zA-Z][a-zA-Z0-9+.-]*:)?(?://[^/?#]*)?([^?#]*))",
     "query": r"^(?:[a-zA-Z][a-zA-Z0-9+.-]*:[^/].*|[^?#]*\?([^#]*))",
     "fragment": "#(.*)",
@@ -56,9 +56,8 @@ def _parameter(url: Expr, name: Expr) -> Expr:
 
 def _url_decode(value: Expr) -> Expr:
     message = "'Cannot decode ''' || left($0, 200) || ''' as a URL. Use try(…) to get NULL instead.'"
-    return Call(
-        "url_decode", (value, _form_decoded(value)), Template("$1", message=message, strict=False), type=VARCHAR
-    )
+    template = Template("$1", message=message, strict=False)
+    return once(value, lambda value: Call("url_decode", (value, _form_decoded(value)), template, type=VARCHAR))
 
 
 def _bits(address: Expr) -> Expr:

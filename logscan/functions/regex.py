@@ -48,8 +48,9 @@ def _extract_all(value: Expr, pattern: Expr, group: Expr = _WHOLE_MATCH) -> Expr
 
 
 def _split(value: Expr, pattern: Expr) -> Expr:
-    sql = "CASE WHEN $1 IS NOT NULL THEN regexp_split_to_array($0, $1) END"
-    return _regex_call("regexp_split", sql, types.array_of(value.type), value, pattern)
+    # DuckDB's own split misplaces empty matches, so the matches are marked with code points that are no characters.
+    sql = "string_split(regexp_replace($0, $1, $2, 'g'), $2)"
+    return _regex_call("regexp_split", sql, types.array_of(value.type), value, pattern, text("\ufdd0\U0010ffff\ufdef"))
 
 
 def _replace(value: Expr, pattern: Expr, replacement: Expr | None = None) -> Expr:

@@ -16,6 +16,7 @@ _SPACE_CODES = [*range(9, 14), *range(28, 33), 0x1680, *range(0x2000, 0x2007), *
 _SPACES = f"decode(unhex('{''.join(map(chr, [*_SPACE_CODES, 0x205F, 0x3000])).encode().hex()}'))"
 # DuckDB takes positions of up to 32 bits, and no text here is longer.
 _CLAMPED = "least({}, 2147483647)".format
+_REVERSED = "array_to_string(list_reverse(regexp_extract_all({}, '(?s).')), '')".format
 _SUBSTR = "CASE WHEN $1 = 0 OR $1 < -length($0){} THEN left($0, 0 * $1{}) ELSE substring($0, {}) END".format
 
 
@@ -39,7 +40,9 @@ def _concat(*parts: Expr) -> Expr:
     .sql("varchar, varchar -> boolean", "($0 LIKE $1)")
     .rule("varchar, varchar, varchar -> boolean", _like_with_escape)
 )
-define("length", "The number of characters.").sql("varchar -> bigint", "length($0)")
+define("length", "The number of characters, or of bytes.").sql("varchar -> bigint", "length($0)").sql(
+    "varbinary -> bigint", "octet_length($0)"
+)
 define("lower", "In lower case.").sql("varchar -> varchar", "lower($0)")
 # Java leaves ß alone, where DuckDB makes it the capital ẞ.
 define("upper", "In upper case.").sql(
@@ -108,7 +111,7 @@ define("split_part", "One piece between delimiters, counted from 1. NULL past th
 define("ends_with", "Whether the text ends with the other.").sql("varchar, varchar -> boolean", "ends_with($0, $1)")
 # DuckDB's reverse keeps a letter with its accents, where Trino's turns code points around.
 define("reverse", "The characters, or an array's elements, in reverse order.").sql(
-    "varchar -> varchar", "array_to_string(list_reverse(regexp_extract_all($0, '(?s).')), '')"
+    "varchar -> varchar", _REVERSED("$0")
 ).sql("array(T) -> array(T)", "list_reverse($0)")
 for _name, _where in (("lpad", "start"), ("rpad", "end")):
     define(_name, f"Pads at the {_where} to a length, or cuts to it.").sql(
@@ -131,4 +134,9 @@ define("levenshtein_distance", "The fewest insertions, deletions and replacement
 )
 define("concat_ws", "Joins the texts that are not NULL, with the first between them.").sql(
     "varchar, varchar... -> varchar", "concat_ws($*)", strict=False
+)
+define("strrpos", "The position of the last occurrence, counted from 1, or 0.").sql(
+    "varchar, varchar -> bigint",
+    "coalesce(length($0) - length($1) + 2 - "
+    f"nullif(strpos({_REVERSED('$0')}, {_REVERSED('$1')}), 0), 0 * length($0 || $1))",
 )

@@ -16,10 +16,23 @@ from typing import Any
 
 from logscan.errors import StatementError, did_you_mean
 from logscan.plan import types
-from logscan.plan.expressions import Call, Expr, Lambda, Literal, Template, text
+from logscan.plan.expressions import (
+    Call,
+    Expr,
+    Lambda,
+    Literal,
+    Parameter,
+    Subquery,
+    Template,
+    is_volatile,
+    new_id,
+    text,
+)
+from logscan.plan.tree import find_all
 from logscan.plan.types import Type
 from logscan.schema_infer.conversion import common_type, conversion_cost, convert
 
+_MAX_REPEATED_CALLS = 8
 _VARIABLES = frozenset("TKVS")
 
 
@@ -125,6 +138,18 @@ def constant(value: Expr, role: str) -> Any:
     if not isinstance(value, Literal) or value.value is None:
         raise StatementError(f"{role} must be a constant.")
     return value.value
+
+
+def once(value: Expr, body: Callable[[Expr], Expr]) -> Expr:
+    """`body(value)`, for a body that mentions its argument several times. A long or random one is computed once."""
+    if getattr(value, "size", 0) <= _MAX_REPEATED_CALLS and not is_volatile(value):
+        return body(value)
+    parameter = Parameter(new_id(), type=value.type)
+    result = body(parameter)
+    if any(find_all(result, Subquery)):  # DuckDB allows none inside a lambda.
+        return body(value)
+    template = Template("list_transform([$0], $1)[1]", strict=False)
+    return Call("$once", (value, Lambda((parameter,), result, type=result.type)), template, type=result.type)
 
 
 def kernel_call(name: str, value: Expr, operation: str, *parameters: object, type: Type) -> Call:

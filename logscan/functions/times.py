@@ -11,7 +11,7 @@ from functools import partial
 
 from logscan.errors import StatementError, did_you_mean
 from logscan.functions import time_formats
-from logscan.functions.table import Function, call, constant, declarer
+from logscan.functions.table import Function, call, constant, declarer, once
 from logscan.plan import types
 from logscan.plan.expressions import Call, Expr, Literal, Template, text
 from logscan.plan.types import BIGINT, DATE, INTERVAL, TIMESTAMP, VARCHAR, Type
@@ -33,6 +33,10 @@ _INTERVALS = {
 PARTS = ("year", "quarter", "month", "week", "day", "day_of_week", "day_of_year", "hour", "minute", "second")
 _CLOCK_UNITS = ("millisecond", "second", "minute", "hour")
 _OFFSET = re.compile(r"([+-])(0\d|1[0-4]):([0-5]\d)")
+_OFFSET_TEXT = (
+    "printf('%s%02d{}%02d', CASE WHEN $0 < $1 THEN '-' ELSE '+' END, "
+    "abs(date_sub('hour', $1, $0)), abs(date_sub('minute', $1, $0)) % 60)"
+)
 _YEARS_1_TO_9999 = "-62135596800 AND 253402300799"
 
 
@@ -161,14 +165,21 @@ def _diff(unit: Expr, start: Expr, end: Expr) -> Expr:
 
 
 def formatted(value: Expr, strftime: str) -> Expr:
-    if "%z" in strftime.replace("%%", ""):
-        minutes = _offset_minutes(value.type.zone)
-        if minutes is None:
-            raise StatementError("The time format can show an offset only for UTC or a zone such as +02:00.")
-        strftime = re.sub(
-            "%[%z]", lambda m: m[0] if m[0] == "%%" else (value.type.zone or "+0000").replace(":", ""), strftime
-        )
-    return Call("date_format", (wall_clock(value), text(strftime)), Template("strftime($0, $1)"), type=VARCHAR)
+    """`%z` is the zone's offset at that time, and `%:z` the same with a colon."""
+
+    def with_offsets(value: Expr) -> Expr:
+        local = wall_clock(value)
+        parts: list[Expr] = []
+        for piece in re.findall(r"(?s)%:?z|(?:%[^:z]|[^%])+", strftime):
+            sql = _OFFSET_TEXT.format(":" * (":" in piece)) if piece in ("%z", "%:z") else "strftime($0, $1)"
+            parts.append(
+                Call("date_format", (local, value if "printf" in sql else text(piece)), Template(sql), type=VARCHAR)
+            )
+        if not parts:
+            return Call("date_format", (value,), Template("CASE WHEN $0 IS NOT NULL THEN '' END"), type=VARCHAR)
+        return parts[0] if len(parts) == 1 else call("concat", *parts)
+
+    return once(value, with_offsets) if "z" in strftime else with_offsets(value)
 
 
 def _format(translate: Callable[[str], str], value: Expr, written: Expr) -> Expr:
@@ -179,7 +190,11 @@ def _parse(translate: Callable[[str], str], value: Expr, written: Expr) -> Expr:
     strptime = translate(constant(written, "The time format"))
     # DuckDB's missing year is 1900, and Trino's 1970. The prefix also keeps out DuckDB's words, such as `epoch`.
     prefix, lead = ("", "") if re.search("%[YyG]", strptime) else ("1970", "%Y")
-    parsed = f"try_strptime('{prefix}|' || $0, $2)"
+    strptime = strptime.replace("%:z", "%z")
+    # DuckDB reads neither Z as an offset nor more than six digits of a fraction.
+    tidied = r"regexp_replace($0, '([.,]\d{6})\d{1,3}', '\1')" if "%f" in strptime else "$0"
+    tidied = f"regexp_replace({tidied}, 'Z$', '+0000')" if strptime.endswith("%z") else tidied
+    parsed = f"try_strptime('{prefix}|' || {tidied}, $2)"
     sql = f"timezone('UTC', {parsed})" if "%z" in strptime.replace("%%", "") else parsed
     message = "'Cannot read ''' || left($0, 200) || ''' as ' || $1 || '. Use try(…) to get NULL instead.'"
     return Call(
@@ -201,9 +216,9 @@ def _now() -> Expr:
 
 
 def _iso(value: Expr) -> Expr:
-    offset = text(value.type.zone if _OFFSET.fullmatch(value.type.zone) else "Z")
-    shown = value if offset.value != "Z" else convert(value, TIMESTAMP)
-    return call("concat", formatted(shown, "%Y-%m-%dT%H:%M:%S.%g"), offset)
+    if value.type == DATE:
+        return convert(convert(value, types.UNCAST), VARCHAR)
+    return formatted(value, "%Y-%m-%dT%H:%M:%S.%g" + ("%:z" if value.type.zone else "Z"))
 
 
 (
@@ -232,8 +247,10 @@ define("from_iso8601_timestamp", "An ISO 8601 time as a timestamp in UTC.").sql(
     "logscan_time($0, true)",
     message="'Cannot read ''' || left($0, 200) || ''' as an ISO 8601 time. Use try(…) to get NULL instead.'",
 )
-_on_times(define("to_iso8601", "A timestamp in ISO 8601."), "timestamp -> varchar", _iso)
-define("now", "When the statement was compiled.").alias("current_timestamp").rule(" -> timestamp", _now)
+_on_times(define("to_iso8601", "A timestamp in ISO 8601."), "timestamp -> varchar", _iso).rule("date -> varchar", _iso)
+define("now", "When the statement was compiled.").alias("current_timestamp", "localtimestamp").rule(
+    " -> timestamp", _now
+)
 define("current_date", "Today's date in UTC.").rule(" -> date", lambda: _date(_now()))
 _on_times(define("date", "The date of a time."), "timestamp -> date", _date)
 _on_times(

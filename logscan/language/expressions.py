@@ -16,10 +16,10 @@ from logscan.functions import FUNCTIONS, Kind, call, lookup, times
 from logscan.functions.aggregates import aggregate
 from logscan.functions.arithmetic import arithmetic, negative
 from logscan.functions.arrays import array
-from logscan.functions.casts import TypeName, cast
+from logscan.functions.casts import WITH_ZONE, TypeName, cast
 from logscan.functions.comparison import compare, is_distinct, is_in, is_in_subquery
 from logscan.functions.conditions import all_of, any_of, attempt, case, condition, negate
-from logscan.functions.table import UnboundLambda
+from logscan.functions.table import UnboundLambda, once
 from logscan.language.scope import Scope, named_columns
 from logscan.language.syntax import Node, blamed_on, refuse, unquote
 from logscan.language.windows import over
@@ -143,10 +143,9 @@ class Binder:
         return compare(str(operator), self.bind(left), self.bind(right))
 
     def _between(self, operand: Node, negated: Token | None, _: Token, low: Node, high: Node) -> Expr:
-        value = self.bind(operand)
-        return _negate_if(
-            negated, all_of([compare(">=", value, self.bind(low)), compare("<=", value, self.bind(high))])
-        )
+        least, most = self.bind(low), self.bind(high)
+        test = once(self.bind(operand), lambda value: all_of([compare(">=", value, least), compare("<=", value, most)]))
+        return _negate_if(negated, test)
 
     def _in_list(self, operand: Node, negated: Token | None, _: Token, candidates: Node) -> Expr:
         return _negate_if(negated, is_in(self.bind(operand), self.bind_all(candidates)))
@@ -188,12 +187,13 @@ class Binder:
 
     def _case(self, _: Token, subject: Node | None, whens: Node, otherwise: Node | None) -> Expr:
         tests, results = zip(*(when.children for when in whens.children), strict=True)
-        if subject:
-            value = self.bind(subject)
-            conditions = [compare("=", value, self.bind(test)) for test in tests]
-        else:
-            conditions = [self.condition(test) for test in tests]
-        return case(conditions, [self.bind(result) for result in results], self.bind(otherwise) if otherwise else NULL)
+        values, default = [self.bind(result) for result in results], self.bind(otherwise) if otherwise else NULL
+        if not subject:
+            return case([self.condition(test) for test in tests], values, default)
+        candidates = [self.bind(test) for test in tests]
+        return once(
+            self.bind(subject), lambda value: case([compare("=", value, c) for c in candidates], values, default)
+        )
 
     def _cast(self, opener: Token, operand: Node, target: Node) -> Expr:
         value = self.bind(operand)
@@ -226,8 +226,12 @@ class Binder:
     def _substring(self, _: Token, *operands: Node | None) -> Expr:
         return call("substr", *(self.bind(operand) for operand in operands if operand))
 
+    def _trim(self, opener: Token, characters: Token | None, operand: Node) -> Expr:
+        name = {"leading": "ltrim", "trailing": "rtrim"}.get(opener.partition("(")[2].strip().lower(), "trim")
+        return call(name, self.bind(operand), *([self._string(characters)] if characters else []))
+
     def _clock(self, name: Token) -> Expr:
-        return call(name.lower())
+        return call(lookup(name).name)
 
     def _lambda(self, head: Token, body: Node) -> Expr:
         names = re.findall(r"\w+", head)
@@ -289,7 +293,8 @@ class Binder:
 
 
 def _type_name(node: Node) -> TypeName:
-    name, parameters = node.children
+    name, parameters, suffix = node.children
+    name = WITH_ZONE if name.lower() == "timestamp" and suffix else name
     inner = parameters.children if parameters else []
     sizes = tuple(whole_number(size) for size in inner if isinstance(size, Token))
     return TypeName(name.lower(), sizes, tuple(_type_name(element) for element in inner if isinstance(element, Node)))

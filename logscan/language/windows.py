@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
 from lark import Token
 
 from logscan.errors import did_you_mean
+from logscan.functions.times import as_time, checked_unit
 from logscan.language.syntax import Node, blamed_on, refuse, unquote
 from logscan.plan import types
 from logscan.plan.expressions import AggregateCall, Expr, Frame, WindowCall
@@ -25,10 +27,15 @@ def over(binder: Binder, node: Node, named: Mapping[str, Node], ignore_nulls: bo
     partition_by, order_by, frame_node = _clauses(node.children[0], named)
     frame = _frame(frame_node) if frame_node else None
     partition = tuple(canonical(value) for value in binder.bind_all(partition_by))
-    if frame_node and frame and frame.unit == "RANGE" and (frame.start[0].isdigit() or frame.end[0].isdigit()):
+    if (
+        frame_node
+        and frame
+        and frame.unit == "RANGE"
+        and not all(bound.startswith(("UNB", "CUR")) for bound in frame[1:])
+    ):
         if not order_by or len(order_by.children) != 1:
             raise refuse("A range with a distance needs exactly one order by key.", frame_node)
-        order = binder.sort_keys(order_by, lambda key: _as_distance(binder, key))
+        order = binder.sort_keys(order_by, lambda key: _as_distance(binder, key, "INTERVAL" in frame.start + frame.end))
     else:
         order = binder.sort_keys(order_by)
 
@@ -58,16 +65,29 @@ def _clauses(window: Node | Token, named: Mapping[str, Node]) -> list[Node | Non
 
 def _frame(node: Node) -> Frame:
     unit, *bounds = node.children
-    start, end = [*(" ".join(bound.children).upper() for bound in bounds), "CURRENT ROW"][:2]
-    sides = [("PRECEDING", "ROW", "FOLLOWING").index(bound.split()[1]) for bound in (start, end)]
+    start, end = [*(_bound(bound) for bound in bounds), "CURRENT ROW"][:2]
+    sides = [("PRECEDING", "ROW", "FOLLOWING").index(bound.split()[-1]) for bound in (start, end)]
     if sides[0] > sides[1] or start == "UNBOUNDED FOLLOWING" or end == "UNBOUNDED PRECEDING":
         raise refuse("This frame ends before it starts.", node)
-    if unit.upper() != "RANGE" and any(token.type == "NUMBER" and not token.isdigit() for token in node.tokens()):
+    if unit.upper() != "RANGE" and any(
+        token.type in ("NUMBER", "STRING") and not token.isdigit() for token in node.tokens()
+    ):
         raise refuse(f"A frame of {unit} needs whole numbers.", node)
     return Frame(unit.upper(), start, end)
 
 
-def _as_distance(binder: Binder, key: Node) -> Expr:
+def _bound(node: Node) -> str:
+    if node.children[0].type != "INTERVAL_OPEN":
+        return " ".join(node.children).upper()
+    _, amount, unit, side = node.children
+    if not re.fullmatch(r"\d{1,8}", unquote(amount), re.ASCII):
+        raise refuse("An interval's amount is a whole number, as in interval '5' minute.", amount)
+    return f"INTERVAL {unquote(amount)} {checked_unit(unit)} {side}".upper()
+
+
+def _as_distance(binder: Binder, key: Node, is_time: bool) -> Expr:
     value = binder.bind(key)
     with blamed_on(key):
+        if is_time:
+            return as_time(value)
         return value if value.type == types.BIGINT else expect(value, types.DOUBLE, "The key of a range")

@@ -10,6 +10,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from logscan.errors import QueryError
 from logscan.output.layout import Layout
 from logscan.plan import types
 from logscan.plan.types import Type
@@ -56,9 +57,12 @@ def _first_wins(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 def _values(column: pa.Array, type_: Type) -> list[Any]:
-    values: list[Any] = column.to_pylist()
     convert = _converter(type_)
-    return [None if value is None else convert(value) for value in values] if convert else values
+    try:
+        values: list[Any] = column.to_pylist()
+        return [None if value is None else convert(value) for value in values] if convert else values
+    except OverflowError:
+        raise QueryError("A time in the result is outside Python's years 1 to 9999. Cast it to varchar.") from None
 
 
 def _converter(type_: Type) -> Callable[[Any], Any] | None:

@@ -6,13 +6,16 @@ passes it on, so that the reader can hand over its rows or notice that it should
 
 from __future__ import annotations
 
+import bz2
 import itertools
+import lzma
 import re
 import sys
 from collections.abc import Callable, Generator, Iterator
 from dataclasses import dataclass
 from typing import Protocol
 
+import lz4.frame
 from isal import igzip_lib
 
 from logscan.scanner.storage import Unreadable
@@ -55,8 +58,11 @@ _CODECS = (
         rb"\x28(\xb5\x2f\xfd|(\xb5\x2f?)?\Z)|[\x50-\x5f]\x2a\x4d\x18",
         lambda: zstd.ZstdDecompressor(options=_ZSTD_LONGEST_WINDOW),
     ),
+    _Codec("bzip2", rb"BZh[1-9](1AY&SY|\x17rE8P)", bz2.BZ2Decompressor),
+    _Codec("xz", rb"\xfd7zXZ\x00", lzma.LZMADecompressor),
+    _Codec("lz4", rb"\x04\x22\x4d\x18", lz4.frame.LZ4FrameDecompressor),
 )
-_DAMAGE: tuple[type[Exception], ...] = (igzip_lib.IsalError, zstd.ZstdError)  # type: ignore[assignment]
+_DAMAGE: tuple[type[Exception], ...] = (igzip_lib.IsalError, zstd.ZstdError, OSError, lzma.LZMAError, RuntimeError)  # type: ignore[assignment]
 
 
 def decompressed(chunks: Iterator[bytes]) -> Iterator[bytes]:
@@ -107,7 +113,7 @@ def _members(codec: _Codec, chunks: Iterator[bytes]) -> Iterator[bytes]:
                 yield window
             chunk = b""
             if member.eof:
-                chunk, member = member.unused_data, None
+                chunk, member = member.unused_data or b"", None
             elif member.needs_input and len(window) < WINDOW_BYTES:
                 break
     if member is not None:

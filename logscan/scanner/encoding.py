@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import codecs
 import re
 from collections.abc import Iterator
 
@@ -10,10 +11,7 @@ from logscan.scanner.storage import Unreadable
 
 _HEAD_BYTES = 4096
 _NOT_READ = {
-    "bzip2": rb"BZh[1-9](1AY&SY|\x17rE8P)",
-    "xz": rb"\xfd7zXZ\x00",
-    "lz4": rb"\x04\x22\x4d\x18",
-    "UTF-16 text": rb"\xff\xfe|\xfe\xff",
+    "UTF-16 with no byte order mark": rb"([\t-~]\x00){6}|(\x00[\t-~]){6}",
     "a zip archive": rb"PK\x03\x04",
     "a tar archive": rb"(?s).{257}ustar",
     "Parquet": rb"PAR1[\x00-\x1f]",
@@ -22,8 +20,10 @@ _NOT_READ = {
 _CONTROL_BYTES = bytes(set(range(32)) - set(b"\a\b\t\n\v\f\r\x1b"))
 
 
-def as_lines(chunks: Iterator[bytes]) -> Iterator[bytes]:
+def as_utf8(chunks: Iterator[bytes]) -> Iterator[bytes]:
     head, chunks = yield from peek(chunks, _HEAD_BYTES)
+    if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        head, chunks = yield from peek(_from_utf16(chunks), _HEAD_BYTES)
     for name, magic in _NOT_READ.items():
         if re.match(magic, head):
             raise Unreadable(f"it is {name}, which logscan does not read")
@@ -32,6 +32,13 @@ def as_lines(chunks: Iterator[bytes]) -> Iterator[bytes]:
     if b"\r" in head[:-1] and b"\n" not in head:
         chunks = (chunk.replace(b"\r", b"\n") for chunk in chunks)
     yield from chunks
+
+
+def _from_utf16(chunks: Iterator[bytes]) -> Iterator[bytes]:
+    decoder = codecs.getincrementaldecoder("utf-16")("replace")
+    for chunk in chunks:
+        yield decoder.decode(chunk).encode()
+    yield decoder.decode(b"", final=True).encode()
 
 
 def _is_binary(head: bytes) -> bool:

@@ -33,14 +33,13 @@ def check_time_format(pattern: str) -> None:
         raise UsageError("The time format is strptime's, as in '%d.%m.%Y %H:%M:%S'. Unix times need none.")
 
 
-def time_spec(request: ScanRequest) -> _kernel.TimeSpec | None:
-    """None if the query has no use for times, which are then never parsed."""
-    if request.period == ALL_TIME and not any(field.form in (Form.TIME, Form.NANOS) for _, field in request.columns):
-        return None
+def time_spec(request: ScanRequest) -> _kernel.TimeSpec:
+    """It has no names if the query has no use for times, which are then never parsed."""
+    is_needed = request.period != ALL_TIME or any(field.form in (Form.TIME, Form.NANOS) for _, field in request.columns)
     field, pattern, zone = request.options.time_field, request.options.time_format, request.options.zone
     names = [[(part, False) for part in name.split(".")] for name in ([field] if field else USUAL_NAMES)]
     start, end = (None if bound is None else _kernel.Instant(*divmod(bound, NANOS)) for bound in request.period)
-    return _kernel.TimeSpec(names, bool(field), pattern or "", zone_changes(zone), start, end)
+    return _kernel.TimeSpec(names * is_needed, bool(field), pattern or "", zone_changes(zone), start, end)
 
 
 def latest_time(log_object: LogObject) -> int:

@@ -9,8 +9,9 @@ from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Generic, NamedTuple, TypeVar
 
+from logscan.scanner._kernel import BlockSpec
+
 MAX_SAMPLES = 16
-SAMPLE_BYTES = 64 * 1024
 
 
 T = TypeVar("T")
@@ -58,7 +59,13 @@ class Meter:
     not_numbers: Counter[str] = field(default_factory=Counter)
     spellings: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
     """For each name as the statement wrote it, the spellings that the events had."""
-    samples: list[bytes] = field(default_factory=list)
+    skipped: Counter[str] = field(default_factory=Counter)
+    """Objects, by the end of the sentence "They were skipped …"."""
+    formats: Counter[str] = field(default_factory=Counter)
+    misfits: Counter[str] = field(default_factory=Counter)
+    """For each format, the lines that did not fit it."""
+    notes: list[str] = field(default_factory=list)
+    samples: list[tuple[BlockSpec, bytes]] = field(default_factory=list)
     """The first bytes of a few objects, unfiltered, from which to suggest names."""
     lock: threading.Lock = field(default_factory=threading.Lock)
 
@@ -84,6 +91,17 @@ class Meter:
             self.spellings[name] |= spellings
             self.not_numbers[name] += not_numbers
 
-    def offer_sample(self, window: bytes) -> None:
-        if len(self.samples) < MAX_SAMPLES:
-            self.samples.append(window[:SAMPLE_BYTES])
+    def skip(self, reason: str) -> None:
+        with self.lock:
+            self.skipped[reason] += 1
+
+    def begin_object(self, format: str, block: BlockSpec, head: bytes) -> None:
+        with self.lock:
+            self.objects_read += 1
+            self.formats[format] += 1
+            if len(self.samples) < MAX_SAMPLES or self.formats[format] == 1:
+                self.samples.append((block, head))
+
+    def add_misfits(self, format: str, count: int) -> None:
+        with self.lock:
+            self.misfits[format] += count

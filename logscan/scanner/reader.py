@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import time
+from codecs import BOM_UTF8
 from collections.abc import Generator, Iterable, Iterator
+from typing import TypeVar
 
 import pyarrow as pa
 
@@ -11,9 +13,10 @@ from logscan.channel import Stop
 from logscan.plan.expressions import Form, dotted
 from logscan.report import Problem
 from logscan.scanner import _kernel, strings
-from logscan.scanner.codecs import decompressed
-from logscan.scanner.encoding import as_lines
+from logscan.scanner.codecs import decompressed, peek
+from logscan.scanner.encoding import as_utf8
 from logscan.scanner.event_time import latest_time, time_spec
+from logscan.scanner.formats import HEAD_BYTES, Format, Head, detect
 from logscan.scanner.meter import Meter, Timed
 from logscan.scanner.prefetch import Block
 from logscan.scanner.request import ScanRequest
@@ -22,6 +25,8 @@ from logscan.scanner.storage import Unreadable
 MAX_EVENT_BYTES = 256 * 1024 * 1024
 BATCH_BYTES = 4 * 1024 * 1024
 BATCH_SECONDS = 0.05
+
+T = TypeVar("T")
 
 _KERNEL_FORMS = {
     Form.TEXT: (_kernel.Form.TEXT, strings.TEXT),
@@ -32,7 +37,7 @@ _KERNEL_FORMS = {
     Form.TIME: (_kernel.Form.TIME, pa.int64()),
     Form.NANOS: (_kernel.Form.NANOS, pa.int64()),
     Form.LINE: (_kernel.Form.LINE, strings.TEXT),
-    Form.EVENT: (_kernel.Form.LINE, strings.TEXT),
+    Form.EVENT: (_kernel.Form.EVENT, strings.TEXT),
     Form.SOURCE: (_kernel.Form.SOURCE, strings.TEXT),
     Form.BLOCK: (_kernel.Form.BLOCK, pa.int64()),
     Form.POSITION: (_kernel.Form.POSITION, pa.int64()),
@@ -41,6 +46,16 @@ _KERNEL_FORMS = {
 
 def batch_schema(request: ScanRequest) -> pa.Schema:
     return pa.schema([(name, _KERNEL_FORMS[field.form][1]) for name, field in request.columns])
+
+
+def sample_events(meter: Meter) -> pa.Array:
+    """Some whole events from the objects that a query read, whatever its filters."""
+    scanner = _kernel.Scanner([(_kernel.Form.EVENT, ())], (), MAX_EVENT_BYTES, time_spec(ScanRequest(())))
+    for block, head in meter.samples:
+        scanner.begin(block)
+        scanner.feed(head)
+        scanner.finish(False)
+    return pa.record_batch(strings.Exported(pa.schema([("event", strings.TEXT)]), scanner.take())).column(0)
 
 
 class BlockReader:
@@ -71,42 +86,81 @@ class BlockReader:
         return self._flush()
 
     def _read_block(self, block: Block) -> Generator[pa.RecordBatch, None, list[str]]:
-        self._scanner.set_block(block.number, block.object.url, latest_time(block.object))
-        reasons: list[str] = []
-        is_first = True
+        """Returns the reasons why it was not read whole."""
         chunks = Timed(block.download)
-        windows = Timed(as_lines(decompressed(chunks)))
-        events, extracting = 0, 0.0
+        windows = Timed(as_utf8(decompressed(chunks)))
+        try:
+            head, rest = yield from self._while_waiting(peek(windows, HEAD_BYTES))
+            if not head:
+                next(filter(None, rest), None)  # Raises if the object is not merely empty.
+                return []
+            options = self._request.options
+            format = detect(
+                Head(head.removeprefix(BOM_UTF8), block.object.key, options.time_format or ""), options.format
+            )
+            if not format.reader:
+                self._meter.skip(f"as {format.name}s")
+                return []
+            spec = self._block_spec(block, format)
+            self._meter.begin_object(format.name, spec, head)
+            self._scanner.begin(spec)
+            return (yield from self._scan(rest, format))
+        except Unreadable as error:
+            return [str(error)]
+        finally:
+            block.download.close()
+            self._meter.record("fetch", 0, 0, chunks.seconds)
+            self._meter.record("decompress", 0, 0, windows.seconds - chunks.seconds)
+
+    def _while_waiting(self, heartbeats: Generator[bytes, None, T]) -> Generator[pa.RecordBatch, None, T]:
+        """Earlier blocks' rows still go out while the next is slow to start."""
+        while True:
+            try:
+                next(heartbeats)
+            except StopIteration as end:
+                result: T = end.value
+                return result
+            self._stop.check()
+            yield from self._flush() if self._is_due() else ()
+
+    def _block_spec(self, block: Block, format: Format) -> _kernel.BlockSpec:
+        # Folder fields are not in an event's bytes, so if they may hold a needle the filter must not be used.
+        folders = " ".join(text for pair in block.object.fields for text in pair).lower()
+        needles = (needle.text.lower() for clause in self._request.byte_filter for needle in clause)
+        is_filtered = not folders or (
+            folders.isascii() and "\\" not in folders and not any(n in folders for n in needles)
+        )
+        details = _kernel.FormatSpec(*format[1:])
+        return _kernel.BlockSpec(
+            block.number, block.object.url, latest_time(block.object), details, block.object.fields, is_filtered
+        )
+
+    def _scan(self, windows: Iterator[bytes], format: Format) -> Generator[pa.RecordBatch, None, list[str]]:
+        scanner = self._scanner
+        reasons: list[str] = []
+        events, seconds = 0, 0.0
         try:
             for window in windows:
                 self._stop.check()
-                if window:
-                    started = time.perf_counter()
-                    self._scanner.feed(window)
-                    extracting += time.perf_counter() - started
-                    self._meter.add_scanned(len(window), found := self._scanner.take_event_count())
-                    events += found
-                    if is_first:
-                        self._meter.add(objects_read=1)
-                        self._meter.offer_sample(window)
-                    is_first = False
+                started = time.perf_counter()
+                scanner.feed(window)
+                seconds += time.perf_counter() - started
+                self._meter.add_scanned(len(window), found := scanner.take_event_count())
+                events += found
                 if self._is_due():
                     yield from self._flush()
         except Unreadable as error:
             reasons.append(str(error))
         finally:
-            block.download.close()
-            self._meter.record("fetch", 0, 0, chunks.seconds)
-            self._meter.record("decompress", 0, 0, windows.seconds - chunks.seconds)
-            self._meter.record((self._name, "extract"), events, 0, extracting)
-        too_long = self._scanner.finish(bool(reasons))
-        self._meter.add(
-            events_scanned=(found := self._scanner.take_event_count()),
-            events_without_time=self._scanner.take_untimed_count(),
-        )
-        self._meter.record((self._name, "extract"), found, 0, 0)
+            too_long, is_unfinished = scanner.finish(bool(reasons))
+            self._meter.add(
+                events_scanned=(found := scanner.take_event_count()), events_without_time=scanner.take_untimed_count()
+            )
+            self._meter.add_misfits(format.name, scanner.take_misfit_count())
+            self._meter.record((self._name, "extract"), events + found, 0, seconds)
         limit = f"{MAX_EVENT_BYTES >> 20} MiB"
-        return [f"the event at byte {position:,} is over the limit of {limit}" for position in too_long] + reasons
+        oversized = [f"the event at byte {position:,} is over the limit of {limit}" for position in too_long]
+        return oversized + reasons + ["its JSON is cut short"] * is_unfinished
 
     def _is_due(self) -> bool:
         if self._scanner.nbytes >= BATCH_BYTES or (self._rows_due and self._scanner.rows >= self._rows_due):

@@ -9,6 +9,8 @@ from typing import NamedTuple
 from logscan.plan.expressions import Field
 from logscan.plan.nodes import ALL_TIME, Period
 
+DEFAULT_SLACK_SECONDS = 2 * 3600
+
 
 class Needle(NamedTuple):
     text: str
@@ -25,6 +27,10 @@ class ReadOptions(NamedTuple):
     time_field: str | None = None
     time_format: str | None = None
     zone: tzinfo = UTC
+    format: str | None = None
+    exclude: tuple[str, ...] = ()
+    slack: int = DEFAULT_SLACK_SECONDS
+    """How far an event's time may be from its folder's date."""
 
 
 @dataclass(frozen=True)

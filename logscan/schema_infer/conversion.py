@@ -15,6 +15,10 @@ EXACT_DOUBLE_LIMIT = 2**53
 _CAST = Template("CAST($0 AS $T)")
 _AS_IS = Template("$0")
 _NUMBER_TEXT = Template("coalesce(CAST($0.i AS VARCHAR), CAST($0.d AS VARCHAR))")
+_DOUBLE_TEXT = Template(
+    "replace(replace(replace(CAST($0 AS VARCHAR), 'inf', 'Infinity'), '-nan', 'nan'), 'nan', 'NaN')"
+)
+_AS_TEXT = {NUMBER: _NUMBER_TEXT, DOUBLE: _DOUBLE_TEXT, VARCHAR: _AS_IS, types.JSON: _AS_IS}
 _FROM_INTEGER = Template("CASE WHEN $0 IS NOT NULL THEN CAST(struct_pack(d := $0, i := $0) AS $T) END")
 _FROM_FRACTION = Template("CASE WHEN $0 IS NOT NULL THEN CAST(struct_pack(d := $0, i := NULL) AS $T) END")
 
@@ -84,7 +88,7 @@ def convert(value: Expr, target: Type) -> Expr:
     if source == UNCAST and types.is_numeric(target):
         return convert(read_number(value), target)
     if target == UNCAST:
-        template = _NUMBER_TEXT if source == NUMBER else _AS_IS if source in (VARCHAR, types.JSON) else _CAST
+        template = _AS_TEXT.get(source, _CAST)
     elif target == NUMBER and source.digits[1:] == (0,):
         template = _FROM_INTEGER
     elif source == UNKNOWN or source.elements:

@@ -26,6 +26,7 @@ const std::vector<ColumnSpec> kColumns = {
     {Form::kLine, {}},
     {Form::kText, {{"a", false}}},
     {Form::kText, {{"a", false}, {"b", true}}},
+    {Form::kEvent, {}},
     {Form::kText, {{"message", false}}},
     {Form::kWords, {}},
     {Form::kMember, {{"a", false}}},
@@ -33,14 +34,31 @@ const std::vector<ColumnSpec> kColumns = {
     {Form::kNumber, {{"a", false}}},
     {Form::kPosition, {}},
 };
-constexpr size_t kTextColumns = 5;
+constexpr size_t kTextColumns = 6;
+
+const FormatSpec kFormats[] = {
+    {"lines", {}, "", ""},
+    {"json", {}, "", "", 0, true},
+    {"json", {"Records"}, "", ""},
+    {"cloudwatch", {}, "", ""},
+    {"otlp", {}, "", ""},
+    {"docker", {}, "", ""},
+    {"cri", {}, "", ""},
+    {"access", {"c=address:a,b", "user", "time", "=request:m,message,v,p,q"}, "time", ""},
+    {"headed", {}, "time", ""},
+    {"headed", {}, "start", " "},
+    {"csv", {}, "", ", ", 1},
+    {"logfmt", {}, "t", ""},
+    {"syslog", {}, "", ""},
+    {"timed", {}, "", ""},
+};
 
 using Row = std::vector<std::string>;
 
 // Each window is a heap block of its own, so that a read past its end is caught.
-std::vector<Row> scan(string_view data, size_t window, const Clauses& clauses) {
+std::vector<Row> scan(string_view data, size_t window, const FormatSpec& format, const Clauses& clauses) {
   Scanner scanner(kColumns, clauses, 1024, TimeSpec{{{{"a", false}}}, false, "", {{0, 3600}}, {}, {}});
-  scanner.set_block(0, "", 1767225600);
+  scanner.begin({0, "", 1767225600, format, {{"dt", "1"}}});
   for (size_t at = 0; at < data.size(); at += window) {
     string_view piece = data.substr(at, window);
     std::vector<char> copy(piece.begin(), piece.end());
@@ -60,7 +78,7 @@ std::vector<Row> scan(string_view data, size_t window, const Clauses& clauses) {
 
 std::vector<Row> matching(std::vector<Row> rows) {
   auto misses = [](const Row& row) {
-    return std::none_of(row.begin(), row.end(), [](std::string text) {
+    return std::none_of(row.begin(), row.begin() + 3, [](std::string text) {
       bool exact = text.find("fail") != std::string::npos;
       std::transform(text.begin(), text.end(), text.begin(), fold);
       return exact || text.find("a/b") != std::string::npos;
@@ -73,13 +91,14 @@ std::vector<Row> matching(std::vector<Row> rows) {
 }  // namespace
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* bytes, size_t size) {
-  if (size < 2) return 0;
+  if (size < 3) return 0;
   size_t window = 1 + bytes[0];
-  string_view data(reinterpret_cast<const char*>(bytes) + 1, size - 1);
+  string_view data(reinterpret_cast<const char*>(bytes) + 2, size - 2);
+  const FormatSpec& format = kFormats[bytes[1] % std::size(kFormats)];
 
-  std::vector<Row> rows = scan(data, data.size(), {});
-  require(rows == scan(data, window, {}), "windows change no row");
-  require(matching(rows) == matching(scan(data, window, {{{"fail", false}, {"A/b", true}}})), "no match is lost");
+  std::vector<Row> rows = scan(data, data.size(), format, {});
+  require(rows == scan(data, window, format, {}), "windows change no row");
+  require(matching(rows) == matching(scan(data, window, format, {{{"fail", false}, {"A/b", true}}})), "no match is lost");
 
   Buffer scratch, copied;
   MemberWriter writer(Style::kStrict, "", {{"omitted", std::nullopt}}), editor(Style::kVerbatim, "p", {});
@@ -89,12 +108,12 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* bytes, size_t size) {
   for (const Row& row : rows) {
     for (const std::string& text : row) require(is_utf8(text), "values are UTF-8");
     Buffer json;
-    writer.append(json.append("{\"\":0"), row[0]);
+    writer.append(json.append("{\"\":0"), row[3]);
     require(is_utf8(json.append("}")), "JSON is UTF-8");
     // The copier refuses what is nested to its own limit, so the outer object must leave room.
-    require(row[0].size() > kMaxOutputDepth || StrictCopier().append(copied, json), "events are written as JSON");
-    census.add(row[0]);
-    append_object(copied, [&] { editor.append(copied, row[0]), flattener.append(copied, row[0]); });
+    require(row[3].size() > kMaxOutputDepth || StrictCopier().append(copied, json), "events are written as JSON");
+    census.add(row[3]);
+    append_object(copied, [&] { editor.append(copied, row[3]), flattener.append(copied, row[3]); });
   }
   for (const Census::Entry& entry : census.entries()) {
     for (const std::string& sample : entry.samples) require(is_utf8(sample), "samples are UTF-8");

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from logscan.errors import StatementError
 from logscan.functions import call, re2
 from logscan.functions.arrays import each
-from logscan.functions.json import children, field_in, path_steps
+from logscan.functions.json import children, field_in, path_steps, to_json
 from logscan.functions.table import kernel_call
 from logscan.language.scope import SYSTEM_FIELDS
 from logscan.language.spl.document import ABSENT, Document, Merged, first_present
@@ -17,6 +17,7 @@ from logscan.plan import types
 from logscan.plan.edits import Pattern
 from logscan.plan.expressions import Call, Column, Expr, FieldName, NamePart, Template, dotted, integer, text
 from logscan.plan.nodes import Unnest
+from logscan.schema_infer.conversion import convert
 
 _TEXTS = types.array_of(types.UNCAST)
 _NAMES_AND_VALUES_AS_EVENT = (
@@ -133,7 +134,11 @@ def _parse_csv(document: Document, arguments: Arguments) -> Document:
 
 
 def _expand_values(document: Document, arguments: Arguments) -> Document:
-    source, path = _source(document, arguments), text(arguments.options.get("path", "$"))
+    value = document.resolve(arguments.fields[0][0])
+    if not (value.type.elements or types.is_text(value.type) or value.type == types.JSON):
+        return document
+    source = convert(to_json(value) if value.type.elements else value, types.UNCAST)
+    path = text(arguments.options.get("path", "$"))
     limit = arguments.options.get("limit", "")
     if limit and not (limit.isdecimal() and 0 < int(limit) < 10**9):
         raise StatementError("-limit must be a whole number above zero.")
@@ -153,7 +158,7 @@ def _expand_values(document: Document, arguments: Arguments) -> Document:
         """An event with nothing to expand passes on as it was."""
         return call("if", call("is null", position), otherwise, expanded)
 
-    old = document.resolve(output)
+    old = source if document.resolve(output) == value else document.resolve(output)
     fields = [(output, if_expanded(element, first_present(old) if types.is_text(old.type) else ABSENT))]
     if dotted(output).lower() != dotted(name).lower() and "keep" not in arguments.options:
         fields.append((name, if_expanded(ABSENT, source)))

@@ -7,7 +7,7 @@
 namespace logscan {
 
 struct TimeSpec {
-  std::vector<FieldName> names;  // in order of preference
+  std::vector<FieldName> names;  // in order of preference; none if no time is needed
   bool named_by_user = false;
   std::string pattern;
   Zone zone;
@@ -21,13 +21,16 @@ class EventTime {
   }
 
   TimeParser& parser() { return parser_; }
+  bool is_needed() const { return !fields_.empty(); }
   bool has_range() const { return spec_.start || spec_.end; }
   bool in_range(Instant time) const {
     return !(spec_.start && time < *spec_.start) && (!spec_.end || time < *spec_.end);
   }
 
-  // The finder must have just read this event.
-  std::optional<Instant> of(string_view event, const FieldFinder& finder) {
+  // The finder must have just read this event. `own` is where its format keeps the time, if anywhere.
+  std::optional<Instant> of(string_view own, string_view line, const FieldFinder& finder) {
+    if (std::optional<Instant> time = own.empty() || spec_.named_by_user ? std::nullopt : parser_.value(own))
+      return time;
     std::optional<Instant> doubtful;
     for (size_t index : fields_) {
       const auto& field = finder.fields()[index];
@@ -36,7 +39,7 @@ class EventTime {
       if (time && std::abs(time->seconds) >= kLeastPlausible) return time;
       if (!doubtful) doubtful = time;
     }
-    return doubtful || spec_.named_by_user ? doubtful : parser_.line_start(event);
+    return doubtful || spec_.named_by_user ? doubtful : parser_.line_start(line);
   }
 
  private:

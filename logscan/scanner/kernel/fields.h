@@ -55,7 +55,9 @@ class FieldFinder {
   }
 
   // The fields' values then point into the event, or into this finder, until the next call.
-  void find(string_view event) {
+  // The first `pinned` members win over later ones even if those have the exact spelling.
+  void find(string_view event, size_t pinned = 0) {
+    pinned_ = pinned;
     if (fields_.empty()) return;
     for (Field& field : fields_) field.match = Field::Match::kNone;
     unsettled_ = fields_.size(), scratch_used_ = 0;
@@ -66,6 +68,15 @@ class FieldFinder {
                     [&](Node& node, const Route& route) { settle(node, line, route); });
     }
     for (Field& field : fields_) note_spelling(field);
+  }
+
+  // Whether a top-level key could lead to any field.
+  bool could_match(string_view key) const {
+    const Node& root = nodes_[0];
+    if (!(root.key_sizes & size_bit(key))) return repair_keys_;
+    const auto& bucket = root.buckets[hash_folded(key) & (root.buckets.size() - 1)];
+    return repair_keys_ ||
+           std::any_of(bucket.begin(), bucket.end(), [&](const Edge& e) { return equal_folded(e.key, key); });
   }
 
   const std::vector<Field>& fields() const { return fields_; }
@@ -147,7 +158,7 @@ class FieldFinder {
       bool exact = equal_short(edge.key, key);
       if (!exact && !matches_folded(edge, key)) continue;
       if (std::exchange(exact ? edge.exact_visit : edge.folded_visit, visit) == visit) continue;
-      take(nodes_[edge.target], Route{key, exact && (!outer || outer->exact), outer});
+      take(nodes_[edge.target], Route{key, outer ? exact && outer->exact : exact || pinned_, outer});
     }
   }
 
@@ -172,6 +183,7 @@ class FieldFinder {
         // An object that is cut still has the members that ended before the cut.
         walk(target, ended && value.kind == Kind::kString ? object_in_string(value, new_scratch()) : rest, &route);
       });
+      pinned_ -= pinned_ && !outer;
       if (!taken) scratch_used_ = scratch_before;
     } while (unsettled_ && members.next_key(key, *(guess += guess != &node.guesses.back())));
     return true;
@@ -212,7 +224,7 @@ class FieldFinder {
   std::vector<Node> nodes_;
   std::vector<Field> fields_;
   std::deque<Buffer> scratch_;  // unescaped strings that this event's values point into
-  size_t scratch_used_ = 0, unsettled_ = 0;
+  size_t scratch_used_ = 0, unsettled_ = 0, pinned_ = 0;
   uint64_t visits_ = 0;
   bool repair_keys_ = false;  // a name holds U+FFFD, so it may match a key that is not UTF-8
 };

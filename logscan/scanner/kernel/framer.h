@@ -8,7 +8,7 @@
 
 namespace logscan {
 
-// The sink has begin_window(text), then line(text, position) for each non-blank line in that text.
+// The sink has begin_window(text), then line(text, position) or blank_line() for each line in that text.
 class LineFramer {
  public:
   explicit LineFramer(size_t max_line) : max_line_(max_line) {}
@@ -76,7 +76,7 @@ class LineFramer {
     // Files joined end to end have a byte order mark in the middle, so any line may start with one.
     if (line.size() >= 3 && std::memcmp(line.data(), "\xEF\xBB\xBF", 3) == 0) line.remove_prefix(3);
     while (!line.empty() && line.back() == '\r') line.remove_suffix(1);
-    if (skip_space(line.data(), end_of(line)) != end_of(line)) sink.line(line, position);
+    skip_space(line.data(), end_of(line)) == end_of(line) ? sink.blank_line() : sink.line(line, position);
   }
 
   size_t max_line_;

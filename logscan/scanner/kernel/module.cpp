@@ -54,7 +54,7 @@ nb::capsule field_values(const nb::capsule& events, const std::vector<FieldName>
   std::vector<ColumnSpec> specs;
   for (const FieldName& name : names) specs.emplace_back(as_members ? Form::kMember : Form::kText, name);
   Extractor extractor(specs);
-  visit_strings(events, [&](Text event) { extractor.add(event.value_or("{}"), 0); });
+  visit_strings(events, [&](Text event) { extractor.add({"", event.value_or("{}"), 0}); });
   return to_capsule(extractor.take());
 }
 
@@ -209,6 +209,7 @@ NB_MODULE(_kernel, m) {
       .value("NUMBER", Form::kNumber)
       .value("MEMBER", Form::kMember)
       .value("LINE", Form::kLine)
+      .value("EVENT", Form::kEvent)
       .value("WORDS", Form::kWords)
       .value("TIME", Form::kTime)
       .value("NANOS", Form::kNanos)
@@ -220,20 +221,33 @@ NB_MODULE(_kernel, m) {
   nb::class_<TimeSpec>(m, "TimeSpec")
       .def(nb::init<std::vector<FieldName>, bool, std::string, Zone, std::optional<Instant>, std::optional<Instant>>());
 
+  nb::class_<FormatSpec>(m, "FormatSpec")
+      .def(nb::init<std::string, std::vector<std::string>, std::string, std::string, int64_t, bool>());
+  nb::class_<BlockSpec>(m, "BlockSpec")
+      .def(nb::init<int64_t, std::string, int64_t, FormatSpec, std::vector<std::pair<std::string, std::string>>,
+                    bool>());
+
   nb::class_<Scanner>(m, "Scanner")
-      .def(nb::init<const std::vector<ColumnSpec>&, const Clauses&, size_t, const std::optional<TimeSpec>&>())
-      .def("set_block", &Scanner::set_block)
+      .def(nb::init<const std::vector<ColumnSpec>&, const Clauses&, size_t, const TimeSpec&>())
+      .def("begin", &Scanner::begin)
       .def("feed",
            [](Scanner& scanner, const nb::bytes& window) {
              string_view text(window.c_str(), window.size());
              nb::gil_scoped_release release;
              scanner.feed(text);
            })
-      .def("finish", &Scanner::finish, nb::call_guard<nb::gil_scoped_release>())
+      .def(
+          "finish",
+          [](Scanner& scanner, bool cut) {
+            Damage damage = scanner.finish(cut);
+            return std::pair(damage.oversized, damage.is_unfinished);
+          },
+          nb::call_guard<nb::gil_scoped_release>())
       .def_prop_ro("rows", &Scanner::rows)
       .def_prop_ro("nbytes", &Scanner::bytes)
       .def("take", [](Scanner& scanner) { return to_capsule(scanner.take()); })
       .def("take_event_count", &Scanner::take_event_count)
+      .def("take_misfit_count", &Scanner::take_misfit_count)
       .def("take_untimed_count", &Scanner::take_untimed_count)
       .def("take_observations", &Scanner::take_observations);
 
@@ -254,5 +268,10 @@ NB_MODULE(_kernel, m) {
   m.def("repaired", &repaired);
   m.def("address_bits", [](const nb::capsule& strings) { return map_strings(strings, append_address_bits); });
   m.def("address_text", [](const nb::capsule& strings) { return map_strings(strings, append_address_text); });
+  m.def("starts_with_time", [](const nb::bytes& line, std::string pattern) {
+    TimeParser parser(std::move(pattern), {});
+    parser.set_latest(4'000'000'000);
+    return parser.line_start({line.c_str(), line.size()}).has_value();
+  });
   m.def("census", &census);
 }

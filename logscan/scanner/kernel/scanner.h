@@ -1,181 +1,123 @@
-// Raw bytes in, columns out: frames lines, applies the byte filter and extracts fields while the bytes are in cache.
+// Raw bytes in, columns out: frames events, applies the byte filter and extracts fields while the bytes are in cache.
 #pragma once
 
-#include "arrow.h"
+#include <stdexcept>
+
 #include "byte_filter.h"
-#include "documents.h"
-#include "event_time.h"
-#include "framer.h"
+#include "extractor.h"
+#include "formats/access.h"
+#include "formats/container.h"
+#include "formats/csv.h"
+#include "formats/headed.h"
+#include "formats/logfmt.h"
+#include "formats/multiline.h"
+#include "formats/wrapped.h"
 
 namespace logscan {
 
-enum class Form { kText, kNumber, kMember, kLine, kWords, kTime, kNanos, kSource, kBlock, kPosition };
-
-// The name matters only to the text, number and member forms.
-using ColumnSpec = std::pair<Form, FieldName>;
-
-// Builds the requested columns, a row for each event.
-class Extractor {
- public:
-  explicit Extractor(const std::vector<ColumnSpec>& specs, const std::optional<TimeSpec>& time = {}) {
-    for (const auto& [form, name] : specs) {
-      outputs_.push_back({form, is_named(form) ? finder_.add(name) : 0, empty_column(form)});
-    }
-    if (time) time_.emplace(*time, finder_);
-  }
-
-  // No event of the block is later than `latest`, which gives a year to times that have none.
-  void set_block(int64_t number, std::string source, int64_t latest) {
-    block_ = number, source_ = std::move(source);
-    if (time_) time_->parser().set_latest(latest);
-  }
-
-  void add(string_view event, int64_t position) {
-    finder_.find(event);
-    std::optional<Instant> time;
-    if (time_) {
-      untimed_ += !(time = time_->of(event, finder_));
-      if (time_->has_range() && !(time && time_->in_range(*time))) return;
-    }
-    for (Output& output : outputs_) {
-      Column& column = output.column;
-      switch (output.form) {
-        case Form::kText: {
-          const auto& field = finder_.fields()[output.field];
-          if (field.present()) field.value.append_to(column.data);
-          column.end_string(field.present());
-          break;
-        }
-        case Form::kNumber: {
-          const auto& field = finder_.fields()[output.field];
-          std::optional<Number> number;
-          if (field.present()) {
-            number = parse_number(field.value.escaped ? field.value.text(scratch_) : field.value.raw);
-            output.not_numbers += !number;
-          }
-          column.add_number(number);
-          break;
-        }
-        case Form::kMember: {
-          const auto& field = finder_.fields()[output.field];
-          if (field.present())
-            field.value.append_json_to(column.data.append("{\"\":"), scratch_), column.data.append("}");
-          column.end_string(field.present());
-          break;
-        }
-        case Form::kWords:
-          append_words(column.data, event, scratch_), column.end_string();
-          break;
-        case Form::kTime:
-          column.add(time ? time->seconds : 0, time.has_value());
-          break;
-        case Form::kNanos:
-          column.add(time ? time->nanos : 0, time.has_value());
-          break;
-        case Form::kLine:
-          append_repaired(column.data, event), column.end_string();
-          break;
-        case Form::kSource:
-          column.data.append(source_), column.end_string();
-          break;
-        case Form::kBlock:
-          column.add(block_);
-          break;
-        case Form::kPosition:
-          column.add(position);
-          break;
-      }
-    }
-    ++rows_;
-  }
-
-  int64_t rows() const { return rows_; }
-
-  int64_t take_untimed_count() { return std::exchange(untimed_, 0); }
-
-  size_t bytes() const {
-    size_t total = 0;
-    for (const Output& output : outputs_) total += output.column.bytes();
-    return total;
-  }
-
-  // The rows so far, as a struct with a child for each column.
-  Column take() {
-    Column batch(Column::Layout::kStruct);
-    for (Output& output : outputs_) batch.children.push_back(std::exchange(output.column, empty_column(output.form)));
-    batch.length = std::exchange(rows_, 0);
-    return batch;
-  }
-
-  // For each column: the spellings of its name that were met, and its values that were not numbers since last asked.
-  std::vector<std::pair<std::set<std::string>, int64_t>> take_observations() {
-    std::vector<std::pair<std::set<std::string>, int64_t>> observations;
-    for (Output& output : outputs_) {
-      auto& spellings = observations.emplace_back(std::set<std::string>(), std::exchange(output.not_numbers, 0)).first;
-      if (!is_named(output.form)) continue;
-      const auto& field = finder_.fields()[output.field];
-      spellings = field.other_spellings;
-      if (field.seen_exact) spellings.insert(field.name);
-    }
-    return observations;
-  }
-
- private:
-  struct Output {
-    Form form;
-    size_t field;
-    Column column;
-    int64_t not_numbers = 0;
-  };
-
-  static bool is_named(Form form) { return form == Form::kText || form == Form::kNumber || form == Form::kMember; }
-
-  static Column empty_column(Form form) {
-    if (form == Form::kNumber) return Column::numbers();
-    bool is_integer = form == Form::kTime || form == Form::kNanos || form == Form::kBlock || form == Form::kPosition;
-    return is_integer ? Column::integers() : Column::strings();
-  }
-
-  FieldFinder finder_;
-  std::optional<EventTime> time_;
-  std::vector<Output> outputs_;
-  int64_t rows_ = 0, untimed_ = 0, block_ = 0;
-  std::string source_;
-  Buffer scratch_;
+// One object's part in a scan.
+struct BlockSpec {
+  int64_t number = 0;
+  std::string source;
+  int64_t latest = 0;  // no event is later, which gives a year to times that have none
+  FormatSpec format;
+  std::vector<std::pair<std::string, std::string>> folder_fields;
+  bool is_filtered = true;
 };
 
-class Scanner : public Extractor {
+class Scanner final : public Extractor, private Sink {
  public:
-  Scanner(const std::vector<ColumnSpec>& specs, const Clauses& clauses, size_t max_event,
-          const std::optional<TimeSpec>& time = {})
-      : Extractor(specs, time), filter_(clauses), framer_(max_event) {}
+  Scanner(const std::vector<ColumnSpec>& specs, const Clauses& clauses, size_t max_event, const TimeSpec& time)
+      : Extractor(specs, time),
+        filter_(clauses),
+        has_filter_(!clauses.empty()),
+        max_event_(max_event),
+        lines_(max_event) {}
+
+  void begin(const BlockSpec& block) {
+    set_block(block.number, block.source, block.latest, block.folder_fields);
+    is_filtered_ = has_filter_ && block.is_filtered;
+    format_ = new_format(block.format);
+  }
 
   // The filter makes several passes, so the bytes go through it in pieces that stay in the first-level cache.
   void feed(string_view window) {
+    if (format_) return format_->feed(window);
     for (const char *p = window.data(), *end = end_of(window); p < end;) {
       const char* newline = end - p > kPieceBytes ? find_newline(p + kPieceBytes, end) : end;
       string_view piece = between(p, newline == end ? end : newline + 1);
-      framer_.feed(piece, *this);
+      lines_.feed(piece, *this);
       p = end_of(piece);
     }
   }
-  std::vector<int64_t> finish(bool cut) { return framer_.finish(cut, *this); }
+
+  Damage finish(bool cut) {
+    return format_ ? std::exchange(format_, nullptr)->finish(cut) : Damage{lines_.finish(cut, *this)};
+  }
+
   int64_t take_event_count() { return std::exchange(events_, 0); }
+  int64_t take_misfit_count() { return std::exchange(misfits_, 0); }
 
  private:
   friend class LineFramer;
   static constexpr ptrdiff_t kPieceBytes = 16 * 1024;
 
-  void begin_window(string_view window) { filter_.begin_window(window); }
-
-  LOGSCAN_INLINE void line(string_view event, int64_t position) {
-    ++events_;
-    if (filter_.passes(event.data(), end_of(event))) add(event, position);
+  // Lines of JSON or plain text are the hot path, and are read below with no Format in between.
+  std::unique_ptr<Format> new_format(const FormatSpec& spec) {
+    Sink& sink = *this;
+    const std::string& reader = spec.reader;
+    if (reader == "lines") return nullptr;
+    if (reader == "json") return std::make_unique<JsonStream>(spec.columns, spec.is_array, sink, max_event_);
+    if (reader == "cloudwatch") return std::make_unique<CloudWatch>(spec.is_array, sink, max_event_);
+    if (reader == "otlp") return std::make_unique<Otlp>(spec.is_array, sink, max_event_);
+    if (reader == "docker" || reader == "cri")
+      return std::make_unique<ContainerLog>(reader == "docker", sink, max_event_);
+    if (reader == "access") return std::make_unique<AccessLog>(spec, sink, max_event_);
+    if (reader == "headed") return std::make_unique<HeadedLog>(spec, sink, max_event_);
+    if (reader == "csv" && !spec.delimiter.empty()) return std::make_unique<Csv>(spec, sink, max_event_);
+    if (reader == "logfmt") return std::make_unique<Logfmt>(spec, sink, max_event_);
+    if (reader == "syslog") return std::make_unique<Syslog>(time_parser(), sink, max_event_);
+    if (reader == "timed") return std::make_unique<TimedText>(time_parser(), sink, max_event_);
+    throw std::invalid_argument("no reader for the format " + reader);
   }
 
+  void begin_window(string_view window) { filter_.begin_window(window); }
+  void blank_line() {}
+
+  LOGSCAN_INLINE void line(string_view text, int64_t position) {
+    ++events_;
+    if (is_filtered_ && !filter_.passes(text.data(), end_of(text))) return;
+    // A shipper that forgets a newline leaves objects back to back, in any line of a file.
+    auto joint = [](auto load, const char* at) {
+      return (load(at) == '}') & ((load(at + 1) == '{') | (load(at + 1) == ' '));
+    };
+    if (const char* last = end_of(text) - 1; find_far(text.data(), last, joint) != last) {
+      for (string_view rest = without_leading_space(text); opens_object(rest); text = rest, ++events_) {
+        const char* after = skip_nested(rest.data(), end_of(rest));
+        if (!after || !opens_object(rest = without_leading_space(between(after, end_of(rest))))) break;
+        string_view first = between(text.data(), after);
+        add({first, first, position});
+        position += rest.data() - text.data();
+      }
+    }
+    add({text, text, position});
+  }
+
+  bool admits(string_view raw) override {
+    ++events_;
+    return !is_filtered_ || (filter_.begin_window(raw), filter_.passes(raw.data(), end_of(raw)));
+  }
+  void count() override { ++events_; }
+  void count_misfit() override { ++misfits_; }
+  bool wants(string_view name) const override { return needs(name); }
+  void accept(const Event& event) override { add(event); }
+
   ByteFilter filter_;
-  LineFramer framer_;
-  int64_t events_ = 0;
+  bool has_filter_, is_filtered_ = false;
+  size_t max_event_;
+  LineFramer lines_;
+  std::unique_ptr<Format> format_;
+  int64_t events_ = 0, misfits_ = 0;
 };
 
 }  // namespace logscan

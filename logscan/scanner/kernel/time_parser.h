@@ -55,7 +55,7 @@ class TimeText {
     if (!digits(year, 4, 4) || p_ == end_ || (*p_ != '-' && *p_ != '/')) return false;
     char dash = *p_++;
     if (!digits(month, 1, 2) || !take(dash) || !digits(day, 1, 2)) return false;
-    if (end_ - p_ < 3 || (fold(*p_) != 't' && !is_space(*p_)) || !is_digit(p_[1])) return true;
+    if (end_ - p_ < 3 || (fold(*p_) != 't' && *p_ != '_' && !is_space(*p_)) || !is_digit(p_[1])) return true;
     TimeText date = *this;
     ++p_;
     if (!digits(hour, 1, 2) || !take(':') || !digits(minute, 2, 2)) return *this = date, true;
@@ -206,6 +206,10 @@ class TimeParser {
 
   // The time that a line of text starts with, perhaps in a bracket.
   std::optional<Instant> line_start(string_view line) const {
+    // Colour codes, and the label in MySQL's slow query log.
+    while (line.size() > 2 && line[0] == '\x1B' && line.substr(0, 20).find('m') != string_view::npos)
+      line.remove_prefix(line.find('m') + 1);
+    if (line.substr(0, 8) == "# Time: ") line.remove_prefix(8);
     std::optional<TimeText> time = match(line);
     if (!time && !line.empty() && (line[0] == '[' || line[0] == '<' || line[0] == '"')) time = match(line.substr(1));
     return time && (time->has_clock || !pattern_.empty()) ? instant(*time) : std::nullopt;
@@ -231,8 +235,8 @@ class TimeParser {
 
  private:
   std::optional<TimeText> match(string_view text) const {
-    static constexpr string_view kFromDigits[] = {"%d/%b/%Y:%T", "%d/%b/%Y %T", "%d-%b-%Y %T", "%d %b %Y %T",
-                                                  "%Y%m%dT%H%M%S"};
+    static constexpr string_view kFromDigits[] = {"%d/%b/%Y:%T",   "%d/%b/%Y %T", "%d-%b-%Y %T", "%d %b %Y %T",
+                                                  "%Y%m%dT%H%M%S", "%Y%m%d %T",   "%y%m%d %T"};
     static constexpr string_view kFromLetters[] = {"%b %d %T",        "%b %d %Y %T",    "%b %d, %Y %I:%M:%S %p",
                                                    "%b %d, %Y %T",    "%a %b %d %T %Y", "%a %b %d %T %z %Y",
                                                    "%a, %d %b %Y %T", "%a %b %d %T"};

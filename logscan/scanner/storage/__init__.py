@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import abc
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -33,6 +33,8 @@ class LogObject:
     """In Unix seconds."""
     is_stream: bool = False
     """A pipe: its size is unknown, and it can be read once."""
+    fields: tuple[tuple[str, str], ...] = ()
+    """What its key says of all its events."""
     unreadable: str = ""
     """The reason, if listing already showed that it cannot be read."""
 
@@ -53,10 +55,23 @@ class Store(abc.ABC):
     """One query's access to one source."""
 
     name: str
+    """The source as the user wrote it."""
+    url: str
+    """The source as its objects' URLs start."""
+    root: str
+    """The source as their keys start."""
 
     @abc.abstractmethod
     def list(self) -> Iterator[LogObject]:
         """In key order. Raises SourceError if the source cannot be listed."""
+
+    @abc.abstractmethod
+    def under(self, folder: str) -> Iterator[LogObject]:
+        """Everything below a key that ends with a slash, in key order. Nothing if there is no such folder."""
+
+    @abc.abstractmethod
+    def children(self, folder: str) -> Sequence[str | LogObject]:
+        """The objects right below such a key, and the keys of its folders, in key order."""
 
     @abc.abstractmethod
     def open(self, log_object: LogObject) -> Download:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Generator, Iterator, Mapping
+import contextlib
+from collections.abc import Generator, Iterator, Mapping, Sequence
 from typing import Any
 
 import fsspec
@@ -23,17 +24,32 @@ class GenericStore(Store):
         except Exception as error:
             raise SourceError(f"Cannot open {self.name}: {without_secrets(str(error))}") from None
 
+        self.root = self._path.rstrip("/") + "/"
+        self.url = without_secrets(self._fs.unstrip_protocol(self.root))
+
     def list(self) -> Iterator[LogObject]:
-        try:
-            found = self._find(self._path)
-            if not found and (glob := split_glob(self._path)):
-                start, pattern = glob
-                found = {key: info for key, info in self._find(start.rpartition("/")[0]).items() if pattern.match(key)}
-        except Exception as error:
-            raise SourceError(f"Cannot list {self.name}: {without_secrets(str(error))}") from None
-        for key, info in sorted(found.items()):
-            url = without_secrets(self._fs.unstrip_protocol(key))
-            yield LogObject(url, key, info.get("size") or 0, is_stream=info.get("size") is None)
+        found = [*self.under(self._path)]
+        if not found and (glob := split_glob(self._path)):
+            start, pattern = glob
+            found = [each for each in self.under(start.rpartition("/")[0]) if pattern.match(each.key)]
+        return iter(found)
+
+    def under(self, folder: str) -> Iterator[LogObject]:
+        with self._listing():
+            found = {folder: self._fs.info(folder)} if self._fs.isfile(folder) else {}
+            if not found and self._fs.exists(folder):
+                found = self._fs.find(folder, detail=True, on_error="raise")
+        return (self._object(key, info) for key, info in sorted(found.items()))
+
+    def children(self, folder: str) -> Sequence[str | LogObject]:
+        with self._listing():
+            entries = self._fs.ls(folder, detail=True) if self._fs.isdir(folder) else []
+        found = {e["name"].rstrip("/") + "/" * (e["type"] == "directory"): e for e in entries}
+        return [
+            key if key.endswith("/") else self._object(key, info)
+            for key, info in sorted(found.items())
+            if key != folder
+        ]
 
     def open(self, log_object: LogObject) -> Generator[bytes]:
         size = 0
@@ -49,8 +65,14 @@ class GenericStore(Store):
         if size < log_object.size:
             raise Unreadable("it was truncated after it was listed")
 
-    def _find(self, path: str) -> dict[str, dict[str, Any]]:
+    def _object(self, key: str, info: Mapping[str, Any]) -> LogObject:
+        url = without_secrets(self._fs.unstrip_protocol(key))
+        return LogObject(url, key, info.get("size") or 0, is_stream=info.get("size") is None)
+
+    @contextlib.contextmanager
+    def _listing(self) -> Iterator[None]:
         self._meter.add(requests=1)
-        if self._fs.isfile(path):
-            return {path: self._fs.info(path)}
-        return dict(self._fs.find(path, detail=True, on_error="raise")) if self._fs.exists(path) else {}
+        try:
+            yield
+        except Exception as error:
+            raise SourceError(f"Cannot list {self.name}: {without_secrets(str(error))}") from None

@@ -7,7 +7,7 @@ import os
 import select
 import stat
 import tempfile
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from logscan.channel import Stop
@@ -21,6 +21,8 @@ STDIN = "-"
 class LocalStore(Store):
     def __init__(self, path: str, meter: Meter, stop: Stop) -> None:
         self.name = _shown(path)
+        self.root = os.path.join(os.path.abspath(os.path.expanduser(path)), "")
+        self.url = _shown(self.root)
         self._path = path
         self._meter = meter
         self._stop = stop
@@ -34,6 +36,20 @@ class LocalStore(Store):
             raise SourceError(f"There is no file or folder at {self.name}. An S3 source starts with s3://.")
         paths = sorted({os.path.abspath(match) for match in matches}, key=_in_key_order)
         return self._walk(_outermost(paths), set(), named=True)
+
+    def under(self, folder: str) -> Iterator[LogObject]:
+        return self._walk([folder] * os.path.isdir(folder), set())
+
+    def children(self, folder: str) -> Sequence[str | LogObject]:
+        try:
+            paths = sorted((folder + name for name in os.listdir(folder)), key=_in_key_order)
+        except (FileNotFoundError, NotADirectoryError):
+            return []
+        except OSError as error:
+            raise SourceError(f"Cannot list {_shown(folder)}: {error.strerror}.") from None
+        return [
+            child for path in paths for child in ([f"{path}/"] if os.path.isdir(path) else self._walk([path], set()))
+        ]
 
     def open(self, log_object: LogObject) -> Generator[bytes]:
         self._meter.read_a_pipe |= log_object.is_stream

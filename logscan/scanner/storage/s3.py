@@ -12,7 +12,7 @@ import contextvars
 import itertools
 import queue
 import random
-from collections.abc import Awaitable, Callable, Coroutine, Iterator, Mapping
+from collections.abc import Awaitable, Callable, Coroutine, Iterable, Iterator, Mapping, Sequence
 from typing import Any, TypeVar
 
 import s3fs
@@ -30,7 +30,10 @@ from logscan.scanner.storage import (
     split_glob,
 )
 
+PAGE_KEYS = 1000
 ATTEMPTS = 6
+MAX_FAILURES_IN_A_ROW = 200
+"""Objects that used up their attempts. Past this, trying the rest would only take hours to say the same."""
 FIRST_BACKOFF_SECONDS = 0.1
 
 T = TypeVar("T")
@@ -64,6 +67,9 @@ class S3Store(Store):
     def __init__(self, url: str, fs: s3fs.S3FileSystem, meter: Meter, stop: Stop) -> None:
         self.name = url
         self._bucket, _, self._path = url.partition("://")[2].partition("/")
+        self.root = self._path
+        self.url = f"s3://{self._bucket}/{self._path}"
+        self._failures_in_a_row = 0
         self._fs = fs
         self._client = fs.s3
         self._meter = meter
@@ -72,16 +78,23 @@ class S3Store(Store):
         stop.on_set(lambda: [future.cancel() for future in self._running.copy()])
 
     def list(self) -> Iterator[LogObject]:
-        for entry in self._entries():
-            key = entry["Key"]
+        return self._objects(self._entries())
+
+    def under(self, folder: str) -> Iterator[LogObject]:
+        return self._objects(self._under(folder))
+
+    def children(self, folder: str) -> Sequence[str | LogObject]:
+        found: dict[str, str | LogObject] = {}
+        for page in self._pages(folder, Delimiter="/"):
+            found |= {common["Prefix"]: common["Prefix"] for common in page.get("CommonPrefixes", ())}
+            found |= {log_object.key: log_object for log_object in self._objects(page.get("Contents", ()))}
+        return [found[key] for key in sorted(found)]
+
+    def _objects(self, entries: Iterable[dict[str, Any]]) -> Iterator[LogObject]:
+        for entry in entries:
+            key, modified = entry["Key"], entry["LastModified"].timestamp()
             if entry["Size"] or not key.endswith(("/", "_$folder$")):
-                yield LogObject(
-                    f"s3://{self._bucket}/{key}",
-                    key,
-                    entry["Size"],
-                    entry.get("ETag", ""),
-                    entry["LastModified"].timestamp(),
-                )
+                yield LogObject(f"s3://{self._bucket}/{key}", key, entry["Size"], entry.get("ETag", ""), modified)
 
     def open(self, log_object: LogObject) -> _Download:
         download = _Download(self._fs.loop)
@@ -100,7 +113,11 @@ class S3Store(Store):
         return (entry for entry in self._under(start) if pattern.match(entry["Key"])) if pattern else iter(())
 
     def _under(self, prefix: str) -> Iterator[dict[str, Any]]:
-        request = {"Bucket": self._bucket, "Prefix": prefix, **self._fs.req_kw}
+        return (entry for page in self._pages(prefix) for entry in page.get("Contents", ()))
+
+    def _pages(self, prefix: str, **options: str) -> Iterator[dict[str, Any]]:
+        """A page may be empty and still not be the last."""
+        request = {"Bucket": self._bucket, "Prefix": prefix, "MaxKeys": PAGE_KEYS, **options, **self._fs.req_kw}
         while True:
             try:
                 page = self._start(_with_retries(lambda: self._client.list_objects_v2(**request))).result()
@@ -110,7 +127,7 @@ class S3Store(Store):
                 raise s3_errors.listing_error(error, self.name, self._bucket, self._client.meta.endpoint_url) from None
             if "IsTruncated" not in page or (page["IsTruncated"] and not page.get("NextContinuationToken")):
                 raise s3_errors.not_s3(self._client.meta.endpoint_url)
-            yield from page.get("Contents", ())
+            yield page
             if not page["IsTruncated"]:
                 return
             request["ContinuationToken"] = page["NextContinuationToken"]
@@ -141,7 +158,11 @@ class S3Store(Store):
         except Unreadable:
             raise
         except Exception as error:
+            self._failures_in_a_row += s3_errors.is_transient(error)
+            if self._failures_in_a_row >= MAX_FAILURES_IN_A_ROW:
+                raise s3_errors.store_is_down(error, self._client.meta.endpoint_url) from None
             raise s3_errors.reading_error(error) from None
+        self._failures_in_a_row = 0
 
     def _start(self, work: Coroutine[Any, Any, T]) -> concurrent.futures.Future[T]:
         context = contextvars.copy_context()

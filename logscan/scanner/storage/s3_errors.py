@@ -36,7 +36,11 @@ def is_transient(error: Exception) -> bool:
     code, status = _code_and_status(error)
     if isinstance(error, boto.SSLError):
         return False
-    return isinstance(error, _NETWORK_ERRORS) or code in _TRANSIENT_CODES or status in (429, 500, 502, 503, 504)
+    return (
+        isinstance(error, (*_NETWORK_ERRORS, ResponseParserError))
+        or code in _TRANSIENT_CODES
+        or status in (429, 500, 502, 503, 504)
+    )
 
 
 def setup_error(error: Exception) -> SourceError:
@@ -67,6 +71,10 @@ def listing_error(error: Exception, source: str, bucket: str, endpoint: str) -> 
     if isinstance(error, ResponseParserError) or (code.isdigit() and not is_transient(error)):
         return not_s3(endpoint)
     return SourceError(f"Cannot list {source}: {_brief(error)}")
+
+
+def store_is_down(error: Exception, endpoint: str) -> SourceError:
+    return SourceError(f"{without_secrets(endpoint)} fails every request ({_brief(error)}). Try again later.")
 
 
 def not_s3(endpoint: str) -> SourceError:

@@ -1,0 +1,103 @@
+"""A group-by over combined-format and ALB logs, beside peers that are given a hand-written parse."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from datetime import UTC, datetime
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import logscan
+from benchmarks import data, engines, measure
+from logscan.scanner.codecs import zstd
+
+Event = dict[str, Any]
+
+_CSV = "header = false, auto_detect = false, strict_mode = false, null_padding = true"
+
+
+def _combined(event: Event) -> str:
+    time = f"{datetime.fromtimestamp(event['BeginTime'] // 1000, UTC):%d/%b/%Y:%H:%M:%S +0000}"
+    return (
+        '{ClientIp} - {UserId} [{0}] "{Method} {Uri} HTTP/1.1" {Status} {Bytes} "https://{Host}/" "{UserAgent}"\n'
+    ).format(time, **event)
+
+
+def _alb(event: Event) -> str:
+    arn = "arn:aws:elasticloadbalancing:{Region}:123456789012:targetgroup/web/73e2d6bc24d8a067"
+    return (
+        "https {Time} app/web/50dc6c495c0c9188 {ClientIp}:4410 10.0.0.1:80 0.000 0.012 0.000 {Status} {Status} 120 "
+        '{Bytes} "{Method} https://{Host}:443{Uri} HTTP/1.1" "{UserAgent}" TLS_AES_128_GCM_SHA256 TLSv1.3 '
+        + arn
+        + ' "Root=1-{RequestId}" "{Host}" "-" 0 {Time} "forward" "-" "-" "10.0.0.1:80" "{Status}" "-" "-"\n'
+    ).format(**event)
+
+
+def _write_object(path: Path, line: Callable[[Event], str], number: int, size: int) -> None:
+    raw = bytearray()
+    for event in data.events(number, size // 100):
+        raw += line(event).encode()
+        if len(raw) >= size:
+            break
+    path.write_bytes(zstd.compress(raw, 3))
+
+
+def _logs(folder: Path, line: Callable[[Event], str], gigabytes: float) -> Path:
+    paths = [folder / f"{number:02}.log.zst" for number in range(data.OBJECTS)]
+    if not all(path.exists() for path in paths):
+        folder.mkdir(parents=True, exist_ok=True)
+        write = partial(_write_object, size=int(gigabytes * 1e9 / data.OBJECTS))
+        with ProcessPoolExecutor() as pool:
+            list(pool.map(write, paths, [line] * len(paths), range(len(paths))))
+    return folder
+
+
+def _peers(folder: Path, status: int, size: int, width: int, pattern: str) -> dict[str, list[engines.Run]]:
+    """Each peer as CSV with a space between values, and by a regular expression over whole lines."""
+    grouped = "select {} as s, count(*) as n, sum({}) as b from {} group by 1".format
+    columns = {f"c{number}": "BIGINT" if number == size else "VARCHAR" for number in range(1, width + 1)}
+    as_csv = f"read_csv('{folder}/*', delim = ' ', quote = '\"', escape = '\\', {_CSV}, columns = {columns})"
+    as_lines = f"read_csv('{folder}/*', delim = '\x01', quote = '', {_CSV}, columns = {{'l': 'VARCHAR'}})"
+    matched = f"(select regexp_extract(l, '{pattern}', ['s', 'b']) as m from {as_lines})"
+    structure = ", ".join(f"{name} {'Int64' if type_ == 'BIGINT' else 'String'}" for name, type_ in columns.items())
+    groups = f"(select extractGroups(line, '{pattern}') as m from file('{folder}/*', LineAsString))"
+    return {
+        "duckdb": [
+            partial(engines.ask_duckdb, grouped(f"c{status}", f"c{size}", as_csv)),
+            partial(engines.ask_duckdb, grouped("m.s", "cast(m.b as bigint)", matched)),
+        ],
+        "clickhouse": [
+            partial(
+                engines.ask_clickhouse,
+                f"{sql} settings format_csv_delimiter = ' ', input_format_parallel_parsing = {parallel}",
+            )
+            for sql in (
+                grouped(f"c{status}", f"c{size}", f"file('{folder}/*', CSV, '{structure}')"),
+                grouped("m[1]", "toInt64(m[2])", groups),
+            )
+            for parallel in (0, 1)
+        ],
+    }
+
+
+def run(root: Path, gigabytes: float, rounds: int) -> None:
+    measure.print_heading(
+        "zstd: count and sum of bytes by status",
+        ["Format", "Raw MB", "Decompress only", "logscan", "DuckDB", "ClickHouse", "Faster peer / logscan"],
+    )
+    for name, line, fields, layout in (
+        ("combined", _combined, "status, count(*), sum(bytes)", (7, 8, 10, '" ([0-9]+) ([0-9]+) ')),
+        ("alb", _alb, "elb_status_code, count(*), sum(sent_bytes)", (9, 12, 29, ' ([0-9]+) [^ ]+ [0-9]+ ([0-9]+) "')),
+    ):
+        folder = _logs(root / f"{name}-{gigabytes:g}gb", line, gigabytes)
+        ours = partial(_ask_logscan, folder, f"select {fields} group by 1")
+        runs = measure.best_agreeing({"logscan": [ours], **_peers(folder, *layout)})
+        times = measure.medians({"floor": partial(engines.decompress_only, folder), **runs}, rounds)
+        ratio = min(times["duckdb"], times["clickhouse"]) / times["logscan"]
+        measure.print_row([name, f"{engines.decompress_only(folder) / 1e6:,.0f}", *times.values(), f"{ratio:.2f}"])
+
+
+def _ask_logscan(folder: Path, statement: str) -> Any:
+    return logscan.query(folder, statement).to_arrow()

@@ -1,0 +1,75 @@
+"""Skips objects whose folder fields or URL already fail a filter."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Sequence
+
+import pyarrow as pa
+
+from logscan.engine import database
+from logscan.engine.shard import stages_of
+from logscan.engine.sql_plans import BATCH_TABLE, PlanWriter
+from logscan.functions import call
+from logscan.functions.conditions import all_of, any_of, attempt, conjuncts
+from logscan.plan.expressions import FALSE, Expr, Field, Form, dotted, is_volatile, references
+from logscan.plan.nodes import Filter, Gather
+from logscan.scanner import strings
+from logscan.scanner.listing import Selector
+from logscan.scanner.storage import LogObject
+
+_KNOWN_BEFORE_READING = (Form.TEXT, Form.NUMBER, Form.NUMBER_IF_ANY, Form.SOURCE)
+
+
+def object_selector(gather: Gather) -> Selector | None:
+    """The filters run in DuckDB over a row for each object. One that needs a field that the key lacks keeps it."""
+    scan, stages = stages_of(gather)
+    tests = [test for stage in stages if isinstance(stage, Filter) for test in conjuncts(stage.predicate)]
+    needs = {
+        test: fields
+        for test in tests
+        if (
+            fields := [
+                used for used in references(test) if isinstance(used, Field) and used.form in _KNOWN_BEFORE_READING
+            ]
+        )
+        and len(fields) == len(references(test))
+        and not is_volatile(test)
+    }
+    if not needs:
+        return None
+
+    def select(objects: Sequence[LogObject]) -> Sequence[bool]:
+        names = {name.lower() for log_object in objects for name, _ in log_object.fields}
+        decidable = [
+            test
+            for test, fields in needs.items()
+            if all(f.form == Form.SOURCE or dotted(f.name).lower() in names for f in fields)
+        ]
+        if not decidable:
+            return [True] * len(objects)
+        writer = PlanWriter(query_id=0)
+        keeps = all_of([_unless_unknown(test, needs[test]) for test in decidable])
+        columns = {
+            name: _column(field, objects)
+            for name, field in writer.named(dict.fromkeys(f for t in decidable for f in needs[t]))
+        }
+        table = pa.table(columns)
+        connection = database.connect(threads=1)
+        connection.register(BATCH_TABLE, database.Stream(table.schema, table.to_batches))
+        kept: list[bool] = connection.sql(writer.select(scan, [("kept", keeps)])).to_arrow_table()[0].to_pylist()
+        return kept
+
+    return select
+
+
+def _unless_unknown(test: Expr, fields: list[Field]) -> Expr:
+    return any_of([*(call("is null", field) for field in fields), call("coalesce", attempt(test), FALSE)])
+
+
+def _column(field: Field, objects: Sequence[LogObject]) -> pa.Array:
+    if field.form == Form.SOURCE:
+        return pa.array([log_object.url or None for log_object in objects], strings.TEXT)
+    events = pa.array([json.dumps(dict(log_object.fields)) for log_object in objects], strings.TEXT)
+    (texts,) = strings.field_values(events, [field.name])
+    return texts if field.form == Form.TEXT else strings.numbers(texts)

@@ -1,0 +1,98 @@
+"""Access and flow logs, whose columns are fixed or named in a header. kernel/formats/columns.h has the notation."""
+
+from __future__ import annotations
+
+import re
+from functools import partial
+
+from logscan.scanner.formats.spec import Detector, Format, Head
+
+_APACHE_TIME = rb"\[\d\d?/\w{3}/\d{4}:[^\]]+\]"
+_ISO_TIME = rb"\d{4}-\d\d-\d\dT[\d:.]+Z?"
+_CLIENT = "client:port=address:client_ip,client_port"
+_REQUEST = "request=request:request_verb,request_url,request_proto"
+_COMBINED = "clientip ident user req_time =request:method,uri,version,uri_path,uri_query status bytes referer useragent"
+_TIMES_AND_CODES = (
+    "request_processing_time {0}_processing_time response_processing_time elb_status_code {0}_status_code"
+)
+
+# Each format's name, how its lines start, its time column and its columns.
+_FIXED = (
+    (
+        "s3access",
+        rb"[0-9a-f]{16,} \S+ " + _APACHE_TIME + rb" \S+ ",
+        "time",
+        "bucket_owner bucket time remote_ip requester request_id operation key request_uri http_status error_code "
+        "bytes_sent object_size total_time turn_around_time referer user_agent version_id host_id signature_version "
+        "cipher_suite authentication_type host_header tls_version access_point_arn acl_required source_region",
+    ),
+    (
+        "vhost_combined",
+        rb"\S+ (?:[\d.]{7,15}|\w*:[\w:.]+) - .*?" + _APACHE_TIME + rb' "',
+        "req_time",
+        f"vhost {_COMBINED}",
+    ),
+    ("combined", rb"\S+ \S+ [^\[]+ " + _APACHE_TIME + rb' "', "req_time", _COMBINED),
+    (
+        "alb",
+        rb"(?:https?|h2|grpcs|wss?) " + _ISO_TIME + rb" \S+ \S+:\d+ ",
+        "time",
+        f"type time elb {_CLIENT} target:port=address:target_ip,target_port {_TIMES_AND_CODES.format('target')} "
+        f"received_bytes sent_bytes {_REQUEST} user_agent ssl_cipher ssl_protocol target_group_arn trace_id "
+        "domain_name chosen_cert_arn matched_rule_priority request_creation_time actions_executed redirect_url "
+        "error_reason target:port_list target_status_code_list classification classification_reason conn_trace_id "
+        "transformed_host transformed_uri request_transform_status",
+    ),
+    (
+        "nlb",
+        rb"tls \d\.\d " + _ISO_TIME + rb" \S+ ",
+        "time",
+        f"type version time elb listener {_CLIENT} destination:port=address:destination_ip,destination_port "
+        "connection_time tls_handshake_time received_bytes sent_bytes incoming_tls_alert chosen_cert_arn "
+        "chosen_cert_serial tls_cipher tls_protocol_version tls_named_group domain_name alpn_fe_protocol "
+        "alpn_be_protocol alpn_client_preference_list tls_connection_creation_time",
+    ),
+    (
+        "elb",
+        _ISO_TIME + rb" \S+ \S+:\d+ \S+ -?[\d.]+ -?[\d.]+ -?[\d.]+ ",
+        "time",
+        f"time elb {_CLIENT} backend:port=address:backend_ip,backend_port {_TIMES_AND_CODES.format('backend')} "
+        f"received_bytes sent_bytes {_REQUEST} user_agent ssl_cipher ssl_protocol",
+    ),
+)
+_VPC_NAMES = frozenset(b"account-id interface-id srcaddr dstaddr srcport dstport log-status vpc-id pkt-srcaddr".split())
+
+
+def _fixed(format: Format, start: re.Pattern[bytes], head: Head, forced: bool) -> Format | None:
+    return format if forced or head.mostly(start) else None
+
+
+def _w3c(head: Head, forced: bool) -> Format | None:
+    header = next((line for line in head.lines if line.lower().startswith(b"#fields:")), None)
+    if header is None and not forced:
+        return None
+    return Format("cloudfront" if header and b"x-edge-location" in header else "w3c", "headed", time_column="time")
+
+
+def _zeek(head: Head, forced: bool) -> Format | None:
+    is_zeek = forced or any(line.startswith(b"#fields\t") for line in head.lines)
+    return Format("zeek", "headed", time_column="ts") if is_zeek else None
+
+
+def _vpc_flow(head: Head, forced: bool) -> Format | None:
+    """Users choose and order the columns, so any one of the telling names will do."""
+    first = head.lines[0]
+    is_flow = forced or (re.fullmatch(rb"[a-z0-9 -]+", first) and _VPC_NAMES.intersection(first.split()))
+    return Format("vpcflow", "headed", time_column="start", delimiter=" ") if is_flow else None
+
+
+DETECTORS: dict[str, Detector] = {
+    "w3c": _w3c,
+    "cloudfront": _w3c,
+    "zeek": _zeek,
+    "vpcflow": _vpc_flow,
+    **{
+        name: partial(_fixed, Format(name, "access", tuple(columns.split()), time), re.compile(start))
+        for name, start, time, columns in _FIXED
+    },
+}

@@ -1,0 +1,112 @@
+"""Finds a table's delimiter and header. Prose has commas too, so without a telling name the signs must be clear."""
+
+from __future__ import annotations
+
+import csv
+import re
+from collections import Counter
+from typing import NamedTuple
+
+from logscan.scanner.formats.spec import HEAD_BYTES, Format, Head
+
+_SAMPLE_ROWS = 50
+_MAX_TITLE_ROWS = 8
+_NAME = re.compile(r" ?[^\W\d][^\s,;]*(?: [^\s,;]+){0,3} ?|[@#_$][^\s,;]*|")
+_DATUM = re.compile(r"\s*[-+]?\d[\d.,:/TZ +-]*")
+_SUFFIX = re.compile(r"\.([ct]sv)(?:\.\w{2,4})?$", re.IGNORECASE)
+
+
+class _Row(NamedTuple):
+    cells: list[str]
+    lines_before: int
+    """Not counting blank ones."""
+
+    @property
+    def filled(self) -> int:
+        return sum(bool(cell.strip()) for cell in self.cells)
+
+
+def comma_separated(head: Head, forced: bool) -> Format | None:
+    return _table(head, ",;\t|" if forced or _SUFFIX.search(head.key) else ",;\t", forced)
+
+
+def tab_separated(head: Head, forced: bool) -> Format | None:
+    """Only to force a tab. `comma_separated` finds one unaided."""
+    return _table(head, "\t", forced) if forced else None
+
+
+def _table(head: Head, delimiters: str, forced: bool) -> Format | None:
+    is_expected = forced or bool(_SUFFIX.search(head.key))
+    text = (head.data if len(head.data) < HEAD_BYTES else head.data[: head.data.rfind(b"\n") + 1]).decode(
+        errors="replace"
+    )
+    if hint := re.match(r"\s*sep=([,;\t|])\r?\n", text, re.IGNORECASE):
+        delimiters, is_expected = hint[1], True
+    candidates = [
+        found
+        for delimiter in delimiters
+        if delimiter in text and (found := _with_delimiter(text, delimiter, is_expected, bool(hint)))
+    ]
+    if candidates:
+        return max(candidates, key=lambda candidate: candidate[0])[1]
+    return (
+        Format("csv", "csv", delimiter=delimiters[0])
+        if forced or (is_expected and _NAME.fullmatch(head.lines[0].decode(errors="replace").strip('"')))
+        else None
+    )
+
+
+def _with_delimiter(
+    text: str, delimiter: str, is_expected: bool, has_hint: bool
+) -> tuple[tuple[bool, float, int], Format] | None:
+    """How well the delimiter fits, and the format that it gives."""
+    rows = [row for row in _rows(text, delimiter)[has_hint:] if row.filled]
+    widths = Counter(len(row.cells) for row in rows if len(row.cells) > 1)
+    if not widths:
+        return None
+    width = max(widths, key=lambda size: (widths[size], size))
+    # A title is one or two cells, though a spreadsheet may pad it to the table's width.
+    first = next((n for n, row in enumerate(rows[:_MAX_TITLE_ROWS]) if row.filled > 1 and 2 * row.filled > width), 0)
+    header, body = rows[first], rows[first + 1 :]
+    regularity = sum(len(row.cells) == len(header.cells) for row in body) / len(body) if body else 0
+    has_names = all(_NAME.fullmatch(cell) for cell in header.cells)
+    if not is_expected:
+        is_prose = any(cell.startswith(" ") for cell in header.cells) and not any(
+            _DATUM.fullmatch(cell) for row in body for cell in row.cells
+        )
+        repeats_header = any(a == b != "" for row in body[:1] for a, b in zip(header.cells, row.cells, strict=False))
+        if (
+            not has_names
+            or is_prose
+            or repeats_header
+            or regularity < 0.8
+            or len(header.cells) < 2
+            or first > len(body)
+        ):
+            return None
+    is_data = not has_names and any(
+        _DATUM.fullmatch(cell) and not re.fullmatch(r"(19|20)\d\d", cell) for cell in header.cells
+    )
+    columns = tuple(f"field_{number + 1}" for number in range(width)) if is_data else ()
+    if all(cell.startswith(" ") for row in rows[first:] for cell in row.cells[1:]):
+        delimiter += " "
+    name = "tsv" if delimiter == "\t" else "csv"
+    return (has_names, regularity, width), Format(
+        name, "csv", columns, delimiter=delimiter, skipped_lines=header.lines_before
+    )
+
+
+def _rows(text: str, delimiter: str) -> list[_Row]:
+    lines = [
+        line.rstrip("\r").replace("\r", " ") + "\n"
+        for line in text.split("\n", 20 * _SAMPLE_ROWS)[: 20 * _SAMPLE_ROWS]
+        if line.strip(" \t\r")
+    ]
+    reader = csv.reader(lines, delimiter=delimiter)
+    rows: list[_Row] = []
+    while len(rows) < _SAMPLE_ROWS:
+        before = reader.line_num
+        if (cells := next(reader, None)) is None:
+            break
+        rows.append(_Row(cells, before))
+    return rows

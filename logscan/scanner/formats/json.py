@@ -1,0 +1,83 @@
+"""JSON, however it is laid out, and the wrappers that services put around events."""
+
+from __future__ import annotations
+
+import re
+from functools import partial
+
+from logscan.scanner.formats.spec import Detector, Format, Head
+
+DIGEST = Format("CloudTrail digest", "")
+"""Checksums of log files, with no events. It is not read."""
+
+_DOCKER_PART_BYTES = 16 * 1024
+_OPENS = re.compile(rb'(\[\s*)?\{\s*(?:"(?:[^"\\\n]|\\.)*"\s*:|\})')
+_EMPTY_ARRAY = re.compile(rb"\[\s*\]\s*\Z")
+_TOKEN = re.compile(rb'"(?:[^"\\]|\\.)*+"(\s*:)?|[\[\]{}]', re.DOTALL)
+
+
+def _top_keys(head: Head, *wanted: bytes) -> bool:
+    """Whether the first object has these keys itself, and not just somewhere inside."""
+    if not all(key in head.start for key in wanted):
+        return False
+    depth, missing = 0, set(wanted)
+    for token in _TOKEN.finditer(head.start, head.start.find(b"{")):
+        if token[1] and depth == 1:
+            missing.discard(token[0][: token.start(1) - token.start()])
+        depth += (token[0] in b"[{") - (token[0] in b"]}")
+        if not missing or depth == 0:
+            break
+    return not missing
+
+
+def _is_array(head: Head) -> bool:
+    return head.start.startswith(b"[")
+
+
+def _cloudtrail(head: Head, forced: bool) -> Format | None:
+    if _OPENS.match(head.start) and _top_keys(head, b'"digestStartTime"', b'"digestEndTime"'):
+        return DIGEST
+    if forced or re.match(rb'(\[\s*)?\{\s*"Records"\s*:\s*\[', head.start):
+        return Format("cloudtrail", "json", ("Records",), is_array=_is_array(head))
+    return None
+
+
+def _wrapped(name: str, key: bytes, head: Head, forced: bool) -> Format | None:
+    is_one = forced or (_OPENS.match(head.start) and _top_keys(head, key))
+    return Format(name, name, is_array=_is_array(head)) if is_one else None
+
+
+def _docker(head: Head, forced: bool) -> Format | None:
+    """Log shippers write the same three keys, with no newlines to show where a line ends. Those are plain JSON."""
+    if not forced and not (head.start.startswith(b'{"') and b'"log"' in head.start):
+        return None
+    ends_lines = re.search(rb'"log":\s*"(?:[^"\\]|\\[^n]|\\n(?!"))*+\\n"', head.data)
+    is_long = len(head.lines[0]) > _DOCKER_PART_BYTES
+    return (
+        Format("docker", "docker")
+        if forced or ((ends_lines or is_long) and _top_keys(head, b'"log"', b'"stream"', b'"time"'))
+        else None
+    )
+
+
+def _json(head: Head, forced: bool) -> Format | None:
+    if not (forced or _OPENS.match(head.start) or _EMPTY_ARRAY.match(head.start)):
+        return None
+    first, newline, rest = head.start.partition(b"\n")
+    # A cut first line is no sign of indenting, if a record starts the next.
+    has_own_line = (
+        first.rstrip().endswith(b"}")
+        or rest.lstrip(b"\r\n").startswith(b"{")
+        or not first.rstrip().endswith((b"{", b",", b"[", b":"))
+    )
+    is_lines = not _is_array(head) and bool(newline) and has_own_line and not first.rstrip().endswith(b"},")
+    return Format("json", "lines") if is_lines else Format("json", "json", is_array=_is_array(head))
+
+
+DETECTORS: dict[str, Detector] = {
+    "cloudtrail": _cloudtrail,
+    "cloudwatch": partial(_wrapped, "cloudwatch", b'"logEvents"'),
+    "otlp": partial(_wrapped, "otlp", b'"resourceLogs"'),
+    "docker": _docker,
+    "json": _json,
+}

@@ -1,0 +1,53 @@
+"""What a detector is given, and what it gives."""
+
+from __future__ import annotations
+
+import itertools
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+HEAD_BYTES = 64 * 1024
+_SAMPLE_LINES = 40
+
+
+class Format(NamedTuple):
+    """A name for users, then the kernel's FormatSpec."""
+
+    name: str
+    reader: str
+    columns: tuple[str, ...] = ()
+    time_column: str = ""
+    delimiter: str = ""
+    skipped_lines: int = 0
+    is_array: bool = False
+
+
+@dataclass(frozen=True)
+class Head:
+    data: bytes
+    """Up to HEAD_BYTES, with no byte order mark."""
+    key: str
+    time_format: str = ""
+
+    @cached_property
+    def start(self) -> bytes:
+        return self.data.lstrip()
+
+    @cached_property
+    def lines(self) -> list[bytes]:
+        """The first few that are not blank. The last may be cut only if it is the only one."""
+        whole = self.data if len(self.data) < HEAD_BYTES else self.data[: self.data.rfind(b"\n")]
+        found = (match[0].rstrip(b"\r") for match in re.finditer(rb"[^\n]+", whole) if match[0].strip())
+        return list(itertools.islice(found, _SAMPLE_LINES)) or [self.start]
+
+    def mostly(self, pattern: re.Pattern[bytes]) -> bool:
+        """Whether half the lines start so. A title, a stack trace or a stray line does not change the format."""
+        lines = [line for line in self.lines if not line[:1].isspace()] or self.lines
+        return 2 * sum(bool(pattern.match(line)) for line in lines) >= len(lines)
+
+
+Detector = Callable[[Head, bool], Format | None]
+"""The second argument says that the user chose this format, and then there must be a result."""

@@ -1,0 +1,177 @@
+// Builds the requested columns from events, a row for each.
+#pragma once
+
+#include "arrow.h"
+#include "documents.h"
+#include "event_time.h"
+#include "formats/columns.h"
+
+namespace logscan {
+
+enum class Form { kText, kNumber, kMember, kLine, kEvent, kWords, kTime, kNanos, kSource, kBlock, kPosition };
+
+// The name matters only to the text, number and member forms.
+using ColumnSpec = std::pair<Form, FieldName>;
+
+class Extractor {
+ public:
+  explicit Extractor(const std::vector<ColumnSpec>& specs, const TimeSpec& time = {}) : time_(time, finder_) {
+    for (const auto& [form, name] : specs) {
+      outputs_.push_back({form, is_named(form) ? finder_.add(name) : 0, empty_column(form)});
+      needs_every_field_ |= form == Form::kEvent || form == Form::kWords;
+      needs_extras_ |= is_named(form) && equal_folded(string_view(name[0].first).substr(0, 6), Columns::kAnyExtra);
+    }
+  }
+
+  void set_block(int64_t number, std::string source, int64_t latest,
+                 const std::vector<std::pair<std::string, std::string>>& folder_fields) {
+    block_ = number, source_ = std::move(source), folder_count_ = 0;
+    time_.parser().set_latest(latest);
+    folders_.begin();
+    for (const auto& [name, text] : folder_fields) {
+      if (needs(name)) folders_.add_text(name, text), ++folder_count_;
+    }
+    folder_object_ = folders_.end();
+  }
+
+  // Whether a field of this name can affect a column.
+  bool needs(string_view name) const {
+    return needs_every_field_ || (name == Columns::kAnyExtra ? needs_extras_ : finder_.could_match(name));
+  }
+
+  const TimeParser& time_parser() { return time_.parser(); }
+
+  void add(const Event& event) {
+    string_view json = folder_count_ ? with_folder_fields(event.json) : event.json;
+    finder_.find(json, folder_count_);
+    std::optional<Instant> time;
+    if (time_.is_needed()) {
+      untimed_ += !(time = time_.of(event.time, event.line, finder_));
+      if (time_.has_range() && !(time && time_.in_range(*time))) return;
+    }
+    for (Output& output : outputs_) {
+      Column& column = output.column;
+      switch (output.form) {
+        case Form::kText: {
+          const auto& field = finder_.fields()[output.field];
+          if (field.present()) field.value.append_to(column.data);
+          column.end_string(field.present());
+          break;
+        }
+        case Form::kNumber: {
+          const auto& field = finder_.fields()[output.field];
+          std::optional<Number> number;
+          if (field.present()) {
+            number = parse_number(field.value.escaped ? field.value.text(scratch_) : field.value.raw);
+            output.not_numbers += !number;
+          }
+          column.add_number(number);
+          break;
+        }
+        case Form::kMember: {
+          const auto& field = finder_.fields()[output.field];
+          if (field.present())
+            field.value.append_json_to(column.data.append("{\"\":"), scratch_), column.data.append("}");
+          column.end_string(field.present());
+          break;
+        }
+        case Form::kEvent:
+          append_repaired(column.data, json), column.end_string();
+          break;
+        case Form::kWords:
+          append_words(column.data, event.names_are_in_line ? event.json : event.line, scratch_);
+          if (folder_count_) column.data.push_back('\0'), append_words(column.data, folder_object_, scratch_);
+          column.end_string();
+          break;
+        case Form::kTime:
+          column.add(time ? time->seconds : 0, time.has_value());
+          break;
+        case Form::kNanos:
+          column.add(time ? time->nanos : 0, time.has_value());
+          break;
+        case Form::kLine:
+          append_repaired(column.data, event.line), column.end_string();
+          break;
+        case Form::kSource:
+          column.data.append(source_), column.end_string();
+          break;
+        case Form::kBlock:
+          column.add(block_);
+          break;
+        case Form::kPosition:
+          column.add(event.position);
+          break;
+      }
+    }
+    ++rows_;
+  }
+
+  int64_t rows() const { return rows_; }
+
+  int64_t take_untimed_count() { return std::exchange(untimed_, 0); }
+
+  size_t bytes() const {
+    size_t total = 0;
+    for (const Output& output : outputs_) total += output.column.bytes();
+    return total;
+  }
+
+  // The rows so far, as a struct with a child for each column.
+  Column take() {
+    Column batch(Column::Layout::kStruct);
+    for (Output& output : outputs_) batch.children.push_back(std::exchange(output.column, empty_column(output.form)));
+    batch.length = std::exchange(rows_, 0);
+    return batch;
+  }
+
+  // For each column: the spellings of its name that were met, and its values that were not numbers since last asked.
+  std::vector<std::pair<std::set<std::string>, int64_t>> take_observations() {
+    std::vector<std::pair<std::set<std::string>, int64_t>> observations;
+    for (Output& output : outputs_) {
+      auto& spellings = observations.emplace_back(std::set<std::string>(), std::exchange(output.not_numbers, 0)).first;
+      if (!is_named(output.form)) continue;
+      const auto& field = finder_.fields()[output.field];
+      spellings = field.other_spellings;
+      if (field.seen_exact) spellings.insert(field.name);
+    }
+    return observations;
+  }
+
+ private:
+  struct Output {
+    Form form;
+    size_t field;
+    Column column;
+    int64_t not_numbers = 0;
+  };
+
+  // Folder fields go first, where they win over the event's own.
+  string_view with_folder_fields(string_view json) {
+    joined_.truncate(0), joined_.append(folder_object_.substr(0, folder_object_.size() - 1)).push_back(',');
+    if (string_view object = without_leading_space(json); opens_object(object)) return joined_.append(object.substr(1));
+    Value{Kind::kString, false, json}.append_json_to(joined_.append("\"message\":"), scratch_);
+    return joined_.append("}");
+  }
+
+  static bool is_named(Form form) { return form == Form::kText || form == Form::kNumber || form == Form::kMember; }
+
+  static Column empty_column(Form form) {
+    if (form == Form::kNumber) return Column::numbers();
+    bool is_integer = form == Form::kTime || form == Form::kNanos || form == Form::kBlock || form == Form::kPosition;
+    return is_integer ? Column::integers() : Column::strings();
+  }
+
+  FieldFinder finder_;
+  EventTime time_;
+  bool needs_every_field_ = false, needs_extras_ = false;
+  ObjectBuilder folders_;
+  string_view folder_object_;
+  size_t folder_count_ = 0;
+  Buffer joined_;
+  std::vector<Output> outputs_;
+  int64_t rows_ = 0, untimed_ = 0, block_ = 0;
+  std::string source_;
+  Buffer scratch_;
+};
+
+}  // namespace logscan

@@ -1,0 +1,109 @@
+// Named columns of a positional format, some of which hold further fields.
+#pragma once
+
+#include <unordered_set>
+
+#include "format.h"
+
+namespace logscan {
+
+class Columns {
+ public:
+  explicit Columns(const Sink& sink) : sink_(sink) {}
+
+  // A name is plain, or `name=address:ip,port`, `name=request:method,uri,version` or `name=request:…,path,query`,
+  // where the column's own name may be empty.
+  void set_layout(const std::vector<std::string>& layout, string_view time_column) {
+    std::vector<std::string> names;
+    for (const std::string& entry : layout) names.push_back(entry.substr(0, entry.find('=')));
+    set_names(names, time_column);
+    for (size_t i = 0; i < layout.size(); ++i) {
+      size_t equals = layout[i].find('=');
+      if (equals == std::string::npos) continue;
+      Column& column = columns_[i];
+      column.is_request = layout[i][equals + 1] == 'r';
+      column.name.wanted &= equals > 0;
+      for (size_t at = layout[i].find(':', equals); at != std::string::npos; at = layout[i].find(',', at + 1)) {
+        std::string part = layout[i].substr(at + 1, layout[i].find(',', at + 1) - at - 1);
+        column.parts.push_back({part, sink_.wants(part)});
+        if (column.parts.back().wanted) needed_ = std::max(needed_, i + 1);
+      }
+    }
+  }
+
+  // From a header. A name that is empty or repeated is given a number, so that its column is not lost.
+  void set_names(const std::vector<std::string>& names, string_view time_column) {
+    columns_.clear(), needed_ = 0, time_ = SIZE_MAX;
+    std::unordered_set<std::string> used;
+    for (const std::string& written : names) {
+      std::string number = std::to_string(columns_.size() + 1);
+      std::string name = written.empty()               ? "field_" + number
+                         : used.insert(written).second ? written
+                                                       : written + "_" + number;
+      if (name == time_column) time_ = columns_.size();
+      columns_.push_back({{name, sink_.wants(name)}});
+      if (columns_.back().name.wanted || name == time_column) needed_ = columns_.size();
+    }
+    if (sink_.wants(kAnyExtra)) needed_ = SIZE_MAX;
+  }
+
+  // Stands for every `field_N`, the names of the values past the last column.
+  static constexpr string_view kAnyExtra = "field_";
+
+  size_t size() const { return columns_.size(); }
+  // How many values of a record are worth splitting off.
+  size_t needed() const { return needed_; }
+  size_t time_index() const { return time_; }
+  const std::string& name(size_t index) const { return columns_[index].name.text; }
+
+  LOGSCAN_INLINE void add(ObjectBuilder& out, size_t index, const Value& value) const {
+    if (index >= columns_.size()) {
+      if (needed_ == SIZE_MAX) out.add("field_" + std::to_string(index + 1), value);
+      return;
+    }
+    const Column& column = columns_[index];
+    if (column.name.wanted) out.add(column.name.text, value);
+    if (!column.parts.empty()) add_parts(out, column, value);
+  }
+
+ private:
+  struct Name {
+    std::string text;
+    bool wanted;
+  };
+  struct Column {
+    Name name;
+    bool is_request = false;
+    std::vector<Name> parts = {};
+  };
+
+  static void add_parts(ObjectBuilder& out, const Column& column, const Value& value) {
+    auto add = [&](size_t part, string_view text) {
+      if (part >= column.parts.size() || !column.parts[part].wanted || text.empty() || text == "-") return;
+      out.add(column.parts[part].text, Value{Kind::kString, value.escaped, text});
+    };
+    string_view rest = value.raw;
+    if (!column.is_request) {
+      size_t colon = rest.rfind(':');
+      add(0, rest.substr(0, colon));
+      return add(1, colon == string_view::npos ? "" : rest.substr(colon + 1));
+    }
+    // Scanners send anything. What is not `METHOD target [VERSION]` is kept whole, as the target.
+    string_view method = take_word(rest), version;
+    if (rest.empty()) std::swap(method, rest);
+    rest = trimmed(rest);
+    if (size_t space = rest.rfind(' '); space != string_view::npos) {
+      string_view last = rest.substr(space + 1);
+      if (last == "-" || starts_with(last, "HTTP/")) version = last, rest = rest.substr(0, space);
+    }
+    size_t question = rest.find('?');
+    add(0, method), add(1, rest), add(2, version), add(3, rest.substr(0, question));
+    add(4, question == string_view::npos ? "" : rest.substr(question + 1));
+  }
+
+  const Sink& sink_;
+  std::vector<Column> columns_;
+  size_t needed_ = 0, time_ = SIZE_MAX;
+};
+
+}  // namespace logscan

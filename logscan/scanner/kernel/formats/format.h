@@ -1,0 +1,162 @@
+// What every format has in common. A format turns its records into JSON objects, with just the fields that are
+// wanted, so that one piece of code gives names, paths and numbers their meaning in all of them.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "../framer.h"
+#include "../json.h"
+#include "../time_parser.h"
+
+namespace logscan {
+
+// How to read one object. scanner/formats/ chooses it from the object's first bytes.
+struct FormatSpec {
+  std::string reader;
+  std::vector<std::string> columns;
+  std::string time_column;
+  std::string delimiter;
+  int64_t skipped_lines = 0;
+  bool is_array = false;
+};
+
+struct Event {
+  string_view line;  // as the log had it
+  string_view json;  // its fields: a JSON object, or text that is its `message`
+  int64_t position;
+  string_view time = {};          // if the format knows where that is
+  bool names_are_in_line = true;  // if not, search terms are looked for in the line and not in the fields
+};
+
+class Sink {
+ public:
+  // Counts an event, and says whether it is worth reading. Every value of the event must be a piece of `raw`; a
+  // format that cannot promise that calls `count` instead.
+  virtual bool admits(string_view raw) = 0;
+  virtual void count() = 0;
+  virtual void count_misfit() = 0;
+  virtual bool wants(string_view name) const = 0;
+  virtual void accept(const Event& event) = 0;
+  // A line that its format cannot read is still an event, as JSON or as text.
+  void accept_misfit(string_view line, int64_t position) { count_misfit(), accept({line, line, position}); }
+
+ protected:
+  ~Sink() = default;
+};
+
+struct Damage {
+  std::vector<int64_t> oversized;  // the positions of events that were too long
+  bool is_unfinished = false;      // the object ends in the middle of its structure
+};
+
+class Format {
+ public:
+  virtual ~Format() = default;
+  virtual void feed(string_view window) = 0;
+  // If the object was `cut`, whatever had not ended is dropped.
+  virtual Damage finish(bool cut) = 0;
+};
+
+// A format whose records are lines, or runs of them.
+class LineFormat : public Format {
+ public:
+  LineFormat(Sink& sink, size_t max_event) : sink_(sink), max_event_(max_event), framer_(max_event) {}
+
+  void feed(string_view window) final { framer_.feed(window, *this); }
+  Damage finish(bool cut) final {
+    std::vector<int64_t> long_lines = framer_.finish(cut, *this);
+    flush(cut);
+    damage_.oversized.insert(damage_.oversized.end(), long_lines.begin(), long_lines.end());
+    return damage_;
+  }
+
+  void begin_window(string_view) {}
+  virtual void line(string_view text, int64_t position) = 0;
+  virtual void blank_line() {}
+
+ protected:
+  virtual void flush(bool /*cut*/) {}
+
+  Sink& sink_;
+  size_t max_event_;
+  Damage damage_;
+
+ private:
+  LineFramer framer_;
+};
+
+class ObjectBuilder {
+ public:
+  ObjectBuilder& begin() { return json_.truncate(0), *this; }
+
+  void add(string_view name, const Value& value) {
+    key(name);
+    value.append_json_to(json_, scratch_);
+  }
+  void add_text(string_view name, string_view text) { add(name, Value{Kind::kString, false, text}); }
+
+  // The caller then appends the value.
+  Buffer& key(string_view name) {
+    json_.push_back(',');
+    Value{Kind::kString, false, name}.append_json_to(json_, scratch_);
+    json_.push_back(':');
+    return json_;
+  }
+
+  // Text of the form `,"name":value`.
+  void add_members(string_view members) { json_.append(members); }
+
+  // What a wrapper carried: the members of a JSON object, or else a `message`.
+  void add_payload(string_view text) {
+    string_view object = without_leading_space(text);
+    if (opens_object(object)) {
+      Cursor members(object);
+      string_view unread = object.substr(1);
+      for (Value name, value; members.next_key(name) && members.read(value);) unread = members.rest();
+      string_view closer = without_leading_space(unread);
+      if (!closer.empty() && closer[0] == '}' && without_leading_space(closer.substr(1)).empty()) {
+        if (unread.data() != object.data() + 1) json_.append(",").append(between(object.data() + 1, unread.data()));
+        return;
+      }
+    }
+    add_text("message", text);
+  }
+
+  string_view end() {
+    if (json_.size() == 0) json_.push_back(',');
+    json_.data()[0] = '{';
+    return json_.append("}");
+  }
+
+ private:
+  Buffer json_, scratch_;
+};
+
+inline bool starts_with(string_view text, string_view start) { return text.substr(0, start.size()) == start; }
+
+inline string_view trimmed(string_view text) {
+  text = without_leading_space(text);
+  while (!text.empty() && is_space(text.back())) text.remove_suffix(1);
+  return text;
+}
+
+// Takes the text up to the next space, and the spaces after it, off the front of `rest`.
+LOGSCAN_INLINE string_view take_word(string_view& rest) {
+  const char* space = find_near(rest.data(), end_of(rest), [](auto load, const char* at) { return load(at) == ' '; });
+  string_view word = between(rest.data(), space);
+  while (space < end_of(rest) && *space == ' ') ++space;
+  rest = between(space, end_of(rest));
+  return word;
+}
+
+// The first member of that name, or an empty string.
+inline Value member_of(string_view object, string_view name) {
+  Cursor members(opens_object(object) ? object : "{}");
+  for (Value key, value; members.next_key(key) && members.read(value);) {
+    if (key.raw == name) return value;
+  }
+  return {Kind::kString, false, ""};
+}
+
+}  // namespace logscan

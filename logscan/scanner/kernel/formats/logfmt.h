@@ -1,0 +1,42 @@
+// logfmt: key=value pairs, with a value in quotes if it has spaces. A key alone has an empty value.
+#pragma once
+
+#include "format.h"
+
+namespace logscan {
+
+class Logfmt : public LineFormat {
+ public:
+  Logfmt(const FormatSpec& spec, Sink& sink, size_t max_event)
+      : LineFormat(sink, max_event), time_key_(spec.time_column) {}
+
+  void line(string_view text, int64_t position) override {
+    if (!sink_.admits(text)) return;
+    const char *p = skip_space(text.data(), end_of(text)), *end = end_of(text);
+    auto key_end = [&] { return std::find_if(p, end, [](char c) { return c == '=' || is_space(c); }); };
+    if (const char* first = key_end(); *p == '{' || first == p || first == end || *first != '=') {
+      return sink_.accept_misfit(text, position);
+    }
+    out_.begin();
+    string_view time;
+    for (; p < end; p = skip_space(p, end)) {
+      string_view key = between(p, key_end());
+      Value value{Kind::kString, false, ""};
+      if ((p = end_of(key)) < end && *p == '=') {
+        bool quoted = ++p < end && *p == '"';
+        const char* stop = quoted ? find_closing_quote(p + 1, end, value.escaped) : std::find_if(p, end, is_space);
+        value.raw = between(p + quoted, stop);
+        p = stop + (quoted && stop < end);
+      }
+      if (key == time_key_) time = value.raw;
+      if (sink_.wants(key)) out_.add(key, value);
+    }
+    sink_.accept({text, out_.end(), position, time});
+  }
+
+ private:
+  std::string time_key_;
+  ObjectBuilder out_;
+};
+
+}  // namespace logscan

@@ -1,0 +1,122 @@
+// Text whose events start with a time, and syslog. Stack traces and other lines with no time stay with their event.
+#pragma once
+
+#include "format.h"
+
+namespace logscan {
+
+class TimedText : public LineFormat {
+ public:
+  TimedText(const TimeParser& times, Sink& sink, size_t max_event) : LineFormat(sink, max_event), times_(times) {}
+
+  void line(string_view text, int64_t position) final {
+    bool starts = starts_event(text);
+    // Past this size, the lines are more likely to be events in a spelling that is not known.
+    bool continues = event_.size() && !starts && event_.size() + text.size() < std::min(kMaxJoinedBytes, max_event_);
+    if (continues && !is_json_line(text)) {
+      for (++blank_lines_; blank_lines_; --blank_lines_) event_.push_back('\n');
+      return void(event_.append(text));
+    }
+    flush(false);
+    if (starts) return event_.append(text), void(position_ = position);
+    if (sink_.admits(text)) sink_.accept({text, text, position});
+  }
+
+  void blank_line() final { blank_lines_ += blank_lines_ < 1000; }
+
+ protected:
+  virtual bool starts_event(string_view line) const { return times_.line_start(line).has_value(); }
+  virtual void read(string_view event, int64_t position) { sink_.accept({event, event, position}); }
+
+  const TimeParser& times_;
+
+ private:
+  static constexpr size_t kMaxJoinedBytes = 16 << 20;
+
+  // An indented object, or the first line of a printed one, is part of the message above it.
+  static bool is_json_line(string_view text) { return opens_object(text) && trimmed(text).back() == '}'; }
+
+  void flush(bool cut) final {
+    if (event_.size() && !cut && sink_.admits(event_)) read(event_, position_);
+    event_.truncate(0), blank_lines_ = 0;
+  }
+
+  Buffer event_;
+  int64_t position_ = 0;
+  int blank_lines_ = 0;
+};
+
+// RFC 3164, with its own time or an ISO one, and RFC 5424.
+class Syslog : public TimedText {
+ public:
+  using TimedText::TimedText;
+
+ private:
+  static string_view take_priority(string_view& rest) {
+    const char* close = rest[0] == '<' ? skip_digits(rest.data() + 1, end_of(rest)) : end_of(rest);
+    if (close == end_of(rest) || *close != '>' || close == rest.data() + 1) return {};
+    string_view priority = between(rest.data() + 1, close);
+    rest = between(close + 1, end_of(rest));
+    return priority;
+  }
+
+  bool starts_event(string_view line) const override {
+    return !take_priority(line).empty() || TimedText::starts_event(line);
+  }
+
+  void read(string_view event, int64_t position) override {
+    string_view rest = event, priority = take_priority(rest), time;
+    out_.begin();
+    add("priority", priority);
+    if (!priority.empty() && starts_with(rest, "1 ")) {
+      take_word(rest), add("timestamp", time = take_word(rest));
+      for (string_view name : {"host", "app", "pid", "msgid"}) add(name, take_word(rest));
+      add("structured_data", take_structured_data(rest));
+      if (starts_with(rest, "\xEF\xBB\xBF")) rest.remove_prefix(3);
+    } else {
+      TimeText old(rest = without_leading_space(rest)), iso(rest);
+      const char* after = old.match("%b %d %T") ? old.rest().data() : iso.match_iso() ? iso.rest().data() : nullptr;
+      if (!after) return sink_.accept_misfit(event, position);
+      add("timestamp", time = between(rest.data(), after));
+      rest = without_leading_space(between(after, end_of(rest)));
+      // A local logger may leave the host out.
+      if (!take_tag(rest, false)) add("host", take_word(rest)), take_tag(rest, true);
+    }
+    if (sink_.wants("message")) out_.add_text("message", rest);
+    sink_.accept({event, out_.end(), position, time, false});
+  }
+
+  // `app[pid]:` or `app:`. After the host, an app's name may have spaces if it has a pid.
+  bool take_tag(string_view& rest, bool after_host) {
+    size_t colon = rest.substr(0, 100).find(':');
+    while (colon != string_view::npos && colon + 1 < rest.size() && !is_space(rest[colon + 1]))
+      colon = rest.substr(0, 100).find(':', colon + 1);
+    if (colon == string_view::npos || colon == 0) return false;
+    string_view tag = rest.substr(0, colon), app = tag.substr(0, tag.find('['));
+    bool has_pid = app.size() < tag.size() && tag.find(']', app.size()) != string_view::npos;
+    if (app.find_first_of(" \n") != string_view::npos && !(has_pid && after_host)) return false;
+    add("app", app);
+    if (has_pid) add("pid", tag.substr(app.size() + 1, tag.find(']', app.size()) - app.size() - 1));
+    rest.remove_prefix(std::min(colon + 2, rest.size()));
+    return true;
+  }
+
+  static string_view take_structured_data(string_view& rest) {
+    if (!starts_with(rest, "[")) return take_word(rest);
+    const char *p = rest.data(), *end = end_of(rest);
+    for (bool escaped; p < end && !(*p == ']' && (p + 1 == end || p[1] != '[')); p += p < end) {
+      if (*p == '"') p = find_closing_quote(p + 1, end, escaped);
+    }
+    string_view data = between(rest.data(), p + (p < end));
+    rest.remove_prefix(std::min(data.size() + 1, rest.size()));
+    return data;
+  }
+
+  void add(string_view name, string_view text) {
+    if (!text.empty() && text != "-" && sink_.wants(name)) out_.add_text(name, text);
+  }
+
+  ObjectBuilder out_;
+};
+
+}  // namespace logscan
