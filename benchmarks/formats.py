@@ -15,7 +15,8 @@ from logscan.scanner.codecs import zstd
 
 Event = dict[str, Any]
 
-_CSV = "header = false, auto_detect = false, strict_mode = false, null_padding = true"
+_CSV = "header = false, auto_detect = false"
+_SPACES = "format_csv_delimiter = ' ', input_format_csv_allow_whitespace_or_tab_as_delimiter = 1"
 
 
 def _combined(event: Event) -> str:
@@ -59,7 +60,7 @@ def _peers(folder: Path, status: int, size: int, width: int, pattern: str) -> di
     grouped = "select {} as s, count(*) as n, sum({}) as b from {} group by 1".format
     columns = {f"c{number}": "BIGINT" if number == size else "VARCHAR" for number in range(1, width + 1)}
     as_csv = f"read_csv('{folder}/*', delim = ' ', quote = '\"', escape = '\\', {_CSV}, columns = {columns})"
-    as_lines = f"read_csv('{folder}/*', delim = '\x01', quote = '', {_CSV}, columns = {{'l': 'VARCHAR'}})"
+    as_lines = f"read_csv('{folder}/*', delim = '\x01', quote = '', escape = '', {_CSV}, columns = {{'l': 'VARCHAR'}})"
     matched = f"(select regexp_extract(l, '{pattern}', ['s', 'b']) as m from {as_lines})"
     structure = ", ".join(f"{name} {'Int64' if type_ == 'BIGINT' else 'String'}" for name, type_ in columns.items())
     groups = f"(select extractGroups(line, '{pattern}') as m from file('{folder}/*', LineAsString))"
@@ -71,7 +72,7 @@ def _peers(folder: Path, status: int, size: int, width: int, pattern: str) -> di
         "clickhouse": [
             partial(
                 engines.ask_clickhouse,
-                f"{sql} settings format_csv_delimiter = ' ', input_format_parallel_parsing = {parallel}",
+                f"{sql} settings {_SPACES}, input_format_parallel_parsing = {parallel}",
             )
             for sql in (
                 grouped(f"c{status}", f"c{size}", f"file('{folder}/*', CSV, '{structure}')"),

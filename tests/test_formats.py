@@ -163,3 +163,8 @@ def test_no_line_of_a_real_log_is_lost():
             assert [line for line in found.split("\n") if line.strip()] == [
                 x for x in lines if x.strip() and not x.startswith(is_header)
             ], path
+
+
+def test_a_space_after_the_delimiter_is_no_data_even_if_some_rows_lack_it(tmp_path):
+    lay_out(tmp_path, {"a.csv": 'host, msg\nweb, ok\ndb,"a, b"\n'})
+    assert rows(tmp_path, "*") == [{"host": "web", "msg": "ok"}, {"host": "db", "msg": "a, b"}]

@@ -25,8 +25,8 @@ class Columns {
       column.name.wanted &= equals > 0;
       for (size_t at = layout[i].find(':', equals); at != std::string::npos; at = layout[i].find(',', at + 1)) {
         std::string part = layout[i].substr(at + 1, layout[i].find(',', at + 1) - at - 1);
-        column.parts.push_back({part, sink_.wants(part)});
-        if (column.parts.back().wanted) needed_ = std::max(needed_, i + 1);
+        column.parts.push_back(named(part));
+        if (column.parts.back().wanted) column.wants_parts = true, needed_ = std::max(needed_, i + 1);
       }
     }
   }
@@ -41,7 +41,7 @@ class Columns {
                          : used.insert(written).second ? written
                                                        : written + "_" + number;
       if (name == time_column) time_ = columns_.size();
-      columns_.push_back({{name, sink_.wants(name)}});
+      columns_.push_back({named(name)});
       if (columns_.back().name.wanted || name == time_column) needed_ = columns_.size();
     }
     if (sink_.wants(kAnyExtra)) needed_ = SIZE_MAX;
@@ -62,25 +62,30 @@ class Columns {
       return;
     }
     const Column& column = columns_[index];
-    if (column.name.wanted) out.add(column.name.text, value);
-    if (!column.parts.empty()) add_parts(out, column, value);
+    if (column.name.wanted) out.add_after(column.name.key, value);
+    if (column.wants_parts) add_parts(out, column, value);
   }
 
  private:
   struct Name {
     std::string text;
     bool wanted;
+    std::string key;
   };
   struct Column {
     Name name;
-    bool is_request = false;
+    bool is_request = false, wants_parts = false;
     std::vector<Name> parts = {};
   };
+
+  Name named(const std::string& text) const {
+    return {text, sink_.wants(text), std::string(string_view(ObjectBuilder().key(text)))};
+  }
 
   static void add_parts(ObjectBuilder& out, const Column& column, const Value& value) {
     auto add = [&](size_t part, string_view text) {
       if (part >= column.parts.size() || !column.parts[part].wanted || text.empty() || text == "-") return;
-      out.add(column.parts[part].text, Value{Kind::kString, value.escaped, text});
+      out.add_after(column.parts[part].key, Value{Kind::kString, value.escaped, text});
     };
     string_view rest = value.raw;
     if (!column.is_request) {

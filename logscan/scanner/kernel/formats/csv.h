@@ -80,6 +80,7 @@ class Csv : public LineFormat {
 
   void read_header(string_view text) {
     header_ = text;
+    is_padded_ = text.find('"') == string_view::npos && text.find(delimiter_ + ' ') != string_view::npos;
     std::vector<std::string> names;
     for_each_value(text, [&](string_view name) { names.emplace_back(trimmed(name)); });
     while (names.size() > 1 && names.back().empty()) names.pop_back();
@@ -90,13 +91,15 @@ class Csv : public LineFormat {
   void for_each_value(string_view text, Visit visit) {
     for_each_delimited(text, delimiter_, '"', [&](string_view value, bool doubled) {
       if (doubled) undoubled_.truncate(0), append_undoubled(undoubled_, value, '"');
-      visit(doubled ? string_view(undoubled_) : value);
+      if (doubled) value = undoubled_;
+      visit(value.substr(is_padded_ && starts_with(value, " ")));
     });
   }
 
   std::string delimiter_, header_;
   int64_t to_skip_, start_ = 0;
   bool in_quotes_ = false;
+  bool is_padded_ = false;  // the header has a space after a delimiter, so one in a row is no part of the value
   Columns columns_;
   Buffer pending_, undoubled_;
   ObjectBuilder out_;

@@ -94,6 +94,10 @@ class ObjectBuilder {
     key(name);
     value.append_json_to(json_, scratch_);
   }
+  // With a key as `key` writes it, which saves quoting a name for every record.
+  LOGSCAN_INLINE void add_after(string_view key, const Value& value) {
+    value.append_json_to(json_.append(key), scratch_);
+  }
   void add_text(string_view name, string_view text) { add(name, Value{Kind::kString, false, text}); }
 
   // The caller then appends the value.
