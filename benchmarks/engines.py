@@ -67,6 +67,12 @@ def ask_duckdb(sql: str) -> pa.Table:
     return _duckdb().sql(sql).to_arrow_table()
 
 
+def write_with_duckdb(sql: str, path: Path) -> None:
+    """In the format that the file's name says, and in order."""
+    with duckdb.connect(config={"autoinstall_known_extensions": False}) as database:
+        database.execute(f"copy ({sql}) to '{path}'")
+
+
 def ask_clickhouse(sql: str) -> pa.Table:
     return pa.ipc.open_stream(_clickhouse().query(sql, "ArrowStream").bytes()).read_all()
 

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pyarrow as pa
 
+import logscan
 from benchmarks.engines import Run
 
 _PEAK_MEMORY = """
@@ -21,9 +22,17 @@ print(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])
 
 
 def seconds(run: Callable[[], object]) -> float:
+    """The caches are on, and empty. logscan writes its disk cache after it has answered, which no run overlaps."""
+    logscan.clear_cache()
+    return warm_seconds(run)
+
+
+def warm_seconds(run: Callable[[], object]) -> float:
     started = time.perf_counter()
     run()
-    return time.perf_counter() - started
+    elapsed = time.perf_counter() - started
+    logscan.cache_status()
+    return elapsed
 
 
 def medians(runs: Mapping[str, Callable[[], object]], rounds: int) -> dict[str, float]:
@@ -49,6 +58,7 @@ def best_agreeing(wordings: Mapping[str, Iterable[Run]]) -> dict[str, Run]:
 
 def peak_megabytes(source: Path, statement: str) -> float:
     """Of a fresh process that runs just this query. Linux only."""
+    logscan.clear_cache()
     output = subprocess.run([sys.executable, "-c", _PEAK_MEMORY, source, statement], capture_output=True, check=True)
     return int(output.stdout) * 1024 / 1e6
 

@@ -9,9 +9,16 @@ import tempfile
 from importlib.metadata import version
 from pathlib import Path
 
-from benchmarks import explore, formats, scan, small_objects
+from benchmarks import explore, first_hits, formats, repeats, scan, small_objects
 
-SUITES = {"scan": scan.run, "explore": explore.run, "formats": formats.run, "small-objects": small_objects.run}
+SUITES = {
+    "scan": scan.run,
+    "explore": explore.run,
+    "formats": formats.run,
+    "small-objects": small_objects.run,
+    "repeats": repeats.run,
+    "first-hits": first_hits.run,
+}
 
 
 def main() -> None:

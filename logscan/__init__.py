@@ -10,9 +10,25 @@ from typing import TYPE_CHECKING
 from logscan.errors import IncompleteResult, LogscanError, QueryError, SourceError, StatementError, UsageError
 
 if TYPE_CHECKING:
+    from logscan.api import (
+        add_store,
+        build_index,
+        cache_status,
+        clear_cache,
+        connect,
+        drop_index,
+        explain,
+        fields,
+        histogram,
+        index_status,
+        ingest,
+        list_stores,
+        query,
+        remove_store,
+    )
     from logscan.report import Problem, Report
     from logscan.result import Result
-    from logscan.session import Session, connect, explain, fields, histogram, query
+    from logscan.session import Session
 
 __all__ = [
     "IncompleteResult",
@@ -25,11 +41,20 @@ __all__ = [
     "SourceError",
     "StatementError",
     "UsageError",
+    "add_store",
+    "build_index",
+    "cache_status",
+    "clear_cache",
     "connect",
+    "drop_index",
     "explain",
     "fields",
     "histogram",
+    "index_status",
+    "ingest",
+    "list_stores",
     "query",
+    "remove_store",
 ]
 
 if not TYPE_CHECKING:
@@ -40,7 +65,7 @@ if not TYPE_CHECKING:
             return importlib.import_module("importlib.metadata").version("logscan-engine")
         if name not in __all__:
             raise AttributeError(f"module 'logscan' has no attribute {name!r}")
-        module = {"Problem": "report", "Report": "report", "Result": "result"}.get(name, "session")
+        module = {"Problem": "report", "Report": "report", "Result": "result", "Session": "session"}.get(name, "api")
         return getattr(importlib.import_module(f"logscan.{module}"), name)
 
     def __dir__() -> list[str]:

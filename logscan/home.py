@@ -6,10 +6,21 @@ from pathlib import Path
 import platformdirs
 
 
-def cache_directory() -> Path:
-    """A directory private to the user, for files that can be made again. Raises OSError if it cannot be made."""
+def cache_path() -> Path:
+    """For files that can be made again. It may not exist yet."""
     home = os.environ.get("LOGSCAN_HOME")
-    path = Path(home, "cache") if home else platformdirs.user_cache_path("logscan")
+    return Path(home, "cache").absolute() if home else platformdirs.user_cache_path("logscan")
+
+
+def data_path(kind: str) -> Path:
+    """For one kind of file that is kept. It may not exist yet."""
+    home = os.environ.get("LOGSCAN_HOME")
+    return Path(home or platformdirs.user_data_path("logscan"), kind).absolute()
+
+
+def made_private(path: Path) -> Path:
+    """Makes the directory, for the user alone. Raises OSError if it cannot."""
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     path.mkdir(mode=0o700, exist_ok=True)
+    path.chmod(0o700)
     return path

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+import os
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypedDict
 
@@ -14,31 +15,51 @@ from logscan.scanner.request import ReadOptions
 from logscan.times import Moment, duration_seconds, period_between, zone_named
 
 
-class ConnectOptions(TypedDict, total=False):
-    threads: int | None
-    storage_options: Mapping[str, Any] | None
+class S3Options(TypedDict, total=False):
     endpoint_url: str | None
     profile: str | None
     no_sign_request: bool
     requester_pays: bool
 
 
-class ScanOptions(TypedDict, total=False):
-    start: Moment | None
-    end: Moment | None
-    offset: int
-    lines: int | None
-    reverse: bool
+class ConnectOptions(S3Options, total=False):
+    threads: int | None
+    storage_options: Mapping[str, Any] | None
+
+
+class SourceOptions(TypedDict, total=False):
     tz: str | None
     time_field: str | None
     time_format: str | None
     format: str | None
     exclude: str | Sequence[str]
     slack: str | int | None
+    cache: bool
+    index_location: str | None
+
+
+class StoreOptions(S3Options, SourceOptions):
+    pass
+
+
+class JobOptions(SourceOptions, total=False):
     allow_partial: bool
 
 
+class ScanOptions(JobOptions, total=False):
+    start: Moment | None
+    end: Moment | None
+    offset: int
+    lines: int | None
+    reverse: bool
+    index: bool
+
+
 class AllOptions(ConnectOptions, ScanOptions):
+    pass
+
+
+class AllJobOptions(ConnectOptions, JobOptions):
     pass
 
 
@@ -50,11 +71,10 @@ class Settings:
     reverse: bool
     reading: ReadOptions
     allow_partial: bool
+    index_location: str | None
 
     @staticmethod
-    def of(options: ScanOptions) -> Settings:
-        for name in options.keys() - ScanOptions.__optional_keys__:
-            raise UsageError(f"There is no option {name}.{did_you_mean(name, ScanOptions.__optional_keys__)}")
+    def of(options: Mapping[str, Any]) -> Settings:
         zone, lines, time_format = zone_named(options.get("tz")), options.get("lines"), options.get("time_format")
         if time_format is not None:
             check_time_format(time_format)
@@ -64,7 +84,7 @@ class Settings:
         reading = ReadOptions(
             options.get("time_field"),
             time_format,
-            zone,
+            options.get("tz"),
             format,
             (exclude,) if isinstance(exclude, str) else tuple(exclude),
         )
@@ -75,7 +95,16 @@ class Settings:
             reverse=options.get("reverse", False),
             reading=reading if slack is None else reading._replace(slack=duration_seconds(slack, "the slack")),
             allow_partial=options.get("allow_partial", False),
+            index_location=os.fspath(options.get("index_location") or "") or None,
         )
+
+
+def given(options: Mapping[str, Any], allowed: Collection[str]) -> dict[str, Any]:
+    """Without those that only say "the default", which must not override a store's."""
+    for name in options.keys() - set(allowed):
+        raise UsageError(f"There is no option {name}.{did_you_mean(name, allowed)}")
+    defaults = {"cache": True, "index": True, "no_sign_request": False, "requester_pays": False, "exclude": ()}
+    return {name: value for name, value in options.items() if value is not None and value != defaults.get(name)}
 
 
 def checked(name: str, value: int, least: int = 0, most: int = 10**18) -> int:

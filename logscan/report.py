@@ -19,7 +19,7 @@ class Problem:
 class Report:
     """The keys are described in docs/report.md."""
 
-    mode: str = "scan"
+    mode: str
     complete: bool
     problems: list[Problem]
     notes: list[str]
@@ -29,12 +29,15 @@ class Report:
     objects_listed: int
     objects_skipped: int
     objects_read: int
+    objects_cached: int
+    objects_indexed: int
+    blocks_skipped: int
     formats: dict[str, int]
     requests: int
     bytes_fetched: int
-    index_bytes_fetched: int = 0
+    index_bytes_fetched: int
     bytes_scanned: int
-    bytes_materialised: int = 0
+    bytes_materialised: int
     events_scanned: int
     events_without_time: int
     rows_returned: int

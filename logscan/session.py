@@ -1,22 +1,27 @@
-"""The entry points of the Python API."""
+"""A session turns each call of the API into a job, and a result that runs it."""
 
 from __future__ import annotations
 
 import dataclasses
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from typing import Any, Self, Unpack
+from typing import Any, NamedTuple, Self, Unpack
 
+from logscan.catalog import stores
+from logscan.catalog.urls import canonical, root_of
 from logscan.engine.execution import Execution, Job
 from logscan.engine.explanation import Explanation, explanation_outputs
 from logscan.engine.field_census import FieldCensus
+from logscan.engine.figures import layout_of
+from logscan.engine.tables import Table
 from logscan.errors import UsageError
 from logscan.language import compile_statement
-from logscan.options import AllOptions, ConnectOptions, ScanOptions, Settings, checked
+from logscan.options import JobOptions, ScanOptions, Settings, checked, given
 from logscan.output.layout import Layout
 from logscan.plan.expressions import Field, Form
-from logscan.plan.nodes import Limit, Output, Query, Statement
+from logscan.plan.nodes import Limit, Output, Query, Scan, Statement, Values
+from logscan.plan.tree import find_all
 from logscan.planner import plan_query
 from logscan.result import Result
 from logscan.scanner.sources import Sources
@@ -25,6 +30,22 @@ from logscan.times import duration_seconds
 MAX_THREADS = 1024
 
 Source = str | os.PathLike[str]
+
+_S3_OPTIONS = {
+    "endpoint_url": "endpoint_url",
+    "profile": "profile",
+    "no_sign_request": "anon",
+    "requester_pays": "requester_pays",
+}
+"""And s3fs's names for them."""
+
+
+class _Request(NamedTuple):
+    table: Table
+    settings: Settings
+    options: Mapping[str, Any]
+    store: str | None
+    notes: tuple[str, ...]
 
 
 class Session:
@@ -44,18 +65,15 @@ class Session:
         requester_pays: bool = False,
     ) -> None:
         self._threads = _usable_cores() if threads is None else checked("threads", threads, 1, MAX_THREADS)
-        s3 = {
-            "endpoint_url": endpoint_url,
-            "profile": profile,
-            "anon": no_sign_request,
-            "requester_pays": requester_pays,
-        }
-        self._sources = Sources({**(storage_options or {}), **{name: value for name, value in s3.items() if value}})
+        self._storage_options = dict(storage_options or {})
+        s3 = endpoint_url, profile, no_sign_request, requester_pays
+        self._s3_options = {name: value for name, value in zip(_S3_OPTIONS, s3, strict=True) if value}
+        self._connections: dict[str, Sources] = {}
 
     def query(self, source: Source, statement: str, **options: Unpack[ScanOptions]) -> Result:
         """The statement's rows."""
-        settings, compiled = _compiled(statement, options)
-        return self._result(Execution, source, compiled, settings, Layout.of(compiled.query.outputs, compiled.is_table))
+        request, compiled = self._compiled(source, statement, options)
+        return self._result(Execution, request, compiled, Layout.of(compiled.query.outputs, compiled.is_table))
 
     def explain(
         self, source: Source, statement: str, *, analyze: bool = False, **options: Unpack[ScanOptions]
@@ -64,9 +82,9 @@ class Session:
 
         With `analyze` the query is run, and the rows also have `rows_in`, `rows_out` and `seconds`.
         """
-        settings, compiled = _compiled(statement, options)
+        request, compiled = self._compiled(source, statement, options)
         return self._result(
-            partial(Explanation, analyze=analyze), source, compiled, settings, Layout.of(explanation_outputs(analyze))
+            partial(Explanation, analyze=analyze), request, compiled, Layout.of(explanation_outputs(analyze))
         )
 
     def histogram(
@@ -76,13 +94,12 @@ class Session:
         from logscan.engine.histogram import Histogram, counts_by_second
 
         width = None if interval is None else checked("interval", duration_seconds(interval, "the interval"), 1)
-        settings, compiled = _compiled(statement, options)
-        counting = Statement(counts_by_second(compiled), notes=compiled.notes)
+        request, compiled = self._compiled(source, statement, options)
+        counting = dataclasses.replace(compiled, query=counts_by_second(compiled))
         return self._result(
-            partial(Histogram, period=settings.period, width=width),
-            source,
+            partial(Histogram, period=request.settings.period, width=width),
+            request,
             counting,
-            settings,
             Layout.of(Histogram.OUTPUTS),
         )
 
@@ -91,13 +108,63 @@ class Session:
 
         Each row has `field`, `events` (how many have it), `percent` and `samples`.
         """
-        settings, compiled = _compiled(
-            "*", options if events is None else {**options, "lines": checked("events", events)}
+        request, compiled = self._compiled(
+            source, "*", options if events is None else {**options, "lines": checked("events", events)}
         )
-        return self._result(FieldCensus, source, compiled, settings, Layout.of(FieldCensus.OUTPUTS))
+        return self._result(FieldCensus, request, compiled, Layout.of(FieldCensus.OUTPUTS))
+
+    def ingest(self, source: Source, destination: Source, **options: Unpack[JobOptions]) -> Result:
+        """Packs the source's new events into row blocks, at once. The one row says how much was added."""
+        return _done(self.prepare_ingest(source, destination, **options))
+
+    def prepare_ingest(self, source: Source, destination: Source, **options: Unpack[JobOptions]) -> Result:
+        """`ingest`, which starts when its result is first used, so that it can be watched or cancelled."""
+        from logscan.engine.ingest import Ingest
+
+        target = self._request(destination, {}).table
+        if target.source == "-" or root_of(target.source) != canonical(target.source).rstrip("/"):
+            raise UsageError("The destination must be a folder or a prefix, with no wildcard, placeholder or password.")
+        return self._job(partial(Ingest, destination=target), Ingest.COLUMNS, source, {**options, "cache": False})
+
+    def build_index(
+        self,
+        source: Source,
+        fields: str | Sequence[str] = (),
+        *,
+        full_text: bool = False,
+        **options: Unpack[JobOptions],
+    ) -> Result:
+        """Adds these fields to the source's index and brings it up to date, at once. The one row gives its size."""
+        return _done(self.prepare_index(source, fields, full_text=full_text, **options))
+
+    def prepare_index(
+        self,
+        source: Source,
+        fields: str | Sequence[str] = (),
+        *,
+        full_text: bool = False,
+        **options: Unpack[JobOptions],
+    ) -> Result:
+        """`build_index`, which starts when its result is first used."""
+        from logscan.engine.indexing import IndexBuild, checked_coverage
+
+        run = partial(IndexBuild, coverage=checked_coverage(fields, full_text))
+        return self._job(run, IndexBuild.COLUMNS, source, {**options, "cache": False})
+
+    def index_status(self, source: Source, **options: Unpack[JobOptions]) -> Result:
+        """One row: how much of the source its indexes cover, how much is stale, and their size."""
+        from logscan.engine.indexing import IndexStatus
+
+        return self._job(IndexStatus, IndexStatus.COLUMNS, source, options)
+
+    def drop_index(self, source: Source, **options: Unpack[JobOptions]) -> Result:
+        """Deletes the source's index at once, from a shared location too."""
+        from logscan.engine.indexing import IndexDrop
+
+        return _done(self._job(IndexDrop, IndexDrop.COLUMNS, source, options))
 
     def close(self) -> None:
-        self._sources.close()
+        self._connections = {}
 
     def __enter__(self) -> Self:
         return self
@@ -105,15 +172,47 @@ class Session:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _result(
-        self, run: Callable[[Job], Execution], source: Source, statement: Statement, settings: Settings, layout: Layout
+    def _request(self, source: Source, options: Mapping[str, Any], is_joined: bool = False) -> _Request:
+        """What is given overrides a store's own options, unless the store is only joined to the source."""
+        path, notes = path_of(source), []
+        store = stores.named(path) if isinstance(source, str) else None
+        if store and not is_joined and os.path.lexists(path) and canonical(path) != store.url:
+            notes.append(f"{path} was taken as the store of that name. For the file or folder, write ./{path}.")
+        path, own = (store.url, store.options) if store else (path, {})
+        merged = {**self._s3_options, **own} if is_joined else {**own, **self._s3_options, **options}
+        s3 = {_S3_OPTIONS[name]: value for name, value in merged.items() if name in _S3_OPTIONS}
+        sources = self._connections.setdefault(repr(sorted(s3.items())), Sources(self._storage_options | s3))
+        settings = Settings.of(merged)
+        table = Table(path, sources, settings.reading, not stores.forbid_disk_cache(path), settings.index_location)
+        return _Request(table, settings, options, store.name if store else None, tuple(notes))
+
+    def _compiled(self, source: Source, text: str, options: Mapping[str, Any]) -> tuple[_Request, Statement]:
+        request = self._request(source, given(options, ScanOptions.__optional_keys__))
+        settings = request.settings
+        tables = {name: "" if name == request.store else name for name in stores.names()}
+        statement = compile_statement(text, settings.period, settings.reverse, tables)
+        if settings.offset or settings.lines is not None:
+            page = Query(Limit(statement.query.plan, settings.offset, settings.lines), statement.query.outputs)
+            statement = dataclasses.replace(statement, query=page)
+        return request, statement
+
+    def _job(
+        self, run: Callable[[Job], Execution], columns: Mapping[str, type], source: Source, options: Mapping[str, Any]
     ) -> Result:
-        path = _path(source)
+        request = self._request(source, given(options, JobOptions.__optional_keys__))
+        return self._result(run, request, Statement(Query(Values((), ()), ())), layout_of(columns))
+
+    def _result(
+        self, run: Callable[[Job], Execution], request: _Request, statement: Statement, layout: Layout
+    ) -> Result:
+        joined = {scan.table for scan in find_all(statement.query, Scan)} - {""}
+        tables = {"": request.table} | {name: self._request(name, {}, is_joined=True).table for name in joined}
+        settings, notes = request.settings, request.notes + statement.notes
+        uses_caches = request.options.get("cache", True)
+        uses_indexes = request.options.get("index", True) and statement.uses_indexes
 
         def runner(query: Query) -> Callable[[], Execution]:
-            return partial(
-                run, Job(plan_query(query), path, self._sources, self._threads, settings.reading, statement.notes)
-            )
+            return partial(run, Job(plan_query(query), tables, self._threads, notes, uses_caches, uses_indexes))
 
         match statement.query.outputs:
             case [Output(name, Field(scan, Form.EVENT))] if layout.has_events:
@@ -122,52 +221,12 @@ class Session:
         return Result(runner(statement.query), layout, settings.allow_partial)
 
 
-def connect(**options: Unpack[ConnectOptions]) -> Session:
-    """`threads` defaults to the usable cores. `storage_options` go to the source's fsspec filesystem."""
-    return Session(**options)
+def _done(result: Result) -> Result:
+    result.to_arrow()
+    return result
 
 
-def query(source: Source, statement: str, **options: Unpack[AllOptions]) -> Result:
-    """`Session.query` in a session of its own. `source` is a URL, folder, file, glob, or `-` for standard input."""
-    session, rest = _own_session(options)
-    return session.query(source, statement, **rest)
-
-
-def explain(source: Source, statement: str, *, analyze: bool = False, **options: Unpack[AllOptions]) -> Result:
-    """`Session.explain` in a session of its own."""
-    session, rest = _own_session(options)
-    return session.explain(source, statement, analyze=analyze, **rest)
-
-
-def histogram(
-    source: Source, statement: str = "*", *, interval: str | int | None = None, **options: Unpack[AllOptions]
-) -> Result:
-    """`Session.histogram` in a session of its own."""
-    session, rest = _own_session(options)
-    return session.histogram(source, statement, interval=interval, **rest)
-
-
-def fields(source: Source, *, events: int | None = None, **options: Unpack[AllOptions]) -> Result:
-    """`Session.fields` in a session of its own."""
-    session, rest = _own_session(options)
-    return session.fields(source, events=events, **rest)
-
-
-def _own_session(options: Mapping[str, Any]) -> tuple[Session, dict[str, Any]]:
-    rest = dict(options)
-    return Session(**{name: rest.pop(name) for name in ConnectOptions.__optional_keys__ & rest.keys()}), rest
-
-
-def _compiled(text: str, options: ScanOptions) -> tuple[Settings, Statement]:
-    settings = Settings.of(options)
-    statement = compile_statement(text, settings.period, settings.reverse)
-    if settings.offset or settings.lines is not None:
-        page = Query(Limit(statement.query.plan, settings.offset, settings.lines), statement.query.outputs)
-        statement = dataclasses.replace(statement, query=page)
-    return settings, statement
-
-
-def _path(source: Source) -> str:
+def path_of(source: Source) -> str:
     if not isinstance(source, str | os.PathLike) or not (path := os.fspath(source)) or "\0" in path:
         raise UsageError(f"The source must be a URL or a path, not {source!r}.")
     return path

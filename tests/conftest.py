@@ -1,5 +1,7 @@
 import os
+import shutil
 import uuid
+from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -39,6 +41,17 @@ def isolated(request, tmp_path_factory):
         }.items():
             patch.setenv(name, value)
         yield
+
+
+@pytest.fixture
+def own_home(isolated, tmp_path_factory, monkeypatch):
+    """No stores, indexes or cache, but the grammar's tables, which are slow to make."""
+    home, grammar = tmp_path_factory.mktemp("home"), Path(os.environ["LOGSCAN_HOME"], "cache/grammar.lalr")
+    if grammar.exists():
+        (home / "cache").mkdir()
+        shutil.copy(grammar, home / "cache")
+    monkeypatch.setenv("LOGSCAN_HOME", str(home))
+    return home
 
 
 @pytest.fixture(scope="session")

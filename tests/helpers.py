@@ -44,3 +44,22 @@ def written(source, statement, format, **options):
 
 def cli(*args, **options):
     return subprocess.run([*COMMAND, *map(str, args)], capture_output=True, text=True, timeout=60, **options)
+
+
+_KILLED = """
+import itertools, os, signal, sys
+from logscan.catalog import packer
+from logscan.cli import main
+from logscan.engine import indexing
+from logscan.scanner import pace
+
+pace.BATCH_BYTES = packer.OBJECT_BYTES = indexing.SIDECAR_OBJECTS = 1
+link, count = os.link, itertools.count()
+os.link = lambda *paths: os.kill(os.getpid(), signal.SIGKILL) if next(count) == int(sys.argv[1]) else link(*paths)
+main(sys.argv[2:])
+"""
+
+
+def killed_midway(writes, *args):
+    """Runs a command that writes tiny objects, and kills it when so many are in place and the next is not."""
+    assert subprocess.run([sys.executable, "-c", _KILLED, str(writes), *map(str, args)], timeout=60).returncode == -9

@@ -16,8 +16,8 @@ from helpers import jsonl, lay_out, written
 
 import logscan
 from logscan import planner
-from logscan.engine import shard
-from logscan.scanner import codecs, reader
+from logscan.engine import shard_plan
+from logscan.scanner import codecs, pace
 from logscan.scanner.storage import local
 
 CASES = Path(__file__).parent / "cases"
@@ -26,14 +26,14 @@ CASES = Path(__file__).parent / "cases"
 @pytest.fixture(params=["defaults", "tiny batches", "no shortcuts"])
 def options(request, monkeypatch):
     if request.param == "tiny batches":
-        monkeypatch.setattr(reader, "BATCH_BYTES", 1)
+        monkeypatch.setattr(pace, "BATCH_BYTES", 1)
         monkeypatch.setattr(local, "CHUNK_BYTES", 7)
         monkeypatch.setattr(codecs, "WINDOW_BYTES", 50_000)
         return {"threads": 3}
     if request.param == "no shortcuts":
         monkeypatch.setattr(planner, "RULES", (planner.make_order_explicit, planner.split_at_readers))
-        monkeypatch.setattr(shard, "byte_filter", lambda stages: ())
-        return {"threads": 1}
+        monkeypatch.setattr(shard_plan, "byte_filter", lambda stages: ())
+        return {"threads": 1, "cache": False}
     return {}
 
 

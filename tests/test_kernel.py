@@ -23,7 +23,7 @@ def scan(windows, names, max_bytes):
     ]
     kinds = [pa.int64(), strings.TEXT, *[strings.TEXT, strings.NUMBER] * len(names)]
     scanner = _kernel.Scanner(columns, [], max_bytes, _kernel.TimeSpec([], False, "", [], None, None))
-    scanner.begin(_kernel.BlockSpec(0, "", 0, _kernel.FormatSpec("lines", [], "", "", 0, False), [], True))
+    scanner.begin(_kernel.BlockSpec(0, "", 0, _kernel.FormatSpec("lines", [], "", "", 0, False), [], True, 0))
     for window in windows:
         scanner.feed(window)
     too_long, _ = scanner.finish(False)

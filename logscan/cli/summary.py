@@ -29,11 +29,20 @@ def summary_lines(report: Report) -> Iterator[str]:
             count(report.rows_returned, "row"),
             f"{report.mode} mode",
             f"scanned {size(report.bytes_scanned)} ({size(report.bytes_fetched)} stored)",
-            f"{count(report.events_scanned, 'event')} in {count(report.objects_read, 'object')}",
+            *[f"{size(report.bytes_materialised)} read to show events"] * bool(report.bytes_materialised),
+            f"{count(report.events_scanned, 'event')} in {_objects(report)}",
             f"{report.seconds:.2f} s",
             "complete" if report.complete else "INCOMPLETE",
         ]
     )
+
+
+def _objects(report: Report) -> str:
+    kinds = {"indexed object": report.objects_indexed, "cached object": report.objects_cached}
+    shortcuts = [count(number, kind) for kind, number in kinds.items() if number]
+    if not shortcuts:
+        return count(report.objects_read, "object")
+    return " and ".join(shortcuts) + f", {report.objects_read:,} read raw" * bool(report.objects_read)
 
 
 def count(number: int, noun: str) -> str:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from logscan.catalog.indexes import OTHER_OPTIONS, STALE
 from logscan.engine.execution import Execution
 from logscan.engine.kernel_functions import COMPUTED
 from logscan.errors import nearest
@@ -11,6 +12,7 @@ from logscan.plan.expressions import Call, Field, dotted
 from logscan.plan.tree import find_all
 from logscan.report import Problem, Report
 from logscan.scanner import strings
+from logscan.scanner.meter import Meter
 from logscan.scanner.reader import sample_events
 from logscan.scanner.storage import without_secrets
 from logscan.schema_infer.fields import inferred_schema
@@ -24,7 +26,8 @@ def report_of(execution: Execution) -> Report:
     with meter.lock:
         met = {name: sorted(spellings) for name, spellings in meter.spellings.items() if spellings}
         not_numbers, skipped, misfits = dict(+meter.not_numbers), dict(meter.skipped), dict(+meter.misfits)
-        formats = dict(meter.formats.most_common())
+        formats, blocks_skipped = dict(meter.formats.most_common()), meter.blocks_skipped.total()
+        unindexed = {reason: meter.unindexed[reason] for reason in (STALE, OTHER_OPTIONS) if meter.unindexed[reason]}
     spellings = {name: found for name, found in met.items() if len(found) > 1}
     notes = [
         *execution.job.notes,
@@ -33,6 +36,10 @@ def report_of(execution: Execution) -> Report:
         *(
             f"{_counted(count, 'line')} did not fit the {name} format, and became JSON or `message`."
             for name, count in misfits.items()
+        ),
+        *(
+            f"Objects {reason} were scanned: {count:,}. `logscan index build` covers them."
+            for reason, count in unindexed.items()
         ),
         *_missing_field_notes(execution, set(met)),
         *(f"{name} was read from several spellings: {', '.join(found)}." for name, found in spellings.items()),
@@ -43,8 +50,9 @@ def report_of(execution: Execution) -> Report:
         notes.append(f"{_counted(untimed, 'event')} had no time that could be read. {cure}")
     problems = sorted(execution.problems)
     if not execution.finished:
-        problems.append(Problem(without_secrets(execution.job.source), "the query did not run to its end"))
+        problems.append(Problem(without_secrets(execution.job.tables[""].source), "the query did not run to its end"))
     return Report(
+        mode=mode_of(meter),
         complete=not problems,
         problems=problems,
         notes=notes,
@@ -54,15 +62,26 @@ def report_of(execution: Execution) -> Report:
         objects_listed=meter.objects_listed,
         objects_skipped=sum(skipped.values()),
         formats=formats,
-        objects_read=meter.objects_read,
+        objects_read=len(meter.read),
+        objects_cached=len(meter.cached),
+        objects_indexed=len(meter.indexed),
+        blocks_skipped=blocks_skipped,
         requests=meter.requests,
         bytes_fetched=meter.bytes_fetched,
+        index_bytes_fetched=meter.index_bytes_fetched,
         bytes_scanned=meter.bytes_scanned,
+        bytes_materialised=meter.bytes_materialised,
         events_scanned=meter.events_scanned,
         events_without_time=meter.events_without_time,
         rows_returned=execution.rows_returned,
         seconds=round(execution.seconds, 6),
     )
+
+
+def mode_of(meter: Meter) -> str:
+    if not meter.indexed:
+        return "scan"
+    return "hybrid" if meter.bytes_scanned or meter.cached or meter.unindexed else "index"
 
 
 def _counted(count: int, noun: str) -> str:
@@ -79,6 +98,8 @@ def _missing_field_notes(execution: Execution, met: set[str]) -> Iterator[str]:
     unmet = list(
         dict.fromkeys(f.name for f in find_all(execution.query, Field) if f.name and dotted(f.name) not in met)
     )
+    if not execution.meter.samples:  # With no raw bytes read, only the columns that were loaded can tell.
+        unmet = [name for name in unmet if dotted(name) in execution.meter.spellings]
     if not unmet or not execution.meter.events_scanned:
         return
     events = sample_events(execution.meter)

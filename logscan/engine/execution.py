@@ -5,11 +5,10 @@ from __future__ import annotations
 import atexit
 import functools
 import itertools
-import os
 import threading
 import time
 import weakref
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import duckdb
@@ -17,20 +16,21 @@ import pyarrow as pa
 
 from logscan.channel import Channel, Stop
 from logscan.engine import database, kernel_functions
+from logscan.engine.access import Access
 from logscan.engine.pruning import object_selector
 from logscan.engine.scheduler import ThreadScheduler
-from logscan.engine.shard import ShardPlan, ShardReader, stages_of
+from logscan.engine.shard import ShardReader
+from logscan.engine.shard_plan import ShardPlan, stages_of
 from logscan.engine.sql_plans import PlanWriter
-from logscan.plan.nodes import Gather, Plan, Query
+from logscan.engine.steps import Steps
+from logscan.engine.tables import OpenTable, Table
+from logscan.plan.nodes import Gather, Period, Plan, Query
 from logscan.plan.tree import find_all
 from logscan.report import Problem
-from logscan.scanner.key_template import KeyTemplate
-from logscan.scanner.listing import Listing
+from logscan.scanner.cache import caches
+from logscan.scanner.cache.share import Share
 from logscan.scanner.meter import Meter
 from logscan.scanner.prefetch import runs_of_blocks
-from logscan.scanner.request import ReadOptions
-from logscan.scanner.sources import Sources
-from logscan.scanner.storage import without_secrets
 
 RESULT_BATCH_ROWS = 16_384
 MAX_WAITING_RESULT_BYTES = 8 * 1024 * 1024
@@ -44,11 +44,12 @@ class Job:
     """A planned query, and where and how to run it."""
 
     query: Query
-    source: str
-    sources: Sources
+    tables: Mapping[str, Table]
+    """By the names that scans have for them. The query's own source has the empty name."""
     threads: int
-    options: ReadOptions
     notes: tuple[str, ...] = ()
+    uses_caches: bool = True
+    uses_indexes: bool = True
 
 
 class Execution:
@@ -69,6 +70,7 @@ class Execution:
         self._writer = PlanWriter(self._id)
         self._stop = Stop()
         self._workers: list[threading.Thread | ThreadScheduler] = []
+        self._share: Share | None = None
         self._failure: BaseException | None = None
         self._started = time.monotonic()
         self._ended: float | None = None
@@ -100,6 +102,8 @@ class Execution:
         self._workers = []
         self._ended = self._ended or time.monotonic()
         kernel_functions.meters.pop(self._id, None)
+        if self._share:
+            self._share.close()
 
     def _results(self) -> Iterator[pa.RecordBatch]:
         plan = self.query.plan
@@ -138,36 +142,41 @@ class Execution:
         """A subclass may run some of the coordinator's plan ahead, and gives what remains."""
         return plan
 
+    def _open(self, name: str, periods: Sequence[Period]) -> OpenTable:
+        if self.job.uses_caches:
+            self._share = self._share or Share(caches())
+        return OpenTable(self.job.tables[name], periods, self._share, self.meter, self._stop)
+
+    def _shard_plan(self, gather: Gather) -> ShardPlan:
+        options = self.job.tables[stages_of(gather)[0].table].options
+        return ShardPlan.of(self._writer.table_of(gather), gather, self._writer, options, self._stage_by_stage)
+
     def _streams(self, gathers: list[Gather]) -> list[database.Stream]:
-        plans = [
-            ShardPlan.of(self._writer.table_of(gather), gather, self._writer, self.job.options, self._stage_by_stage)
-            for gather in gathers
-        ]
-        schemas = [ShardReader(plan, self.meter, self._stop).result_schema() for plan in plans]
-        if gathers:
-            source = self.job.source
-            template = None if os.path.lexists(source) else KeyTemplate.of(source)
-            self._store = self.job.sources.open(template.root or "." if template else source, self.meter, self._stop)
-            self._store.name = without_secrets(source) if template else self._store.name
-            periods = [stages_of(gather)[0].period for gather in gathers]
-            self._listing = Listing(self._store, template, self.job.options, self.meter, periods)
+        plans = list(map(self._shard_plan, gathers))
+        schemas = [Steps(plan, self.meter, self._stop).result_schema() for plan in plans]
+        scans = [stages_of(gather)[0] for gather in gathers]
+        tables = {
+            name: self._open(name, [scan.period for scan in scans if scan.table == name])
+            for name in dict.fromkeys(scan.table for scan in scans)
+        }
         return [
-            database.Stream(schema, functools.partial(self._gather, gather, plan, schema))
-            for gather, plan, schema in zip(gathers, plans, schemas, strict=True)
+            database.Stream(schema, functools.partial(self._gather, gather, plan, tables[scan.table], schema))
+            for gather, plan, scan, schema in zip(gathers, plans, scans, schemas, strict=True)
         ]
 
-    def _gather(self, gather: Gather, plan: ShardPlan, schema: pa.Schema) -> Iterator[pa.RecordBatch]:
+    def _gather(self, gather: Gather, plan: ShardPlan, table: OpenTable, schema: pa.Schema) -> Iterator[pa.RecordBatch]:
         stop = Stop(self._stop)
         to_skip, to_give = gather.offset, gather.count
         try:
-            objects, lister = self._listing.objects(plan.request.period, object_selector(gather), stop)
+            objects, lister = table.listing.objects(plan.request.period, object_selector(gather), stop)
             self._workers.append(lister)
             if to_give == 0:
                 next(iter(objects), None)  # Even an empty page tells of a source that is not there.
                 return
-            new_reader = functools.partial(ShardReader, plan, self.meter, stop)
+            access = Access(plan, table, self.job.uses_indexes)
+            new_reader = functools.partial(ShardReader, plan, table, access.cache, stop)
             scheduler = ThreadScheduler(
-                runs_of_blocks(self._store, objects), new_reader, self.job.threads, gather.ordered, stop
+                runs_of_blocks(access.blocks(objects)), new_reader, self.job.threads, gather.ordered, stop
             )
             self._workers.append(scheduler)
             for item in scheduler:

@@ -3,15 +3,22 @@
 from __future__ import annotations
 
 import time
+from collections import Counter
 from collections.abc import Iterator
 from datetime import UTC, datetime
 from typing import NamedTuple
 
 import pyarrow as pa
 
+from logscan.catalog.indexes import indexes_for
 from logscan.engine import database
+from logscan.engine.access import Access
+from logscan.engine.account import mode_of
 from logscan.engine.execution import Execution, Job
-from logscan.engine.shard import stages_of
+from logscan.engine.index_reader import IndexedBlock
+from logscan.engine.index_use import IndexUse
+from logscan.engine.pruning import object_selector
+from logscan.engine.shard_plan import stages_of
 from logscan.engine.sql_plans import Stored
 from logscan.plan import types
 from logscan.plan.expressions import Column, Field, new_id, references
@@ -97,7 +104,7 @@ class Explanation(Execution):
             ("list", f"{meter.objects_listed:,} objects"),
             (
                 "fetch",
-                f"{meter.bytes_fetched:,} bytes from {meter.objects_read:,} objects, {meter.requests:,} requests",
+                f"{meter.bytes_fetched:,} bytes from {len(meter.read):,} objects, {meter.requests:,} requests",
             ),
             ("decompress", f"{meter.bytes_scanned:,} bytes"),
         ):
@@ -127,6 +134,7 @@ class Explanation(Execution):
         yield _Step(
             READERS, "byte filter", needles or (_NO_LITERAL if has_filter else "none: the readers have no filter")
         )
+        yield from (_Step(READERS, "access", detail) for detail in self._access(gather))
         fields = self._printer.listed(used for used in references(gather) if isinstance(used, Field)) or "no fields"
         yield _Step(READERS, "extract", fields + _time_range(scan), self.meter.work.get((name, "extract")))
         for number, stage in enumerate(stages):
@@ -136,6 +144,38 @@ class Explanation(Execution):
             yield _Step(
                 COORDINATOR, stage_name, f"{detail}, which stops the readers", self.meter.work.get((name, "limit"))
             )
+
+    def _access(self, gather: Gather) -> Iterator[str]:
+        """Where the columns come from. It is left out of a plain scan, for which nothing need be listed."""
+        scan, meter, name = stages_of(gather)[0], self.meter, self._writer.table_of(gather)
+        table = self.job.tables[scan.table]
+        if self._analyze:
+            kinds = {"through the index": meter.indexed, "from the cache": meter.cached, "raw bytes read": meter.read}
+            counts = Counter({kind: sum(each[0] == name for each in found) for kind, found in kinds.items()})
+            if meter.indexed or meter.cached or meter.blocks_skipped:
+                skipped = Counter({f"blocks skipped {why}": count for why, count in meter.blocks_skipped.items()})
+                yield f"{mode_of(meter)} mode; objects {_counts(counts + skipped)}"
+        elif self.job.uses_indexes and table.source != "-" and indexes_for(table.source, table.index_location):
+            opened = self._open(scan.table, [scan.period])
+            opened.is_dry_run = True
+            objects, lister = opened.listing.objects(scan.period, object_selector(gather), self._stop)
+            self._workers.append(lister)
+            meter.unindexed.clear()
+            blocks = Access(self._shard_plan(gather), opened, uses_indexes=True).routes(objects)
+            counts = Counter(self._route(block.use) for block in blocks if isinstance(block, IndexedBlock))
+            yield "objects " + _counts(counts + Counter({f"scanned as {why}": n for why, n in meter.unindexed.items()}))
+
+    def _route(self, use: IndexUse) -> str:
+        if use.is_whole:
+            return "answered by the index"
+        purpose = (
+            "shown from raw bytes" if use.only_shows else f"scanned for {self._printer.listed(use.missing) or 'times'}"
+        )
+        return f"narrowed by the index, then {purpose}"
+
+
+def _counts(counts: Counter[str]) -> str:
+    return "; ".join(f"{kind}: {count:,}" for kind, count in counts.items()) or "to read: 0"
 
 
 def _time_range(scan: Scan) -> str:

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import pyarrow as pa
 
 from logscan.engine import database
-from logscan.engine.shard import stages_of
+from logscan.engine.shard_plan import stages_of
 from logscan.engine.sql_plans import BATCH_TABLE, PlanWriter
 from logscan.functions import call
 from logscan.functions.conditions import all_of, any_of, attempt, conjuncts

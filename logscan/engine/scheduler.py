@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable, Iterable, Iterator
+from typing import Protocol
 
 import pyarrow as pa
 
 from logscan.channel import Channel, Stop
-from logscan.engine.shard import ShardReader
 from logscan.report import Problem
 from logscan.scanner.prefetch import Block
 
@@ -17,13 +17,18 @@ PAUSE_SECONDS = 0.15
 _LEAST_ITEM_BYTES = 1024
 
 
+class Reader(Protocol):
+    def read(self, blocks: Iterable[Block]) -> Iterable[pa.RecordBatch | Problem]: ...
+    def finish(self) -> Iterable[pa.RecordBatch | Problem]: ...
+
+
 class ThreadScheduler:
     """Starts reading when it is made. Setting `stop` ends its threads."""
 
     def __init__(
         self,
         runs: Iterator[list[Block]],
-        new_reader: Callable[[], ShardReader],
+        new_reader: Callable[[], Reader],
         threads: int,
         ordered: bool,
         stop: Stop,

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 from logscan.errors import StatementError, did_you_mean
 from logscan.language import syntax
@@ -19,18 +19,24 @@ __all__ = ["compile_statement"]
 MAX_OUTPUTS = 64
 
 
-def compile_statement(text: str, period: Period = ALL_TIME, newest_first: bool = False) -> Statement:
-    """`period` and `newest_first` apply to the events that the statement starts from."""
+def compile_statement(
+    text: str, period: Period = ALL_TIME, newest_first: bool = False, stores: Mapping[str, str] | None = None
+) -> Statement:
+    """`period` and `newest_first` apply to the events that the statement starts from.
+
+    `stores` has the other names that SQL can use as tables. Each gives its scans' `table`.
+    """
     try:
         syntax.check_size(text)
-        return _Compiler(text, period, newest_first).compile()
+        return _Compiler(text, period, newest_first, stores or {}).compile()
     except StatementError as error:
         error.statement = text
         raise
 
 
 class _Compiler:
-    def __init__(self, text: str, period: Period, newest_first: bool) -> None:
+    def __init__(self, text: str, period: Period, newest_first: bool, stores: Mapping[str, str]) -> None:
+        self._stores = stores
         self._text = text
         self._period = period
         self._newest_first = newest_first
@@ -48,7 +54,8 @@ class _Compiler:
         outputs = []
         for part in split_script(self._text):
             if part.sql:
-                return Statement(compile_sql(syntax.parse(self._text, "sql", part.sql), self._source(part)))
+                query = compile_sql(syntax.parse(self._text, "sql", part.sql), self._source(part), self._stores)
+                return Statement(query, uses_indexes=not part.forces_scan)
             document = self._pipeline(part)
             if part.defines:
                 self._datasets[part.defines] = document
@@ -65,13 +72,13 @@ class _Compiler:
         time = document.find((NamePart("__time__", exact=False),))
         return Statement(document.query(), document.scan is None, notes, time.value if time else None)
 
-    def _source(self, part: Part) -> Callable[[], tuple[Plan, int]]:
-        """Each call gives a new scan with the search applied, and its id."""
+    def _source(self, part: Part) -> Callable[[str], tuple[Plan, int]]:
+        """Each call gives a new scan of a table, and its id. The search applies to the query's own source."""
         search = syntax.parse(self._text, "search", part.search) if part.search else None
 
-        def scan() -> tuple[Plan, int]:
-            source = Scan(period=self._period, newest_first=self._newest_first)
-            condition = bind_search(search, source.id) if search else TRUE
+        def scan(table: str) -> tuple[Plan, int]:
+            source = Scan(period=self._period, newest_first=self._newest_first, table=table)
+            condition = bind_search(search, source.id) if search and not table else TRUE
             return (source if condition == TRUE else Filter(source, condition)), source.id
 
         return scan
@@ -84,7 +91,7 @@ class _Compiler:
                 raise StatementError(f"There is no dataset {name}.{hint}", part.dataset)
             document = self._datasets[name]
         else:
-            plan, scan = self._source(part)()
+            plan, scan = self._source(part)("")
             document = Document(plan, scan, Scanned(scan))
         assert part.pipeline
         return bind_pipeline(document, syntax.parse(self._text, "pipeline", part.pipeline, INSTRUCTIONS), self._notes)

@@ -40,6 +40,7 @@ class Part:
     search: Span | None = None
     pipeline: Span | None = None
     sql: Span | None = None
+    forces_scan: bool = False
 
 
 def split_script(text: str) -> Iterator[Part]:
@@ -48,7 +49,7 @@ def split_script(text: str) -> Iterator[Part]:
             f'Unexpected {typo[1]}. Did you mean select? To search for it, write "{typo[1]}".', typo.span(1)
         )
     if sql := _sql_at(text, 0):
-        yield Part(sql=sql)
+        yield Part(sql=sql, forces_scan=sql[0] > 0)
         return
     position = 0
     while True:
@@ -68,7 +69,7 @@ def split_script(text: str) -> Iterator[Part]:
         if text.startswith("|", pipe) and (sql := _sql_at(text, pipe + 1)):
             if let or dataset or (position != _end(_LEADING_SPACE, text, 0) and position):
                 raise StatementError("SQL cannot be part of an SPL script.", (sql[0], sql[0] + 1))
-            yield Part(search=search, sql=sql)
+            yield Part(search=search, sql=sql, forces_scan=sql[0] > pipe + 1)
             return
         end = _end(_PIPELINE, text, pipe)
         yield Part(let[1] if let else None, dataset.span(1) if dataset else None, search, (pipe, end))

@@ -14,7 +14,7 @@ import lark
 from lark import Token
 
 from logscan.errors import Span, StatementError, did_you_mean, nearest
-from logscan.home import cache_directory
+from logscan.home import cache_path, made_private
 
 MAX_BYTES = 1_000_000
 MAX_NESTING = 40
@@ -128,7 +128,7 @@ def _grammar() -> tuple[str, frozenset[str]]:
 @functools.cache
 def _parser() -> lark.Lark:
     try:
-        cache: str | bool = str(cache_directory() / "grammar.lalr")
+        cache: str | bool = str(made_private(cache_path()) / "grammar.lalr")
     except OSError:
         cache = False
     return lark.Lark(_grammar()[0], parser="lalr", start=["sql", "pipeline"], tree_class=Node, cache=cache)

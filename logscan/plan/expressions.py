@@ -57,6 +57,12 @@ class Form(enum.Enum):
     BLOCK = "block"
     POSITION = "position"
     """With BLOCK, the event's ordinal."""
+    RECORD = "record"
+    """The event as a row block stores it. This and the next two are for ingest and indexes, and are in no plan."""
+    ALL_WORDS = "all words"
+    """WORDS, and the values of fields where those are not the same."""
+    VARIANT = "variant"
+    """NULL, unless the event spells a requested name unlike the first of its batch. Then, what decides its value."""
 
 
 _FORM_TYPES = {
@@ -72,6 +78,9 @@ _FORM_TYPES = {
     Form.SOURCE: types.VARCHAR,
     Form.BLOCK: types.BIGINT,
     Form.POSITION: types.BIGINT,
+    Form.RECORD: types.VARCHAR,
+    Form.ALL_WORDS: types.VARCHAR,
+    Form.VARIANT: types.VARCHAR,
 }
 
 

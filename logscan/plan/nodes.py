@@ -35,6 +35,8 @@ class Scan(Plan):
     id: int = field(default_factory=new_id)
     period: Period = ALL_TIME
     newest_first: bool = False
+    table: str = ""
+    """A store's name, if it is not of the query's own source."""
 
 
 @dataclass(frozen=True)
@@ -147,6 +149,7 @@ class Statement:
     notes: tuple[str, ...] = ()
     time: Expr | None = None
     """The events' time, if a stage has set it."""
+    uses_indexes: bool = True
 
 
 def inputs(plan: Plan) -> tuple[Plan, ...]:

@@ -68,7 +68,7 @@ class Printer:
                 return f"number({shown})" if value.type == types.NUMBER else shown
             case Call(name, (inner,)) if name in _SEEN_THROUGH:
                 return self.expression(inner, nested)
-            case Call("$term", (_, Literal(term))):
+            case Call("$term", (_, Literal(term), *_)):
                 return f"search({term})"
             case Call("$edit" | "$merge"):
                 return "the event as it now is"

@@ -18,7 +18,7 @@ from collections.abc import Iterable, Mapping
 
 from logscan.functions import re2
 from logscan.plan import types
-from logscan.plan.expressions import Call, Column, Expr, Field, Form, Literal
+from logscan.plan.expressions import Call, Column, Expr, Field, Form, Literal, references
 from logscan.plan.nodes import Extend, Filter, Plan, Stage
 from logscan.scanner.request import Clause, Needle
 
@@ -74,8 +74,21 @@ def byte_filter(stages: Plan) -> tuple[Clause, ...]:
         elif isinstance(stages, Extend):
             definitions.update(stages.assignments)
         stages = stages.input
-    clauses = dict.fromkeys(clause for predicate in predicates for clause in _required(predicate, definitions))
-    return tuple(sorted(clauses, key=_selectivity, reverse=True)[:MAX_CLAUSES])
+    return _best(clause for predicate in predicates for clause in _required(predicate, definitions))
+
+
+def column_filters(conditions: Iterable[Expr]) -> tuple[tuple[Field, tuple[Clause, ...]], ...]:
+    """Clauses that one field's own text must meet, for where the fields are already columns."""
+    by_field: dict[Field, list[Clause]] = {}
+    for condition in conditions:
+        match references(condition):
+            case [Field(form=Form.TEXT) as field] if clauses := _required(condition, {}):
+                by_field.setdefault(field, []).extend(clauses)
+    return tuple((field, _best(clauses)) for field, clauses in by_field.items())
+
+
+def _best(clauses: Iterable[Clause]) -> tuple[Clause, ...]:
+    return tuple(sorted(dict.fromkeys(clauses), key=_selectivity, reverse=True)[:MAX_CLAUSES])
 
 
 def _selectivity(clause: Clause) -> tuple[int, int]:

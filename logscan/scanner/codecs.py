@@ -77,6 +77,15 @@ def decompressed(chunks: Iterator[bytes]) -> Iterator[bytes]:
     yield from chunks
 
 
+def unzstd(chunks: Iterator[bytes]) -> Iterator[bytes]:
+    return _members(next(codec for codec in _CODECS if codec.name == "zstd"), chunks)
+
+
+def compressed(data: bytes | bytearray) -> bytes:
+    """One zstd frame, with a checksum."""
+    return zstd.compress(data, options={zstd.CompressionParameter.checksum_flag: 1})
+
+
 def peek(chunks: Iterator[bytes], size: int) -> Generator[bytes, None, tuple[bytes, Iterator[bytes]]]:
     """Returns the first `size` bytes and the whole stream. A stream that pauses after a line is not waited for."""
     head = b""

@@ -19,7 +19,7 @@ from logscan.scanner import key_template
 from logscan.scanner.key_template import KeyTemplate
 from logscan.scanner.meter import Meter, Timed, Work
 from logscan.scanner.request import ReadOptions
-from logscan.scanner.storage import LogObject, Store
+from logscan.scanner.storage import INDEX_FOLDER, UNFINISHED_PREFIX, LogObject, Store
 from logscan.times import NANOS
 
 MAX_OBJECTS_AHEAD = 50_000
@@ -92,6 +92,8 @@ class Listing:
         for log_object in (
             listed := Timed(self._expand(self._template, select) if self._template else self._store.list())
         ):
+            if f"/{INDEX_FOLDER}/" in log_object.url or f"/{UNFINISHED_PREFIX}" in log_object.url:
+                continue
             self._meter.add(objects_listed=1)
             self._meter.work["list"] = Work(seconds=listed.seconds)
             if len(urls) < _TEMPLATE_SAMPLE:

@@ -49,13 +49,22 @@ class Meter:
     bytes_listed: int = 0
     listing_done: bool = False
     read_a_pipe: bool = False
-    objects_read: int = 0
     requests: int = 0
     bytes_fetched: int = 0
+    index_bytes_fetched: int = 0
     bytes_scanned: int = 0
+    bytes_materialised: int = 0
     events_scanned: int = 0
     events_without_time: int = 0
     work: dict[Hashable, Work] = field(default_factory=lambda: defaultdict(Work))
+    read: set[tuple[str, int]] = field(default_factory=set)
+    """The objects whose raw bytes were read, each as its scan's name and its number. So are the next two."""
+    cached: set[tuple[str, int]] = field(default_factory=set)
+    indexed: set[tuple[str, int]] = field(default_factory=set)
+    unindexed: Counter[str] = field(default_factory=Counter)
+    """Objects that were scanned though their source has an index, by the reason."""
+    blocks_skipped: Counter[str] = field(default_factory=Counter)
+    """Of row blocks and indexes, by the reason."""
     not_numbers: Counter[str] = field(default_factory=Counter)
     spellings: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
     """For each name as the statement wrote it, the spellings that the events had."""
@@ -74,9 +83,10 @@ class Meter:
             for name, amount in amounts.items():
                 setattr(self, name, getattr(self, name) + amount)
 
-    def add_scanned(self, size: int, events: int) -> None:
+    def add_raw(self, size: int, events: int, is_only_shown: bool) -> None:
         with self.lock:
-            self.bytes_scanned += size
+            self.bytes_materialised += size * is_only_shown
+            self.bytes_scanned += size * (not is_only_shown)
             self.events_scanned += events
 
     def record(self, stage: Hashable, rows_in: int, rows_out: int, seconds: float) -> None:
@@ -92,12 +102,22 @@ class Meter:
             self.not_numbers[name] += not_numbers
 
     def skip(self, reason: str) -> None:
-        with self.lock:
-            self.skipped[reason] += 1
+        self.count(self.skipped, reason)
 
-    def begin_object(self, format: str, block: BlockSpec, head: bytes) -> None:
+    def count(self, counter: Counter[str], reason: str, amount: int = 1) -> None:
         with self.lock:
-            self.objects_read += 1
+            counter[reason] += amount
+
+    def note(self, text: str) -> None:
+        with self.lock:
+            self.notes += [text] * (text not in self.notes)
+
+    def begin_reading(self, log_object: tuple[str, int], format: str, block: BlockSpec, head: bytes) -> None:
+        """An object of row blocks begins many times."""
+        with self.lock:
+            if log_object in self.read:
+                return
+            self.read.add(log_object)
             self.formats[format] += 1
             if len(self.samples) < MAX_SAMPLES or self.formats[format] == 1:
                 self.samples.append((block, head))
@@ -105,3 +125,13 @@ class Meter:
     def add_misfits(self, format: str, count: int) -> None:
         with self.lock:
             self.misfits[format] += count
+
+
+@dataclass(kw_only=True)
+class IndexMeter(Meter):
+    """For the store that holds an index. What it fetches goes to the query's account, but not as logs."""
+
+    query: Meter
+
+    def add(self, **amounts: int) -> None:
+        self.query.add(**{name.replace("bytes_", "index_bytes_"): amount for name, amount in amounts.items()})

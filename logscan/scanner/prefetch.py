@@ -1,12 +1,14 @@
-"""Turns a listing into runs of blocks whose downloads are already under way."""
+"""Groups blocks into runs whose downloads are already under way."""
 
 from __future__ import annotations
 
 from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from typing import TypeVar
 
-from logscan.scanner.storage import READ_AHEAD_BYTES, Download, LogObject, Store
+from logscan.scanner.row_blocks import Frame
+from logscan.scanner.storage import READ_AHEAD_BYTES, Download, LogObject
 
 MAX_OBJECTS_AHEAD = 64
 MAX_BYTES_AHEAD = 16 * 1024 * 1024
@@ -16,38 +18,51 @@ RUN_BYTES = 1024 * 1024
 
 @dataclass(frozen=True)
 class Block:
-    """The unit of reading: whole events from one version of one object. `number` is its place in key order."""
+    """The unit of reading: whole events from one version of one object."""
 
     number: int
+    """The object's place in key order."""
     object: LogObject
-    download: Download
+    frame: Frame | None = None
+    """A row block. With none, it is the whole object."""
+    download: Download | None = None
+    """None while it seems that the stored bytes will not be needed."""
+
+    @property
+    def bounds(self) -> tuple[int, int | None]:
+        return (self.frame.start, self.frame.start + self.frame.size) if self.frame else (0, None)
+
+    @property
+    def size(self) -> int:
+        return self.frame.size if self.frame else self.object.size
 
 
-def runs_of_blocks(store: Store, objects: Iterable[LogObject]) -> Iterator[list[Block]]:
-    """Small objects go to a reader together, to share a batch.
+B = TypeVar("B", bound=Block)
+
+
+def runs_of_blocks(blocks: Iterable[B]) -> Iterator[list[B]]:
+    """Taking a block from `blocks` starts its download. Small ones go to a reader together, to share a batch.
 
     Both the runs and the look-ahead start small and grow, so that a query that ends early has fetched little.
     """
-    opened: deque[Block] = deque()
-    handed_out = 0
+    opened: deque[B] = deque()
+    handed_out = ahead = 0
 
-    def next_run() -> list[Block]:
-        nonlocal handed_out
+    def next_run() -> list[B]:
+        nonlocal handed_out, ahead
         run = [opened.popleft()]
-        size = run[0].object.size
-        while opened and len(run) < min(RUN_OBJECTS, handed_out // 2) and size + opened[0].object.size <= RUN_BYTES:
+        size = run[0].size
+        while opened and len(run) < min(RUN_OBJECTS, handed_out // 2) and size + opened[0].size <= RUN_BYTES:
             run.append(opened.popleft())
-            size += run[-1].object.size
+            size += run[-1].size
         handed_out += len(run)
+        ahead -= min(size, READ_AHEAD_BYTES)
         return run
 
-    def is_full() -> bool:
-        ahead = sum(min(block.object.size, READ_AHEAD_BYTES) for block in opened)
-        return len(opened) > min(2 * handed_out, MAX_OBJECTS_AHEAD) or ahead > MAX_BYTES_AHEAD
-
-    for number, log_object in enumerate(objects):
-        opened.append(Block(number, log_object, store.open(log_object)))
-        while opened and is_full():
+    for block in blocks:
+        opened.append(block)
+        ahead += min(block.size, READ_AHEAD_BYTES)
+        while opened and (len(opened) > min(2 * handed_out, MAX_OBJECTS_AHEAD) or ahead > MAX_BYTES_AHEAD):
             yield next_run()
     while opened:
         yield next_run()

@@ -1,30 +1,31 @@
-"""Reads blocks through the kernel, and decides when their rows go out as a batch."""
+"""Reads a block's stored bytes through the kernel."""
 
 from __future__ import annotations
 
 import time
 from codecs import BOM_UTF8
-from collections.abc import Generator, Iterable, Iterator
-from typing import TypeVar
+from collections.abc import Generator, Iterator
+from dataclasses import replace
+from typing import NamedTuple, TypeVar
 
 import pyarrow as pa
 
 from logscan.channel import Stop
 from logscan.plan.expressions import Form, dotted
-from logscan.report import Problem
-from logscan.scanner import _kernel, strings
-from logscan.scanner.codecs import decompressed, peek
+from logscan.scanner import _kernel, row_blocks, strings
+from logscan.scanner.codecs import decompressed, peek, unzstd
 from logscan.scanner.encoding import as_utf8
 from logscan.scanner.event_time import latest_time, time_spec
+from logscan.scanner.fetcher import Fetcher
 from logscan.scanner.formats import HEAD_BYTES, Format, Head, detect
 from logscan.scanner.meter import Meter, Timed
+from logscan.scanner.pace import Pace
 from logscan.scanner.prefetch import Block
 from logscan.scanner.request import ScanRequest
+from logscan.scanner.row_blocks import Frame, Segment, Times
 from logscan.scanner.storage import Unreadable
 
 MAX_EVENT_BYTES = 256 * 1024 * 1024
-BATCH_BYTES = 4 * 1024 * 1024
-BATCH_SECONDS = 0.05
 
 T = TypeVar("T")
 
@@ -41,6 +42,9 @@ _KERNEL_FORMS = {
     Form.SOURCE: (_kernel.Form.SOURCE, strings.TEXT),
     Form.BLOCK: (_kernel.Form.BLOCK, pa.int64()),
     Form.POSITION: (_kernel.Form.POSITION, pa.int64()),
+    Form.RECORD: (_kernel.Form.RECORD, strings.TEXT),
+    Form.ALL_WORDS: (_kernel.Form.ALL_WORDS, strings.TEXT),
+    Form.VARIANT: (_kernel.Form.VARIANT, strings.TEXT),
 }
 
 
@@ -58,61 +62,112 @@ def sample_events(meter: Meter) -> pa.Array:
     return pa.record_batch(strings.Exported(pa.schema([("event", strings.TEXT)]), scanner.take())).column(0)
 
 
+class Selection(NamedTuple):
+    """The events wanted of a block, where an index has answered for the rest."""
+
+    start: int = 0
+    positions: bytes | None = None
+    is_only_shown: bool = False
+    """Whether the index settled the filters, so that reading is not scanning."""
+
+
+class Piece(NamedTuple):
+    """Some rows of one block."""
+
+    rows: pa.RecordBatch
+    observations: list[tuple[set[str], str, int]]
+    """For each column, as `Scanner.take_observations` gives them."""
+    segment: Segment
+    times: Times
+    """Where the last of the rows was, and how its time was read."""
+
+
+Reading = Generator[Piece | None, None, T]
+"""None says that no rows are due yet, and gives the consumer its turn."""
+
+_EVERYTHING = Selection()
+_RECORDS = Format(row_blocks.FORMAT_NAME, "records")
+
+
 class BlockReader:
     """One for each reading thread."""
 
-    def __init__(self, request: ScanRequest, meter: Meter, stop: Stop, name: str) -> None:
+    def __init__(self, request: ScanRequest, fetcher: Fetcher, pace: Pace, meter: Meter, stop: Stop, name: str) -> None:
         self._name = name
         self._request = request
+        self._fetcher = fetcher
+        self._pace = pace
         self._meter = meter
         self._stop = stop
         self._schema = batch_schema(request)
-        columns = [(_KERNEL_FORMS[field.form][0], field.name) for _, field in request.columns]
-        self._scanner = _kernel.Scanner(columns, request.byte_filter, MAX_EVENT_BYTES, time_spec(request))
-        self._rows_due = request.rows_wanted
-        self._time_due = 0.0
+        self._scanners: dict[Times, _kernel.Scanner] = {}
+        self._is_packing = any(field.form == Form.RECORD for _, field in request.columns)
 
-    def read(self, blocks: Iterable[Block]) -> Iterator[pa.RecordBatch | Problem]:
-        """Rows in event order. A problem comes after the rows that precede it, so a limit may never meet it."""
-        for block in blocks:
-            if reasons := (yield from self._read_block(block)):
-                yield from self._flush()
-                yield from (Problem(block.object.url, reason) for reason in reasons)
-        if self._request.prompt:
-            yield from self._flush()
+    def read(self, block: Block, selection: Selection = _EVERYTHING) -> Reading[list[str]]:
+        """Rows in event order. Returns the reasons why the block was not read whole."""
+        download = block.download or self._fetcher.open(block.object, *block.bounds)
+        self._block, self._selection = block, selection
+        self._reasons: list[str] = []
+        self._decoding = 0.0
+        chunks = Timed(download)
+        try:
+            if block.frame:
+                yield from self._read_frame(block.frame, chunks)
+            else:
+                yield from self._read_object(chunks)
+        except Unreadable as error:
+            self._reasons.append(str(error))
+            self._fetcher.forget(block.object, *block.bounds)
+        finally:
+            download.close()
+            self._meter.record("fetch", 0, 0, chunks.seconds)
+            self._meter.record("decompress", 0, 0, max(0, self._decoding - chunks.seconds))
+        return self._reasons
 
-    def finish(self) -> Iterator[pa.RecordBatch]:
-        """The rows that were kept back to share a batch with later blocks."""
-        return self._flush()
-
-    def _read_block(self, block: Block) -> Generator[pa.RecordBatch, None, list[str]]:
-        """Returns the reasons why it was not read whole."""
-        chunks = Timed(block.download)
+    def _read_object(self, stored: Iterator[bytes]) -> Reading[None]:
+        magic, chunks = yield from self._while_waiting(peek(stored, row_blocks.HEADER.size))
+        if row_blocks.table_size(magic):
+            for frame, frame_chunks in row_blocks.streamed_frames(chunks):
+                yield from self._read_frame(frame, frame_chunks)
+                if self._scanner.has_passed_selection:
+                    return
+            return
         windows = Timed(as_utf8(decompressed(chunks)))
         try:
             head, rest = yield from self._while_waiting(peek(windows, HEAD_BYTES))
             if not head:
                 next(filter(None, rest), None)  # Raises if the object is not merely empty.
-                return []
-            options = self._request.options
+                return
+            options, log_object = self._request.options, self._block.object
             format = detect(
-                Head(head.removeprefix(BOM_UTF8), block.object.key, options.time_format or ""), options.format
+                Head(head.removeprefix(BOM_UTF8), log_object.key, options.time_format or ""), options.format
             )
             if not format.reader:
                 self._meter.skip(f"as {format.name}s")
-                return []
-            spec = self._block_spec(block, format)
-            self._meter.begin_object(format.name, spec, head)
-            self._scanner.begin(spec)
-            return (yield from self._scan(rest, format))
-        except Unreadable as error:
-            return [str(error)]
+                return
+            self._use_scanner(Times.of(options))
+            yield from self._scan(head, rest, format, Segment(0, latest_time(log_object), ()), 0)
+            yield from self._take()
         finally:
-            block.download.close()
-            self._meter.record("fetch", 0, 0, chunks.seconds)
-            self._meter.record("decompress", 0, 0, windows.seconds - chunks.seconds)
+            self._decoding += windows.seconds
 
-    def _while_waiting(self, heartbeats: Generator[bytes, None, T]) -> Generator[pa.RecordBatch, None, T]:
+    def _read_frame(self, frame: Frame, chunks: Iterator[bytes]) -> Reading[None]:
+        self._use_scanner(frame.times.overridden_by(self._request.options))
+        windows = Timed(unzstd(chunks))
+        raw, offset = row_blocks.Cutter(windows), frame.raw_start
+        try:
+            for segment in frame.segments:
+                head, rest = yield from self._while_waiting(peek(raw.take(segment.raw_size), HEAD_BYTES))
+                yield from self._scan(head, rest, _RECORDS, segment, offset)
+                yield from self._take() if self._is_packing else ()
+                offset += segment.raw_size
+            yield from self._take()
+            if not raw.is_at_end():  # This also reads the frame's checksum.
+                raise Unreadable("its row blocks do not match their seek table")
+        finally:
+            self._decoding += windows.seconds
+
+    def _while_waiting(self, heartbeats: Generator[bytes, None, T]) -> Reading[T]:
         """Earlier blocks' rows still go out while the next is slow to start."""
         while True:
             try:
@@ -121,23 +176,39 @@ class BlockReader:
                 result: T = end.value
                 return result
             self._stop.check()
-            yield from self._flush() if self._is_due() else ()
+            yield None
 
-    def _block_spec(self, block: Block, format: Format) -> _kernel.BlockSpec:
+    def _use_scanner(self, times: Times) -> None:
+        """Row blocks bring their own way to read times."""
+        if times not in self._scanners:
+            request = replace(self._request, options=self._request.options._replace(**times._asdict()))
+            columns = [(_KERNEL_FORMS[field.form][0], field.name) for _, field in request.columns]
+            self._scanners[times] = _kernel.Scanner(columns, request.byte_filter, MAX_EVENT_BYTES, time_spec(request))
+        self._times, self._scanner = times, self._scanners[times]
+        self._scanner.select(self._selection.start, self._selection.positions)
+
+    def _begin(self, head: bytes, format: Format, segment: Segment, offset: int) -> None:
+        block = self._block
+        fields = tuple((dict(block.object.fields) | dict(segment.fields)).items())
         # Folder fields are not in an event's bytes, so if they may hold a needle the filter must not be used.
-        folders = " ".join(text for pair in block.object.fields for text in pair).lower()
+        folders = " ".join(text for pair in fields for text in pair).lower()
         needles = (needle.text.lower() for clause in self._request.byte_filter for needle in clause)
         is_filtered = not folders or (
             folders.isascii() and "\\" not in folders and not any(n in folders for n in needles)
         )
         details = _kernel.FormatSpec(*format[1:])
-        return _kernel.BlockSpec(
-            block.number, block.object.url, latest_time(block.object), details, block.object.fields, is_filtered
-        )
+        spec = _kernel.BlockSpec(block.number, block.object.url, segment.latest, details, fields, is_filtered, offset)
+        self._segment = segment._replace(fields=fields)
+        self._meter.begin_reading((self._name, block.number), format.name, spec, head)
+        self._scanner.begin(spec)
 
-    def _scan(self, windows: Iterator[bytes], format: Format) -> Generator[pa.RecordBatch, None, list[str]]:
-        scanner = self._scanner
-        reasons: list[str] = []
+    def _scan(
+        self, head: bytes, windows: Iterator[bytes], format: Format, segment: Segment, offset: int
+    ) -> Reading[None]:
+        self._begin(head, format, segment, offset)
+        scanner, selection = self._scanner, self._selection
+        is_counted = selection.positions is None  # An index has counted the events that it selects from.
+        failure, is_stopped = None, False
         events, seconds = 0, 0.0
         try:
             for window in windows:
@@ -145,42 +216,36 @@ class BlockReader:
                 started = time.perf_counter()
                 scanner.feed(window)
                 seconds += time.perf_counter() - started
-                self._meter.add_scanned(len(window), found := scanner.take_event_count())
+                found = scanner.take_event_count() * is_counted
+                self._meter.add_raw(len(window), found, selection.is_only_shown)
                 events += found
-                if self._is_due():
-                    yield from self._flush()
+                # A row block is read to its checksum, which is near. Any other object's was read for its index.
+                if is_stopped := scanner.has_passed_selection and format is not _RECORDS:
+                    break
+                yield from self._take() if self._pace.is_due(scanner.rows, scanner.nbytes) else [None]
         except Unreadable as error:
-            reasons.append(str(error))
+            failure = error
         finally:
-            too_long, is_unfinished = scanner.finish(bool(reasons))
-            self._meter.add(
-                events_scanned=(found := scanner.take_event_count()), events_without_time=scanner.take_untimed_count()
-            )
+            too_long, is_unfinished = scanner.finish(is_stopped or failure is not None)
+            found = scanner.take_event_count() * is_counted
+            self._meter.add(events_scanned=found, events_without_time=scanner.take_untimed_count())
             self._meter.add_misfits(format.name, scanner.take_misfit_count())
             self._meter.record((self._name, "extract"), events + found, 0, seconds)
         limit = f"{MAX_EVENT_BYTES >> 20} MiB"
-        oversized = [f"the event at byte {position:,} is over the limit of {limit}" for position in too_long]
-        return oversized + reasons + ["its JSON is cut short"] * is_unfinished
+        self._reasons += [f"the event at byte {offset + at:,} is over the limit of {limit}" for at in too_long]
+        self._reasons += ["its JSON is cut short"] * (is_unfinished and not is_stopped)
+        if failure:
+            yield from self._take()
+            raise failure
 
-    def _is_due(self) -> bool:
-        if self._scanner.nbytes >= BATCH_BYTES or (self._rows_due and self._scanner.rows >= self._rows_due):
-            return True
-        return self._request.prompt and time.monotonic() >= self._time_due
-
-    def _flush(self) -> Iterator[pa.RecordBatch]:
+    def _take(self) -> Iterator[Piece]:
         if not self._scanner.rows:
             return
-        for (_, field), (spellings, misfits) in zip(
-            self._request.columns, self._scanner.take_observations(), strict=True
-        ):
+        observations = self._scanner.take_observations()
+        for (_, field), (spellings, _, misfits) in zip(self._request.columns, observations, strict=True):
             if field.name:
                 self._meter.observe(dotted(field.name), spellings, misfits if field.form == Form.NUMBER else 0)
         self._meter.add(events_without_time=self._scanner.take_untimed_count())
         self._meter.record((self._name, "extract"), 0, self._scanner.rows, 0)
-        # If these rows do not fill the limit, most fail the filter, and the next batch may as well be larger.
-        self._rows_due = self._rows_due and 4 * max(self._rows_due, self._scanner.rows)
-        started = time.monotonic()
-        yield pa.record_batch(strings.Exported(self._schema, self._scanner.take()))
-        # A batch has a fixed cost, which for a very long statement must not crowd out the reading.
-        now = time.monotonic()
-        self._time_due = now + min(max(BATCH_SECONDS, 4 * (now - started)), 1.0)
+        rows = pa.record_batch(strings.Exported(self._schema, self._scanner.take()))
+        yield Piece(rows, observations, self._segment, self._times)

@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from datetime import UTC, tzinfo
+from datetime import tzinfo
 from typing import NamedTuple
 
 from logscan.plan.expressions import Field
 from logscan.plan.nodes import ALL_TIME, Period
+from logscan.times import zone_named
 
 DEFAULT_SLACK_SECONDS = 2 * 3600
+READING_VERSION = 1
+"""Part of every cache key and index stamp. Raise it whenever the same bytes come to give other values."""
 
 
 class Needle(NamedTuple):
@@ -26,11 +29,15 @@ class ReadOptions(NamedTuple):
 
     time_field: str | None = None
     time_format: str | None = None
-    zone: tzinfo = UTC
+    tz: str | None = None
     format: str | None = None
     exclude: tuple[str, ...] = ()
     slack: int = DEFAULT_SLACK_SECONDS
     """How far an event's time may be from its folder's date."""
+
+    @property
+    def zone(self) -> tzinfo:
+        return zone_named(self.tz)
 
 
 @dataclass(frozen=True)
@@ -42,7 +49,3 @@ class ScanRequest:
     period: Period = ALL_TIME
     """Events outside it are left out, and so, if it has a bound, are those with no time."""
     options: ReadOptions = field(default_factory=ReadOptions)
-    prompt: bool = False
-    """Whether someone is waiting for each row, so that batches go out on a timer and not only when full."""
-    rows_wanted: int | None = None
-    """A hint that the consumer may stop after this many rows."""

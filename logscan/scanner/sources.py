@@ -14,7 +14,7 @@ from logscan.scanner.storage.local import LocalStore
 
 
 class Sources:
-    """Holds a session's storage options, and its S3 connections between queries."""
+    """Holds a session's storage options, and its S3 connections, which s3fs closes once nothing holds them."""
 
     def __init__(self, options: Mapping[str, Any]) -> None:
         self._options = dict(options)
@@ -35,7 +35,3 @@ class Sources:
         from logscan.scanner.storage.generic import GenericStore
 
         return GenericStore(source, self._options, meter)
-
-    def close(self) -> None:
-        """s3fs closes its connections once no running query holds the filesystem."""
-        self._s3 = None

@@ -67,6 +67,28 @@ def field_values(
     return list(_mapping(_kernel.field_values, columns)(events, names, as_members).flatten())
 
 
+def variant_values(variants: pa.Array, name: Sequence[tuple[str, bool]]) -> tuple[pa.Array, set[str]]:
+    """A field's values in an index's column of unusually spelt events, and the spellings met."""
+    values, spellings = _kernel.variant_values(_capsule(variants), name)
+    return pa.array(Exported(TEXT, values)), spellings
+
+
+def rows_passing(byte_filter: _kernel.ByteFilter, texts: pa.Array) -> pa.Array:
+    return pa.array(Exported(pa.int64(), byte_filter.rows_passing(_capsule(texts))))
+
+
+def token_filter(columns: Sequence[pa.Array]) -> bytes:
+    """A Bloom filter of the texts' tokens, for `_kernel.may_hold`."""
+    return _kernel.token_filter([_capsule(texts) for texts in columns], sum(texts.nbytes for texts in columns))
+
+
+def joined_bytes(texts: pa.Array) -> memoryview:
+    """The strings end to end, with no copy."""
+    _, offsets, data = texts.buffers()
+    bounds = memoryview(offsets).cast("B").cast("q")
+    return memoryview(data).cast("B")[bounds[texts.offset] : bounds[texts.offset + len(texts)]]
+
+
 def json_members(events: pa.Array, prefix: str, omitted: Sequence[str]) -> pa.Array:
     """Each event's fields as `,"name":value` pairs, with their JSON types."""
     return _mapping(_kernel.json_members)(events, prefix, [(name, None) for name in omitted])

@@ -90,9 +90,13 @@ def _term(scan: int, key: str | None, token: Token) -> Expr:
         return compare("=", value, _number(written))
     if not written:
         return TRUE if key is None else compare("=", value, text(""))
+    tokens = ""
     if key is not None and _unquoted(key).lower().startswith(_WHOLE_VALUE_FIELDS):
         patterns = [terms.whole_value(written, wildcards=not is_quoted)]
     else:
         patterns = terms.phrase(written) if is_phrase else terms.all_tokens(written, wildcards=not is_quoted)
+        tokens = terms.whole_tokens(written, wildcards=not is_quoted)
     matches = all_of([call("regexp_like", value, text(pattern)) for pattern in patterns])
-    return Call("$term", (matches, text(f"{key}:{token}" if key else str(token))), Template("$0"), type=types.BOOLEAN)
+    # The rest are for `explain` to show, and for an index to look up.
+    args = matches, text(f"{key}:{token}" if key else str(token)), value, text(tokens)
+    return Call("$term", args, Template("$0"), type=types.BOOLEAN)

@@ -20,6 +20,11 @@ def all_tokens(written: str, wildcards: bool) -> list[str]:
     return [_START + _token(token, wildcards) + _END for token in dict.fromkeys(tokens)] or [re2.escape(written)]
 
 
+def whole_tokens(written: str, wildcards: bool) -> str:
+    """The tokens that a match must have in full."""
+    return " ".join(token for token in _tokens(written, wildcards) if not (wildcards and re.search(r"[*?]", token)))
+
+
 def phrase(written: str) -> list[str]:
     tokens = [_token(token, wildcards=False) for token in _tokens(written, wildcards=False)]
     return [_START + rf"\.*[{_CLASS}]+".join(tokens) + _END if tokens else re2.escape(written)]

@@ -1,7 +1,7 @@
 """SQL, with Trino's meaning."""
 
 import dataclasses
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 from logscan.language.sql.queries import Context, bind_query
 from logscan.language.syntax import Node
@@ -9,9 +9,9 @@ from logscan.plan import types
 from logscan.plan.nodes import Output, Plan, Query
 
 
-def compile_sql(tree: Node, scan: Callable[[], tuple[Plan, int]]) -> Query:
-    """`scan` gives the events for each use of the table `log`, and its scan's id."""
-    query = bind_query(tree.children[0], Context(scan))
+def compile_sql(tree: Node, scan: Callable[[str], tuple[Plan, int]], stores: Mapping[str, str]) -> Query:
+    """`scan` gives the events for each use of a table, and its scan's id."""
+    query = bind_query(tree.children[0], Context(scan, stores))
     return Query(query.plan, _with_unique_names(query.outputs))
 
 

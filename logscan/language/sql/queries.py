@@ -27,7 +27,8 @@ MAX_TABLE_USES = 500
 class Context:
     """What a query can see of the statement around it."""
 
-    scan: Callable[[], tuple[Plan, int]]
+    scan: Callable[[str], tuple[Plan, int]]
+    stores: Mapping[str, str]
     ctes: Mapping[str, tuple[Node, Context]] = field(default_factory=dict)
     outer: Scope | None = None
     cte_depth: int = 0
@@ -39,8 +40,8 @@ class Context:
     def binder(self, scope: Scope, clause: str) -> Binder:
         return Binder(scope.resolve, clause, dataclasses.replace(self, outer=scope).query)
 
-    def events(self) -> Query:
-        plan, scan = self.scan()
+    def events(self, table: str = "") -> Query:
+        plan, scan = self.scan(table)
         return Query(plan, (Output(f"{DEFAULT_TABLE}.", Field(scan, Form.EVENT)),))
 
     def table(self, token: Token) -> Query:
@@ -53,10 +54,10 @@ class Context:
             cte, context = self.ctes[name]
             _, names, body = cte.children
             return self.renamed(dataclasses.replace(context, cte_depth=self.cte_depth + 1).query(body), names)
-        if name != DEFAULT_TABLE:
-            hint = did_you_mean(name, self.ctes) or f" The source is the table {DEFAULT_TABLE}."
+        if name != DEFAULT_TABLE and name not in self.stores:
+            hint = did_you_mean(name, [*self.ctes, *self.stores]) or f" The source is the table {DEFAULT_TABLE}."
             raise refuse(f"There is no table {token}.{hint}", token)
-        return self.events()
+        return self.events(self.stores.get(name, ""))
 
     @staticmethod
     def renamed(query: Query, names: Node | None) -> Query:

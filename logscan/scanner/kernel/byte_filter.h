@@ -71,6 +71,21 @@ class ByteFilter {
     return true;
   }
 
+  // No line that starts at `p` or later, and ends at or before the result, can pass.
+  const char* next_candidate(const char* p) {
+    const char* latest = p;
+    for (auto& clause : clauses_) {
+      const char* first = end_;
+      for (Needle& needle : clause) {
+        if (!needle.next || needle.next < p) needle.next = find_needle(needle, p);
+        first = std::min(first, needle.next);
+      }
+      latest = std::max(latest, first);
+    }
+    if (!next_escape_ || next_escape_ < p) next_escape_ = find_hiding_escape(p);
+    return std::min(latest, next_escape_);
+  }
+
  private:
   static constexpr size_t kSampleBytes = 16384;
 

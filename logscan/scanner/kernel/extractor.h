@@ -1,14 +1,32 @@
 // Builds the requested columns from events, a row for each.
 #pragma once
 
+#include <tuple>
+
 #include "arrow.h"
 #include "documents.h"
 #include "event_time.h"
 #include "formats/columns.h"
+#include "formats/records.h"
 
 namespace logscan {
 
-enum class Form { kText, kNumber, kMember, kLine, kEvent, kWords, kTime, kNanos, kSource, kBlock, kPosition };
+enum class Form {
+  kText,
+  kNumber,
+  kMember,
+  kLine,
+  kEvent,
+  kWords,
+  kTime,
+  kNanos,
+  kSource,
+  kBlock,
+  kPosition,
+  kRecord,
+  kAllWords,
+  kVariant
+};
 
 // The name matters only to the text, number and member forms.
 using ColumnSpec = std::pair<Form, FieldName>;
@@ -18,7 +36,9 @@ class Extractor {
   explicit Extractor(const std::vector<ColumnSpec>& specs, const TimeSpec& time = {}) : time_(time, finder_) {
     for (const auto& [form, name] : specs) {
       outputs_.push_back({form, is_named(form) ? finder_.add(name) : 0, empty_column(form)});
-      needs_every_field_ |= form == Form::kEvent || form == Form::kWords;
+      needs_every_field_ |=
+          form == Form::kEvent || form == Form::kWords || form == Form::kRecord || form == Form::kAllWords;
+      if (form == Form::kVariant) finder_.watch_spellings();
       needs_extras_ |= is_named(form) && equal_folded(string_view(name[0].first).substr(0, 6), Columns::kAnyExtra);
     }
   }
@@ -34,6 +54,12 @@ class Extractor {
     folder_object_ = folders_.end();
   }
 
+  // From now on, only events at `start` or later become rows; and if there are `positions`, in order, only those.
+  void select(int64_t start, std::optional<std::vector<int64_t>> positions) {
+    start_ = start, selected_ = std::move(positions), next_selected_ = 0;
+  }
+  bool has_passed_selection() const { return selected_ && next_selected_ == selected_->size(); }
+
   // Whether a field of this name can affect a column.
   bool needs(string_view name) const {
     return needs_every_field_ || (name == Columns::kAnyExtra ? needs_extras_ : finder_.could_match(name));
@@ -42,8 +68,9 @@ class Extractor {
   const TimeParser& time_parser() { return time_.parser(); }
 
   void add(const Event& event) {
+    if (event.position < start_ || (selected_ && !is_selected(event.position))) return;
     string_view json = folder_count_ ? with_folder_fields(event.json) : event.json;
-    finder_.find(json, folder_count_);
+    finder_.find(json, folder_count_ + event.folder_fields);
     std::optional<Instant> time;
     if (time_.is_needed()) {
       untimed_ += !(time = time_.of(event.time, event.line, finder_));
@@ -82,6 +109,19 @@ class Extractor {
           append_words(column.data, event.names_are_in_line ? event.json : event.line, scratch_);
           if (folder_count_) column.data.push_back('\0'), append_words(column.data, folder_object_, scratch_);
           column.end_string();
+          break;
+        case Form::kAllWords:
+          if (!event.names_are_in_line) append_words(column.data, event.line, scratch_), column.data.push_back('\0');
+          append_words(column.data, event.json, scratch_);
+          if (folder_count_) column.data.push_back('\0'), append_words(column.data, folder_object_, scratch_);
+          column.end_string();
+          break;
+        case Form::kRecord:
+          records_.append(column.data, event), column.end_string();
+          break;
+        case Form::kVariant:
+          if (finder_.is_unusual()) append_variant(column.data, json);
+          column.end_string(finder_.is_unusual());
           break;
         case Form::kTime:
           column.add(time ? time->seconds : 0, time.has_value());
@@ -124,16 +164,20 @@ class Extractor {
     return batch;
   }
 
-  // For each column: the spellings of its name that were met, and its values that were not numbers since last asked.
-  std::vector<std::pair<std::set<std::string>, int64_t>> take_observations() {
-    std::vector<std::pair<std::set<std::string>, int64_t>> observations;
+  // For each column since last asked: the spellings of its name, the first of them, and the values that were no
+  // numbers.
+  using Observation = std::tuple<std::set<std::string>, std::string, int64_t>;
+  std::vector<Observation> take_observations() {
+    std::vector<Observation> observations;
     for (Output& output : outputs_) {
-      auto& spellings = observations.emplace_back(std::set<std::string>(), std::exchange(output.not_numbers, 0)).first;
+      auto& [spellings, usual, not_numbers] = observations.emplace_back();
+      not_numbers = std::exchange(output.not_numbers, 0);
       if (!is_named(output.form)) continue;
       const auto& field = finder_.fields()[output.field];
-      spellings = field.other_spellings;
+      spellings = field.other_spellings, usual = field.usual_spelling;
       if (field.seen_exact) spellings.insert(field.name);
     }
+    finder_.forget_spellings();
     return observations;
   }
 
@@ -144,6 +188,29 @@ class Extractor {
     Column column;
     int64_t not_numbers = 0;
   };
+
+  bool is_selected(int64_t position) {
+    const std::vector<int64_t>& positions = *selected_;
+    while (next_selected_ < positions.size() && positions[next_selected_] < position) ++next_selected_;
+    bool found = next_selected_ < positions.size() && positions[next_selected_] == position;
+    return next_selected_ += found, found;
+  }
+
+  // The members that could lead to a field, after a space for each folder field. Broken JSON is kept whole.
+  void append_variant(Buffer& out, string_view json) {
+    for (size_t i = 0; i < folder_count_; ++i) out.push_back(' ');
+    string_view object = without_leading_space(json), unread;
+    if (!opens_object(object)) return append_repaired(out, json);
+    size_t start = out.size(), index = 0;
+    append_object(out, [&] {
+      Cursor members(object);
+      for (Value key, value; members.next_key(key) && members.read(value); unread = members.rest()) {
+        if (index++ >= folder_count_ && !finder_.could_match(key.text(scratch_))) continue;
+        key.append_json_to(out.append(","), scratch_), value.append_json_to(out.append(":"), scratch_);
+      }
+    });
+    if (!starts_with(without_leading_space(unread), "}")) out.truncate(start), append_repaired(out, object);
+  }
 
   // Folder fields go first, where they win over the event's own.
   string_view with_folder_fields(string_view json) {
@@ -171,6 +238,10 @@ class Extractor {
   std::vector<Output> outputs_;
   int64_t rows_ = 0, untimed_ = 0, block_ = 0;
   std::string source_;
+  int64_t start_ = 0;
+  std::optional<std::vector<int64_t>> selected_;
+  size_t next_selected_ = 0;
+  RecordWriter records_;
   Buffer scratch_;
 };
 

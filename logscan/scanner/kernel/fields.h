@@ -30,6 +30,7 @@ class FieldFinder {
     std::string name, folded_spelling;
     bool seen_exact = false;
     std::set<std::string> other_spellings;
+    std::string usual_spelling;
   };
 
   FieldFinder() : nodes_(1) {}
@@ -60,7 +61,7 @@ class FieldFinder {
     pinned_ = pinned;
     if (fields_.empty()) return;
     for (Field& field : fields_) field.match = Field::Match::kNone;
-    unsettled_ = fields_.size(), scratch_used_ = 0;
+    unsettled_ = fields_.size() + watching_, scratch_used_ = 0, is_unusual_ = false;
     string_view object = without_leading_space(event);
     if (!walk(nodes_[0], object, nullptr)) {
       Value line{Kind::kString, false, event};
@@ -81,6 +82,21 @@ class FieldFinder {
 
   const std::vector<Field>& fields() const { return fields_; }
 
+  // From now on every event is read to its end, and each key is compared with the spelling that it had first. Where
+  // all agree, any name that matches that spelling has the same value, so an index needs only one column.
+  void watch_spellings() { watching_ = true; }
+  bool is_unusual() const { return is_unusual_; }
+
+  void forget_spellings() {
+    for (Field& field : fields_) field.seen_exact = false, field.other_spellings.clear(), field.usual_spelling.clear();
+    if (!watching_) return;
+    for (Node& node : nodes_) {
+      for (auto& bucket : node.buckets) {
+        for (Edge& edge : bucket) edge.usual_spelling.clear();
+      }
+    }
+  }
+
  private:
   static constexpr size_t kGuessedKeys = 64;
 
@@ -90,6 +106,7 @@ class FieldFinder {
     size_t target;
     // Of a repeated key the first wins, so in one visit to an object an edge is taken once in each manner.
     uint64_t exact_visit = 0, folded_visit = 0;
+    std::string usual_spelling = {};
   };
 
   struct Node {
@@ -157,6 +174,7 @@ class FieldFinder {
     for (Edge& edge : node.buckets[hash_folded(key) & (node.buckets.size() - 1)]) {
       bool exact = equal_short(edge.key, key);
       if (!exact && !matches_folded(edge, key)) continue;
+      if (watching_) compare_spelling(edge.usual_spelling, key);
       if (std::exchange(exact ? edge.exact_visit : edge.folded_visit, visit) == visit) continue;
       take(nodes_[edge.target], Route{key, outer ? exact && outer->exact : exact || pinned_, outer});
     }
@@ -193,6 +211,7 @@ class FieldFinder {
   LOGSCAN_INLINE void settle(const Node& node, const Value& value, const Route& route) {
     if (node.field < 0) return;
     Field& field = fields_[node.field];
+    if (watching_) compare_spelling(field.usual_spelling, route);
     Field::Match match = route.exact ? Field::Match::kExact : Field::Match::kFolded;
     if (match <= field.match) return;
     field.match = match, field.value = value;
@@ -207,6 +226,15 @@ class FieldFinder {
   static void spell(const Route& route, std::string& out) {
     if (route.outer) spell(*route.outer, out), out.push_back('.');
     out.append(route.key);
+  }
+
+  void compare_spelling(std::string& usual, string_view spelling) {
+    if (usual.empty()) usual = spelling;
+    is_unusual_ |= usual != spelling;
+  }
+  void compare_spelling(std::string& usual, const Route& route) {
+    if (!route.outer) return compare_spelling(usual, route.key);
+    spelt_.clear(), spell(route, spelt_), compare_spelling(usual, spelt_);
   }
 
   static void note_spelling(Field& field) {
@@ -226,6 +254,8 @@ class FieldFinder {
   std::deque<Buffer> scratch_;  // unescaped strings that this event's values point into
   size_t scratch_used_ = 0, unsettled_ = 0, pinned_ = 0;
   uint64_t visits_ = 0;
+  bool watching_ = false, is_unusual_ = false;
+  std::string spelt_;
   bool repair_keys_ = false;  // a name holds U+FFFD, so it may match a key that is not UTF-8
 };
 

@@ -13,6 +13,7 @@
 #include "documents.h"
 #include "json_path.h"
 #include "scanner.h"
+#include "tokens.h"
 
 namespace nb = nanobind;
 using namespace logscan;
@@ -56,6 +57,41 @@ nb::capsule field_values(const nb::capsule& events, const std::vector<FieldName>
   Extractor extractor(specs);
   visit_strings(events, [&](Text event) { extractor.add({"", event.value_or("{}"), 0}); });
   return to_capsule(extractor.take());
+}
+
+std::pair<nb::capsule, std::set<std::string>> variant_values(const nb::capsule& variants, const FieldName& name) {
+  Extractor extractor({{Form::kText, name}});
+  visit_strings(variants, [&](Text variant) {
+    string_view json = variant.value_or("{}");
+    extractor.add({"", json, 0, {}, true, std::min(json.find_first_not_of(' '), json.size())});
+  });
+  return {to_capsule(std::move(extractor.take().children[0])), std::get<0>(extractor.take_observations()[0])};
+}
+
+// The strings of a column lie end to end, so they are searched as one, and only a hit is traced to its row.
+nb::capsule rows_passing(ByteFilter& filter, const nb::capsule& strings) {
+  const auto& array = *static_cast<const ArrowArray*>(strings.data("arrow_array"));
+  Column rows = Column::integers();
+  if (array.length && array.buffers[2]) {
+    nb::gil_scoped_release release;
+    const auto *first = static_cast<const int64_t*>(array.buffers[1]) + array.offset, *last = first + array.length;
+    const char* data = static_cast<const char*>(array.buffers[2]);
+    filter.begin_window(between(data + *first, data + *last));
+    for (const int64_t* row = first; row < last; ++row) {
+      int64_t hit = filter.next_candidate(data + *row) - data;
+      if (hit >= *last) break;
+      if (row[1] <= hit) row = std::upper_bound(row, last, hit) - 1;
+      if (filter.passes(data + row[0], data + row[1])) rows.add<int64_t>(row - first);
+    }
+  }
+  return to_capsule(std::move(rows));
+}
+
+nb::bytes token_filter(const std::vector<nb::capsule>& columns, size_t text_bytes) {
+  TokenFilter filter(text_bytes);
+  for (const nb::capsule& strings : columns) visit_strings(strings, [&](Text text) { filter.add(text.value_or("")); });
+  string_view bytes = filter.finish();
+  return nb::bytes(bytes.data(), bytes.size());
 }
 
 // Maps strings to lists of strings. `write(add, text)` ends each element with add.end_string(), and says whether the
@@ -215,7 +251,10 @@ NB_MODULE(_kernel, m) {
       .value("NANOS", Form::kNanos)
       .value("SOURCE", Form::kSource)
       .value("BLOCK", Form::kBlock)
-      .value("POSITION", Form::kPosition);
+      .value("POSITION", Form::kPosition)
+      .value("RECORD", Form::kRecord)
+      .value("ALL_WORDS", Form::kAllWords)
+      .value("VARIANT", Form::kVariant);
 
   nb::class_<Instant>(m, "Instant").def(nb::init<int64_t, int64_t>());
   nb::class_<TimeSpec>(m, "TimeSpec")
@@ -224,12 +263,23 @@ NB_MODULE(_kernel, m) {
   nb::class_<FormatSpec>(m, "FormatSpec")
       .def(nb::init<std::string, std::vector<std::string>, std::string, std::string, int64_t, bool>());
   nb::class_<BlockSpec>(m, "BlockSpec")
-      .def(nb::init<int64_t, std::string, int64_t, FormatSpec, std::vector<std::pair<std::string, std::string>>,
-                    bool>());
+      .def(nb::init<int64_t, std::string, int64_t, FormatSpec, std::vector<std::pair<std::string, std::string>>, bool,
+                    int64_t>());
+  nb::class_<ByteFilter>(m, "ByteFilter").def(nb::init<const Clauses&>()).def("rows_passing", &rows_passing);
 
   nb::class_<Scanner>(m, "Scanner")
       .def(nb::init<const std::vector<ColumnSpec>&, const Clauses&, size_t, const TimeSpec&>())
       .def("begin", &Scanner::begin)
+      .def(
+          "select",
+          [](Scanner& scanner, int64_t start, const std::optional<nb::bytes>& positions) {
+            if (!positions) return scanner.select(start, std::nullopt);
+            std::vector<int64_t> copy(positions->size() / 8);
+            std::copy_n(positions->c_str(), 8 * copy.size(), reinterpret_cast<char*>(copy.data()));
+            scanner.select(start, std::move(copy));
+          },
+          nb::arg(), nb::arg().none())
+      .def_prop_ro("has_passed_selection", &Scanner::has_passed_selection)
       .def("feed",
            [](Scanner& scanner, const nb::bytes& window) {
              string_view text(window.c_str(), window.size());
@@ -253,6 +303,11 @@ NB_MODULE(_kernel, m) {
 
   m.def("numbers", &numbers);
   m.def("field_values", &field_values);
+  m.def("variant_values", &variant_values);
+  m.def("token_filter", &token_filter);
+  m.def("may_hold", [](const nb::bytes& filter, const std::string& text) {
+    return TokenFilter::may_hold({filter.c_str(), filter.size()}, text);
+  });
   m.def("json_scalars", &json_scalars);
   m.def("json_quoted", &json_quoted);
   m.def("json_members", &json_members);

@@ -23,6 +23,7 @@ struct BlockSpec {
   FormatSpec format;
   std::vector<std::pair<std::string, std::string>> folder_fields;
   bool is_filtered = true;
+  int64_t offset = 0;  // of a part of a row block, among the raw bytes of its object
 };
 
 class Scanner final : public Extractor, private Sink {
@@ -38,6 +39,7 @@ class Scanner final : public Extractor, private Sink {
     set_block(block.number, block.source, block.latest, block.folder_fields);
     is_filtered_ = has_filter_ && block.is_filtered;
     format_ = new_format(block.format);
+    has_records_ = block.format.reader == "records", offset_ = block.offset;
   }
 
   // The filter makes several passes, so the bytes go through it in pieces that stay in the first-level cache.
@@ -66,7 +68,7 @@ class Scanner final : public Extractor, private Sink {
   std::unique_ptr<Format> new_format(const FormatSpec& spec) {
     Sink& sink = *this;
     const std::string& reader = spec.reader;
-    if (reader == "lines") return nullptr;
+    if (reader == "lines" || reader == "records") return nullptr;
     if (reader == "json") return std::make_unique<JsonStream>(spec.columns, spec.is_array, sink, max_event_);
     if (reader == "cloudwatch") return std::make_unique<CloudWatch>(spec.is_array, sink, max_event_);
     if (reader == "otlp") return std::make_unique<Otlp>(spec.is_array, sink, max_event_);
@@ -87,6 +89,7 @@ class Scanner final : public Extractor, private Sink {
   LOGSCAN_INLINE void line(string_view text, int64_t position) {
     ++events_;
     if (is_filtered_ && !filter_.passes(text.data(), end_of(text))) return;
+    if (has_records_) return add(records_.read(text, offset_ + position));
     // A shipper that forgets a newline leaves objects back to back, in any line of a file.
     auto joint = [](auto load, const char* at) {
       return (load(at) == '}') & ((load(at + 1) == '{') | (load(at + 1) == ' '));
@@ -113,7 +116,9 @@ class Scanner final : public Extractor, private Sink {
   void accept(const Event& event) override { add(event); }
 
   ByteFilter filter_;
-  bool has_filter_, is_filtered_ = false;
+  bool has_filter_, is_filtered_ = false, has_records_ = false;
+  int64_t offset_ = 0;
+  RecordReader records_;
   size_t max_event_;
   LineFramer lines_;
   std::unique_ptr<Format> format_;

@@ -6,12 +6,16 @@ import abc
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import BinaryIO, Protocol
 
 CHUNK_BYTES = 256 * 1024
 READ_AHEAD_BYTES = 4 * 1024 * 1024
 """How far a download may run ahead of its reader."""
 HEARTBEAT_SECONDS = 0.05
+
+INDEX_FOLDER = "_logscan-index"
+UNFINISHED_PREFIX = ".logscan-unfinished-"
+"""Files of this name, and folders of the one above, are logscan's own and never logs."""
 
 _GLOB_CHARACTER = re.compile(r"[*?\[]")
 
@@ -37,6 +41,8 @@ class LogObject:
     """What its key says of all its events."""
     unreadable: str = ""
     """The reason, if listing already showed that it cannot be read."""
+    stamp: str = ""
+    """Changes whenever its bytes do. With none, nothing that is learnt of it can be kept."""
 
     @property
     def is_empty(self) -> bool:
@@ -60,6 +66,8 @@ class Store(abc.ABC):
     """The source as its objects' URLs start."""
     root: str
     """The source as their keys start."""
+    endpoint = ""
+    is_remote = True
 
     @abc.abstractmethod
     def list(self) -> Iterator[LogObject]:
@@ -74,8 +82,23 @@ class Store(abc.ABC):
         """The objects right below such a key, and the keys of its folders, in key order."""
 
     @abc.abstractmethod
-    def open(self, log_object: LogObject) -> Download:
+    def open(self, log_object: LogObject, start: int = 0, end: int | None = None) -> Download:
         """Returns at once. A remote store starts fetching in the background."""
+
+    @abc.abstractmethod
+    def put(self, key: str, content: BinaryIO) -> bool:
+        """Makes an object, whole or not at all, unless there is one already. Returns whether it did."""
+
+    @abc.abstractmethod
+    def delete(self, key: str) -> None:
+        """It is no error if the object is gone."""
+
+    def read(self, log_object: LogObject, start: int = 0, end: int | None = None) -> bytes:
+        return b"".join(self.open(log_object, start, end))
+
+    def is_unchanged(self, log_object: LogObject) -> bool:
+        """Whether what was just read of it was the version listed. A store that pins its reads need not look."""
+        return True
 
     def keep(self, log_object: LogObject) -> LogObject:
         """An equal object that can be opened more than once."""

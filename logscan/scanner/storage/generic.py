@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Generator, Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, BinaryIO
 
 import fsspec
 
@@ -51,23 +51,47 @@ class GenericStore(Store):
             if key != folder
         ]
 
-    def open(self, log_object: LogObject) -> Generator[bytes]:
-        size = 0
+    def open(self, log_object: LogObject, start: int = 0, end: int | None = None) -> Generator[bytes]:
+        size = start
         try:
             self._meter.add(requests=1)
             with self._fs.open(log_object.key, "rb") as file:
-                while chunk := file.read(CHUNK_BYTES):
+                if start:
+                    file.seek(start)
+                while chunk := file.read(CHUNK_BYTES if end is None else min(CHUNK_BYTES, end - size)):
                     size += len(chunk)
                     self._meter.add(bytes_fetched=len(chunk))
                     yield chunk
         except Exception as error:
             raise Unreadable(f"reading it failed ({without_secrets(str(error))})") from None
-        if size < log_object.size:
+        if size < (log_object.size if end is None else end):
             raise Unreadable("it was truncated after it was listed")
+
+    def put(self, key: str, content: BinaryIO) -> bool:
+        try:
+            self._fs.makedirs(key.rpartition("/")[0], exist_ok=True)
+            self._fs.pipe_file(key, content.read(), mode="create")
+        except FileExistsError:
+            return False
+        except Exception as error:
+            raise SourceError(f"Cannot write to {self.name}: {without_secrets(str(error))}") from None
+        return True
+
+    def delete(self, key: str) -> None:
+        with contextlib.suppress(FileNotFoundError):
+            self._fs.rm_file(key)
+
+    def is_unchanged(self, log_object: LogObject) -> bool:
+        self._meter.add(requests=1)
+        try:
+            self._fs.invalidate_cache(log_object.key)
+            return _stamp(self._fs.info(log_object.key)) == log_object.stamp
+        except Exception:
+            return False
 
     def _object(self, key: str, info: Mapping[str, Any]) -> LogObject:
         url = without_secrets(self._fs.unstrip_protocol(key))
-        return LogObject(url, key, info.get("size") or 0, is_stream=info.get("size") is None)
+        return LogObject(url, key, info.get("size") or 0, is_stream=info.get("size") is None, stamp=_stamp(info))
 
     @contextlib.contextmanager
     def _listing(self) -> Iterator[None]:
@@ -76,3 +100,9 @@ class GenericStore(Store):
             yield
         except Exception as error:
             raise SourceError(f"Cannot list {self.name}: {without_secrets(str(error))}") from None
+
+
+def _stamp(info: Mapping[str, Any]) -> str:
+    """Times of change are too coarse in many stores to stand for a version."""
+    tag = info.get("generation") or info.get("etag") or info.get("ETag")
+    return f"{tag}:{info['size']}" if tag and info.get("size") else ""

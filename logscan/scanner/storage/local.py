@@ -5,20 +5,29 @@ from __future__ import annotations
 import glob
 import os
 import select
+import shutil
 import stat
 import tempfile
+import time
+import uuid
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from dataclasses import replace
+from pathlib import Path
+from typing import BinaryIO
 
 from logscan.channel import Stop
 from logscan.errors import SourceError
 from logscan.scanner.meter import Meter
-from logscan.scanner.storage import CHUNK_BYTES, HEARTBEAT_SECONDS, LogObject, Store, Unreadable
+from logscan.scanner.storage import CHUNK_BYTES, HEARTBEAT_SECONDS, UNFINISHED_PREFIX, LogObject, Store, Unreadable
 
 STDIN = "-"
 
+_TICK_SECONDS = 0.011
+
 
 class LocalStore(Store):
+    is_remote = False
+
     def __init__(self, path: str, meter: Meter, stop: Stop) -> None:
         self.name = _shown(path)
         self.root = os.path.join(os.path.abspath(os.path.expanduser(path)), "")
@@ -51,7 +60,7 @@ class LocalStore(Store):
             child for path in paths for child in ([f"{path}/"] if os.path.isdir(path) else self._walk([path], set()))
         ]
 
-    def open(self, log_object: LogObject) -> Generator[bytes]:
+    def open(self, log_object: LogObject, start: int = 0, end: int | None = None) -> Generator[bytes]:
         self._meter.read_a_pipe |= log_object.is_stream
         if log_object.unreadable:
             raise Unreadable(log_object.unreadable)
@@ -61,11 +70,12 @@ class LocalStore(Store):
             ) as file:
                 if not log_object.is_stream and _identity(os.fstat(file.fileno())) != log_object.version:
                     raise Unreadable("it was replaced after it was listed")
-                size = 0
+                _outlast_clock_tick(log_object)
+                size = start and file.seek(start)
                 while True:
                     if log_object.is_stream and not select.select([file], [], [], HEARTBEAT_SECONDS)[0]:
                         yield b""
-                    elif chunk := file.read(CHUNK_BYTES):
+                    elif chunk := file.read(CHUNK_BYTES if end is None else min(CHUNK_BYTES, end - size)):
                         size += len(chunk)
                         self._meter.add(bytes_fetched=len(chunk))
                         yield chunk
@@ -73,8 +83,30 @@ class LocalStore(Store):
                         break
         except OSError as error:
             raise Unreadable(_reason(error)) from None
-        if size < log_object.size:
+        if size < (log_object.size if end is None else end):
             raise Unreadable("it was truncated after it was listed")
+
+    def read(self, log_object: LogObject, start: int = 0, end: int | None = None) -> bytes:
+        try:
+            with open(log_object.key, "rb") as file:
+                file.seek(start)
+                data = file.read(None if end is None else end - start)
+        except OSError as error:
+            raise Unreadable(_reason(error)) from None
+        self._meter.add(bytes_fetched=len(data))
+        return data
+
+    def put(self, key: str, content: BinaryIO) -> bool:
+        return write_whole(Path(key), content)
+
+    def delete(self, key: str) -> None:
+        Path(key).unlink(missing_ok=True)
+
+    def is_unchanged(self, log_object: LogObject) -> bool:
+        try:
+            return _stamp(os.stat(log_object.key)) == log_object.stamp
+        except OSError:
+            return False
 
     def keep(self, log_object: LogObject) -> LogObject:
         if not log_object.is_stream:
@@ -100,7 +132,9 @@ class LocalStore(Store):
                 if stat.S_ISREG(status.st_mode):
                     if not named and _is_standard_output(status):
                         continue  # As in `logscan query . … > out.jsonl`, which must not read its own rows.
-                    yield LogObject(_shown(path), path, status.st_size, _identity(status), status.st_mtime)
+                    yield LogObject(
+                        _shown(path), path, status.st_size, _identity(status), status.st_mtime, stamp=_stamp(status)
+                    )
                 elif not stat.S_ISDIR(status.st_mode):
                     yield from [LogObject(_shown(path), path, 0, is_stream=True)] * named
                 elif _identity(status) not in seen_folders:
@@ -109,6 +143,36 @@ class LocalStore(Store):
                     yield from self._walk(entries, seen_folders)
             except OSError as error:
                 yield LogObject(_shown(path), path, 0, unreadable=_reason(error))
+
+
+def write_whole(path: Path, content: BinaryIO, replace: bool = False) -> bool:
+    """A file that no reader sees unfinished, even after a crash. Returns False if one is in the way."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    unfinished = path.with_name(UNFINISHED_PREFIX + uuid.uuid4().hex)
+    try:
+        with unfinished.open("xb") as file:
+            shutil.copyfileobj(content, file)
+            file.flush()
+            os.fsync(file.fileno())
+        (os.replace if replace else os.link)(unfinished, path)
+    except FileExistsError:
+        return False
+    finally:
+        unfinished.unlink(missing_ok=True)
+    return True
+
+
+def _stamp(status: os.stat_result) -> str:
+    # Where times are whole seconds, a file that is new can still change unseen.
+    if status.st_ctime_ns % 10**9 == 0 and abs(time.time() - status.st_ctime) < 3:
+        return ""
+    return f"{status.st_ino}:{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
+
+
+def _outlast_clock_tick(log_object: LogObject) -> None:
+    """Two writes within one tick leave one stamp. Once it has passed, any further write shows."""
+    if log_object.modified and 0 < (wait := log_object.modified + _TICK_SECONDS - time.time()) <= _TICK_SECONDS:
+        time.sleep(wait)
 
 
 def _in_key_order(path: str) -> bytes:

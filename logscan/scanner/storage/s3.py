@@ -13,7 +13,7 @@ import itertools
 import queue
 import random
 from collections.abc import Awaitable, Callable, Coroutine, Iterable, Iterator, Mapping, Sequence
-from typing import Any, TypeVar
+from typing import Any, BinaryIO, TypeVar
 
 import s3fs
 
@@ -28,6 +28,7 @@ from logscan.scanner.storage import (
     Unreadable,
     s3_errors,
     split_glob,
+    without_secrets,
 )
 
 PAGE_KEYS = 1000
@@ -42,6 +43,7 @@ _CLIENT_CONFIG = {
     "max_pool_connections": 1024,  # A download that waits for its reader holds its connection.
     "retries": {"total_max_attempts": 1},
     "response_checksum_validation": "when_required",
+    "request_checksum_calculation": "when_required",
 }
 _current_meter = contextvars.ContextVar[Meter]("meter")
 
@@ -72,6 +74,7 @@ class S3Store(Store):
         self._failures_in_a_row = 0
         self._fs = fs
         self._client = fs.s3
+        self.endpoint = "" if ".amazonaws.com" in fs.s3.meta.endpoint_url else without_secrets(fs.s3.meta.endpoint_url)
         self._meter = meter
         self._stop = stop
         self._running: set[concurrent.futures.Future[Any]] = set()
@@ -94,12 +97,37 @@ class S3Store(Store):
         for entry in entries:
             key, modified = entry["Key"], entry["LastModified"].timestamp()
             if entry["Size"] or not key.endswith(("/", "_$folder$")):
-                yield LogObject(f"s3://{self._bucket}/{key}", key, entry["Size"], entry.get("ETag", ""), modified)
+                size, tag = entry["Size"], entry.get("ETag", "")
+                stamp = tag and f"{tag}:{size}:{int(modified)}"
+                yield LogObject(f"s3://{self._bucket}/{key}", key, size, tag, modified, stamp=stamp)
 
-    def open(self, log_object: LogObject) -> _Download:
+    def open(self, log_object: LogObject, start: int = 0, end: int | None = None) -> _Download:
         download = _Download(self._fs.loop)
-        download.follow(self._start(self._fetch(log_object, download)))
+        download.follow(self._start(self._fetch(log_object, download, start, log_object.size if end is None else end)))
         return download
+
+    def put(self, key: str, content: BinaryIO) -> bool:
+        def request() -> Any:
+            content.seek(0)
+            return self._client.put_object(
+                Bucket=self._bucket, Key=key, Body=content, IfNoneMatch="*", **self._fs.req_kw
+            )
+
+        return self._change(key, request)
+
+    def delete(self, key: str) -> None:
+        self._change(key, lambda: self._client.delete_object(Bucket=self._bucket, Key=key, **self._fs.req_kw))
+
+    def _change(self, key: str, request: Callable[[], Awaitable[object]]) -> bool:
+        try:
+            self._start(_with_retries(request)).result()
+        except concurrent.futures.CancelledError:
+            raise Cancelled from None
+        except Exception as error:
+            if s3_errors.is_conflict(error):
+                return False
+            raise s3_errors.writing_error(error, f"s3://{self._bucket}/{key}") from None
+        return True
 
     def _entries(self) -> Iterator[dict[str, Any]]:
         """The path means the first of these that exists: a folder, an object, the start of some keys, a glob."""
@@ -132,25 +160,25 @@ class S3Store(Store):
                 return
             request["ContinuationToken"] = page["NextContinuationToken"]
 
-    async def _fetch(self, log_object: LogObject, download: _Download) -> None:
+    async def _fetch(self, log_object: LogObject, download: _Download, start: int, end: int) -> None:
         """One GET. If it breaks, the next takes up the same version where it left off."""
-        received = 0
+        received = start
 
         async def read_rest() -> None:
             nonlocal received
             request = {"Bucket": self._bucket, "Key": log_object.key, **self._fs.req_kw}
             request |= {"IfMatch": log_object.version} if log_object.version else {}
-            request |= {"Range": f"bytes={received}-"} if received else {}
+            request |= {"Range": f"bytes={received}-{end - 1}"} if end - received < log_object.size else {}
             response = await self._client.get_object(**request)
             body = response["Body"]
             async with body:
-                if response.get("ContentLength", log_object.size - received) != log_object.size - received:
+                if response.get("ContentLength", end - received) != end - received:
                     raise Unreadable(s3_errors.REPLACED)
                 while chunk := await body.read(CHUNK_BYTES):
                     received += len(chunk)
                     self._meter.add(bytes_fetched=len(chunk))
                     await download.deliver(chunk)
-            if received < log_object.size:
+            if received < end:
                 raise ConnectionError("the response ended early")
 
         try:

@@ -87,6 +87,15 @@ def reading_error(error: Exception) -> SourceError | Unreadable:
     return _credentials_error(error) or Unreadable(reason)
 
 
+def is_conflict(error: Exception) -> bool:
+    return _code_and_status(error)[0] in ("PreconditionFailed", "ConditionalRequestConflict")
+
+
+def writing_error(error: Exception, url: str) -> SourceError:
+    cure = " The credentials need s3:PutObject, and for an index s3:DeleteObject." * (_code_and_status(error)[1] == 403)
+    return _credentials_error(error) or SourceError(f"Cannot write {url}: {_brief(error)}.{cure}")
+
+
 def _credentials_error(error: Exception) -> SourceError | None:
     if isinstance(error, boto.NoCredentialsError):
         return SourceError(

@@ -27,6 +27,7 @@ struct Event {
   int64_t position;
   string_view time = {};          // if the format knows where that is
   bool names_are_in_line = true;  // if not, search terms are looked for in the line and not in the fields
+  size_t folder_fields = 0;       // how many of its first members came from its key
 };
 
 class Sink {

@@ -1,0 +1,111 @@
+"""The sidecars of one index, wherever they lie."""
+
+from __future__ import annotations
+
+import threading
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from typing import TypeVar
+
+import cachetools
+import pyarrow as pa
+
+from logscan.catalog import sidecar
+from logscan.catalog.records import NewerRecord
+from logscan.catalog.sidecar import BLOCKS, MANIFEST, IndexBlock, Sidecar
+from logscan.scanner.cache import MemoryCache
+from logscan.scanner.sealed import NewerFormat
+from logscan.scanner.storage import LogObject, Store, Unreadable
+
+_WINDOW_BYTES = 1024 * 1024
+_WINDOWS_KEPT = 32
+_PARSED_BYTES_A_BYTE = 30
+
+T = TypeVar("T")
+
+
+class IndexFolder:
+    """Lists the folder and reads its manifests when it is made. Threads may share it."""
+
+    def __init__(self, store: Store, memory: MemoryCache | None) -> None:
+        self.store = store
+        self._memory = memory
+        self._lock = threading.Lock()
+        self._windows = cachetools.LRUCache[tuple[str, int], bytes](_WINDOWS_KEPT)
+        self._blocks = cachetools.LRUCache[str, list[IndexBlock]](_WINDOWS_KEPT)
+        self.files: dict[str, dict[str, LogObject]] = defaultdict(dict)
+        """By their sidecar's name, and then the rest of their own."""
+        for file in store.under(store.root):
+            name, _, rest = file.key.removeprefix(store.root).partition(".")
+            self.files[name][rest] = file
+        names = [name for name, files in self.files.items() if MANIFEST in files]
+        with ThreadPoolExecutor(16, "logscan-index") as pool:
+            self.sidecars = list(filter(None, (pool.map if store.is_remote else map)(self._sidecar, names)))
+        self.damaged = set(names) - {found.name for found in self.sidecars}
+
+    def size(self, names: Iterable[str]) -> int:
+        return sum(file.size for name in names for file in self.files[name].values())
+
+    def blocks(self, of: Sidecar) -> list[IndexBlock]:
+        with self._lock:
+            blocks = self._blocks.get(of.name)
+        if blocks is None:
+            blocks = self._parsed(self.files[of.name][BLOCKS], sidecar.read_blocks)
+            with self._lock:
+                self._blocks[of.name] = blocks
+        return blocks
+
+    def column(self, of: Sidecar, block: IndexBlock, column: int) -> pa.Array:
+        start, end, _ = block.extents[column]
+        return sidecar.read_column(
+            column, block, self._read(self.files[of.name][sidecar.column_file(column)], start, end)
+        )
+
+    def is_sound(self, of: Sidecar) -> bool:
+        """Reads it all."""
+        try:
+            for block in self.blocks(of):
+                for column in range(len(of.sizes)):
+                    self.column(of, block, column)
+        except Unreadable:
+            return False
+        return True
+
+    def delete(self, name: str) -> None:
+        for _, file in sorted(self.files[name].items(), key=lambda item: item[0] != MANIFEST):
+            self.store.delete(file.key)
+
+    def _sidecar(self, name: str) -> Sidecar | None:
+        files = self.files[name]
+        try:
+            found = self._parsed(files[MANIFEST], partial(Sidecar.read, name))
+        except NewerFormat as error:
+            raise NewerRecord(f"Cannot use the index at {self.store.name}: {error}. --no-index ignores it.") from None
+        except Unreadable:
+            return None
+        sizes = [getattr(files.get(sidecar.column_file(column)), "size", None) for column in range(len(found.sizes))]
+        return found if sizes == found.sizes and BLOCKS in files else None
+
+    def _parsed(self, file: LogObject, parse: Callable[[bytes], T]) -> T:
+        memory = self._memory if file.stamp else None
+        content: T | None = memory.get((file.url, file.stamp)) if memory else None
+        if content is None:
+            content = parse(self.store.read(file))
+            if memory:
+                memory.put((file.url, file.stamp), content, _PARSED_BYTES_A_BYTE * file.size, file.url)
+        return content
+
+    def _read(self, file: LogObject, start: int, end: int) -> bytes:
+        """The batches of small objects lie side by side, and come in one request."""
+        first = start - start % _WINDOW_BYTES
+        if not self.store.is_remote or end - start > _WINDOW_BYTES // 8 or end > first + _WINDOW_BYTES:
+            return self.store.read(file, start, end)
+        with self._lock:
+            window = self._windows.get((file.key, first))
+        if window is None:
+            window = self.store.read(file, first, min(first + _WINDOW_BYTES, file.size))
+            with self._lock:
+                self._windows[file.key, first] = window
+        return window[start - first : end - first]

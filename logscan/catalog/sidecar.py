@@ -1,0 +1,221 @@
+"""A sidecar: the index of some objects. It is an Arrow IPC file for each column, and two tables of contents."""
+
+from __future__ import annotations
+
+import io
+import tempfile
+import time
+import uuid
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import xxhash
+
+from logscan.plan.expressions import Field, Form, NamePart
+from logscan.scanner import strings
+from logscan.scanner.cache import key_of
+from logscan.scanner.event_time import latest_time
+from logscan.scanner.reader import Piece
+from logscan.scanner.request import READING_VERSION, ReadOptions
+from logscan.scanner.sealed import sealed, unsealed
+from logscan.scanner.storage import LogObject, Store, Unreadable
+
+VERSION = 1
+MANIFEST, BLOCKS = "manifest", "blocks"
+POSITION, TIME, NANOS, VARIANT, TOKENS, FIRST_FIELD = range(6)
+"""The numbers of the columns."""
+
+_FIXED_FORMS = (Form.POSITION, Form.TIME, Form.NANOS, Form.VARIANT)
+_INTEGERS, _TEXTS, _BYTES = (pa.schema([("value", kind)]) for kind in (pa.int64(), strings.TEXT, pa.large_binary()))
+
+
+class Coverage(NamedTuple):
+    """What is indexed."""
+
+    fields: tuple[str, ...] = ()
+    full_text: bool = False
+
+    def with_all_of(self, other: Coverage) -> Coverage:
+        fields = {folded(name): name for name in (*self.fields, *other.fields)}
+        return Coverage(tuple(fields.values()), self.full_text or other.full_text)
+
+    def includes(self, other: Coverage) -> bool:
+        return set(map(folded, self.fields)) >= set(map(folded, other.fields)) and self.full_text >= other.full_text
+
+    def columns(self) -> tuple[tuple[str, Field], ...]:
+        """What to scan for. Each is at the number of its column, and TOKENS has the text to take them from."""
+        named = (Field(0, Form.TEXT, tuple(NamePart(part, False) for part in name.split("."))) for name in self.fields)
+        tokens = Form.ALL_WORDS if self.full_text else Form.BLOCK
+        fields = [*(Field(0, form) for form in (*_FIXED_FORMS, tokens)), *named]
+        return tuple((f"c{number}", field) for number, field in enumerate(fields))
+
+
+class Stamps(NamedTuple):
+    """What an object's values depend on."""
+
+    version: str
+    reading: str
+    timing: str
+    """Only times depend on this."""
+
+    @staticmethod
+    def of(log_object: LogObject, options: ReadOptions) -> Stamps:
+        reading = READING_VERSION, latest_time(log_object), log_object.fields, options.format, options.time_format
+        return Stamps(log_object.stamp, key_of(reading).hex(), key_of(options.time_field, options.tz).hex())
+
+
+class Entry(NamedTuple):
+    """One object's part of a sidecar."""
+
+    url: str
+    version: str
+    reading: str
+    timing: str
+    events: int
+    untimed: int
+    span: Sequence[int] | None
+    first_block: int
+    blocks: int
+
+
+class IndexBlock(NamedTuple):
+    events: int
+    untimed: int
+    span: Sequence[int] | None
+    """The first and last second of the events' times."""
+    first_position: int
+    has_variants: bool
+    spellings: Sequence[str]
+    ranges: Sequence[Sequence[float] | None]
+    """For each field, how the events spelt its name, and its least and greatest number."""
+    extents: Sequence[Sequence[int]]
+    """For each column, the start, end and checksum of this block's record batch."""
+
+
+@dataclass(frozen=True, eq=False)
+class Sidecar:
+    name: str
+    coverage: Coverage
+    entries: Sequence[Entry]
+    sizes: Sequence[int]
+    """Of the columns' files."""
+
+    @staticmethod
+    def read(name: str, manifest: bytes) -> Sidecar:
+        content = unsealed(manifest, VERSION)
+        coverage = Coverage(tuple(content["fields"]), content["full_text"])
+        return Sidecar(name, coverage, [Entry(*entry) for entry in content["objects"]], content["sizes"])
+
+
+def folded(name: str) -> bytes:
+    """Names ignore the case of ASCII letters only."""
+    return name.encode(errors="replace").lower()
+
+
+def span_of(times: pa.Array) -> tuple[int, int] | None:
+    least, greatest = pc.min_max(times).as_py().values()
+    return None if least is None else (least, greatest)
+
+
+def joined_span(spans: Sequence[Sequence[int] | None]) -> tuple[int, int] | None:
+    ends = [end for span in spans if span for end in span]
+    return (min(ends), max(ends)) if ends else None
+
+
+def read_blocks(data: bytes) -> list[IndexBlock]:
+    return [IndexBlock(*block) for block in unsealed(data, VERSION)]
+
+
+def read_column(column: int, block: IndexBlock, data: bytes | memoryview) -> pa.Array:
+    if xxhash.xxh3_64_intdigest(data) != block.extents[column][2]:
+        raise Unreadable("it fails its checksum")
+    return pa.ipc.read_record_batch(pa.py_buffer(data), _schema(column)).column(0)
+
+
+def column_file(column: int) -> str:
+    return f"{column}.arrow"
+
+
+def _schema(column: int) -> pa.Schema:
+    return _INTEGERS if column < VARIANT else _BYTES if column == TOKENS else _TEXTS
+
+
+class _ColumnFile(io.RawIOBase):
+    """A temporary Arrow file that tells where each batch went."""
+
+    def __init__(self, column: int) -> None:
+        self.file = tempfile.TemporaryFile()  # noqa: SIM115 - it lasts as long as its sidecar's writer
+        self.size = 0
+        self._hash = xxhash.xxh3_64()
+        self._schema = _schema(column)
+        options = pa.ipc.IpcWriteOptions(compression=None if column == TOKENS else "lz4", use_threads=False)
+        self.writer = pa.ipc.new_file(self, self._schema, options=options)
+        self.add(pa.nulls(0, self._schema[0].type))  # The file's own header goes out with its first batch.
+
+    def add(self, values: pa.Array) -> tuple[int, int, int]:
+        start = self.size
+        self._hash.reset()
+        self.writer.write_batch(pa.record_batch([values], schema=self._schema))
+        return start, self.size, self._hash.intdigest()
+
+    def writable(self) -> bool:
+        return True
+
+    def write(self, data: bytes) -> int:  # type: ignore[override]
+        self._hash.update(data)
+        self.size += self.file.write(data)
+        return len(data)
+
+
+class SidecarWriter:
+    def __init__(self, coverage: Coverage) -> None:
+        self._coverage = coverage
+        self._files = [_ColumnFile(column) for column in range(FIRST_FIELD + len(coverage.fields))]
+        self._blocks: list[IndexBlock] = []
+        self._first_block = 0
+        self.entries: list[Entry] = []
+
+    @property
+    def size(self) -> int:
+        return sum(file.size for file in self._files)
+
+    def add_block(self, piece: Piece) -> None:
+        columns = piece.rows.columns
+        fields, times, variants = columns[FIRST_FIELD:], columns[TIME], columns[VARIANT]
+        tokens = strings.token_filter(fields + [columns[TOKENS]] * self._coverage.full_text)
+        columns[TOKENS] = pa.array([tokens], pa.large_binary())
+        block = IndexBlock(
+            events=len(times),
+            untimed=times.null_count,
+            span=span_of(times),
+            first_position=columns[POSITION][0].as_py(),
+            has_variants=variants.null_count < len(variants),
+            spellings=[usual for _, usual, _ in piece.observations[FIRST_FIELD:]],
+            ranges=[span_of(strings.numbers(values).field("d")) for values in fields],
+            extents=[file.add(values) for file, values in zip(self._files, columns, strict=True)],
+        )
+        self._blocks.append(block)
+
+    def end_object(self, url: str, stamps: Stamps | None) -> None:
+        """With no stamps, the object's blocks are left out."""
+        blocks = self._blocks[self._first_block :]
+        if stamps:
+            events, untimed = sum(block.events for block in blocks), sum(block.untimed for block in blocks)
+            span = joined_span([block.span for block in blocks])
+            self.entries.append(Entry(url, *stamps, events, untimed, span, self._first_block, len(blocks)))
+        self._first_block = len(self._blocks)
+
+    def commit(self, store: Store) -> None:
+        """The manifest goes last: until it is there, the other files mean nothing."""
+        stem = f"{store.root}{time.time_ns():016x}{uuid.uuid4().hex[:8]}."
+        for column, file in enumerate(self._files):
+            file.writer.close()
+            with file.file as content:
+                content.seek(0)
+                store.put(stem + column_file(column), content)
+        store.put(stem + BLOCKS, io.BytesIO(sealed(self._blocks, VERSION)))
+        manifest = {**self._coverage._asdict(), "objects": self.entries, "sizes": [file.size for file in self._files]}
+        store.put(stem + MANIFEST, io.BytesIO(sealed(manifest, VERSION)))

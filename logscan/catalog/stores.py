@@ -1,0 +1,80 @@
+"""Named sources, with the options for reading them."""
+
+from __future__ import annotations
+
+import contextlib
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from logscan.catalog import records
+from logscan.catalog.urls import canonical, check_has_no_secret, may_overlap, root_of
+from logscan.errors import SourceError, UsageError, did_you_mean
+from logscan.home import data_path
+from logscan.scanner.cache import caches
+
+_NAME = re.compile(r"[a-z_][a-z0-9_-]{0,62}", re.IGNORECASE | re.ASCII)
+
+
+@dataclass(frozen=True)
+class NamedStore:
+    name: str
+    url: str
+    options: Mapping[str, Any]
+
+
+def add(name: str, url: str, options: Mapping[str, Any], replace: bool) -> NamedStore:
+    if not _NAME.fullmatch(name) or name.lower() == "log":
+        raise UsageError(
+            f"{name!r} cannot name a store. Use up to 63 letters, digits, _ and -, with a letter first, but not `log`."
+        )
+    if url == "-":
+        raise UsageError("Standard input cannot be a store. `logscan ingest - FOLDER` can keep it.")
+    options = dict(options)
+    if location := options.get("index_location"):
+        options["index_location"] = canonical(location)
+    for text in (url, options.get("endpoint_url", ""), location or ""):
+        check_has_no_secret(text)
+    store = NamedStore(name.lower(), canonical(url), options)
+    if not records.save(_path(name), {"url": store.url, "options": options}, replace):
+        raise UsageError(f"There is a store {store.name} already. To change it, use --replace.")
+    if not options.get("cache", True):
+        caches().purge(root_of(store.url))
+    return store
+
+
+def remove(name: str) -> None:
+    if name.lower() not in names():
+        raise UsageError(f"There is no store {name}.{did_you_mean(name, names())}")
+    try:
+        store = named(name)
+    except SourceError:
+        store = None
+    caches().purge(root_of(store.url) if store else "")
+    _path(name).unlink(missing_ok=True)
+
+
+def names() -> list[str]:
+    return sorted(path.stem for path in data_path("stores").glob("*.json"))
+
+
+def named(name: str) -> NamedStore | None:
+    found = records.load(_path(name), "url", "options") if _NAME.fullmatch(name) and name.lower() in names() else None
+    return NamedStore(name.lower(), *found) if found else None
+
+
+def forbid_disk_cache(source: str) -> bool:
+    """A store's choice covers its objects however a query names them."""
+    return any(not store.options.get("cache", True) and may_overlap(store.url, source) for store in _readable())
+
+
+def _readable() -> Iterator[NamedStore]:
+    for name in names():
+        with contextlib.suppress(SourceError):
+            yield from filter(None, [named(name)])
+
+
+def _path(name: str) -> Path:
+    return data_path("stores") / f"{name.lower()}.json"

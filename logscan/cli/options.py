@@ -1,0 +1,80 @@
+"""The options that commands share."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+TERMINAL_ROWS = 100
+
+PAGE = (
+    click.option("--offset", type=click.IntRange(min=0), default=0, metavar="N", help="Skip this many rows."),
+    click.option(
+        "--lines",
+        type=click.IntRange(min=0),
+        metavar="N",
+        help=f"Stop after this many rows.  [default: {TERMINAL_ROWS} on a terminal, else all]",
+    ),
+    click.option("--reverse", is_flag=True, help="Take events newest first."),
+)
+_RANGE = (
+    click.option(
+        "--from", "start", metavar="TIME", help="The first time: 2026-01-02, 2026-01-02T03:04Z, Unix seconds or -2h."
+    ),
+    click.option("--to", "end", metavar="TIME", help="The time before which to stop."),
+)
+READING = (
+    click.option("--tz", metavar="ZONE", help="The zone of times that state none.  [default: UTC]"),
+    click.option("--time-field", metavar="NAME", help="The field with an event's time.  [default: the usual names]"),
+    click.option("--time-format", metavar="FORMAT", help="How that time is spelt, as for strptime."),
+    click.option(
+        "--slack", metavar="WIDTH", help="How far an event may be from its {yyyy}/{mm}/{dd} folder.  [default: 2h]"
+    ),
+    click.option("--format", metavar="NAME", help="Read every object as this, such as csv or text.  [default: detect]"),
+    click.option(
+        "--exclude", metavar="GLOB", multiple=True, help="Skip the files or folders of this name. Repeatable."
+    ),
+)
+OUTPUT = (
+    click.option(
+        "-o",
+        "--output",
+        type=click.Choice(["table", "jsonl", "csv", "raw", "parquet"], case_sensitive=False),
+        help="The format of the rows.  [default: table on a terminal, else jsonl]",
+    ),
+)
+_RUNNING = (
+    click.option(
+        "--report",
+        type=click.Path(dir_okay=False, writable=True, path_type=Path),
+        help="Write the full report to this file, as JSON.",
+    ),
+    click.option(
+        "--threads", type=click.IntRange(min=1), metavar="N", help="Reader threads.  [default: one for each core]"
+    ),
+)
+S3 = (
+    click.option("--endpoint-url", metavar="URL", help="An S3 endpoint, such as MinIO's."),
+    click.option("--profile", metavar="NAME", help="An AWS profile."),
+    click.option("--no-sign-request", is_flag=True, help="Use no credentials, for a public bucket."),
+    click.option("--requester-pays", is_flag=True, help="Accept the charges of a requester-pays bucket."),
+)
+_SHORTCUTS = (
+    click.option("--no-cache", "cache", flag_value=False, default=True, help="Neither read nor write the caches."),
+    click.option("--no-index", "index", flag_value=False, default=True, help="Scan, even where there is an index."),
+    click.option("--index-location", metavar="URL", help="Use the index that was built with this --location."),
+)
+JOB = (*READING, *OUTPUT, *_RUNNING, *S3)
+SCAN = (*_RANGE, *READING, *OUTPUT, *_SHORTCUTS, *_RUNNING, *S3)
+
+
+def taking(*groups: Sequence[Callable[[Any], Any]]) -> Callable[[F], F]:
+    options = list(itertools.chain(*groups))
+    return lambda command: functools.reduce(lambda decorated, option: option(decorated), reversed(options), command)

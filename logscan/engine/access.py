@@ -1,0 +1,94 @@
+"""Chooses for each object how it is read: through its index, from the cache, block by block, or whole."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Iterable, Iterator
+
+from logscan.catalog.indexes import Entries
+from logscan.catalog.sidecar import Coverage, Stamps
+from logscan.engine.cached_scan import ColumnCache
+from logscan.engine.index_reader import IndexedBlock
+from logscan.engine.index_use import IndexUse
+from logscan.engine.narrowing import is_inside, is_outside
+from logscan.engine.shard_plan import ShardPlan
+from logscan.engine.tables import OpenTable
+from logscan.scanner.prefetch import Block
+from logscan.scanner.row_blocks import SeekTable
+from logscan.scanner.storage import LogObject
+
+NO_USE = "indexed, but not in the fields that are filtered"
+
+
+class Access:
+    def __init__(self, plan: ShardPlan, table: OpenTable, uses_indexes: bool) -> None:
+        self._plan = plan
+        self._table = table
+        self._meter = table.meter
+        self._uses_indexes = uses_indexes
+        self._uses: dict[tuple[Coverage, bool], IndexUse] = {}
+        self.cache = ColumnCache(plan, table)
+
+    def blocks(self, objects: Iterable[LogObject]) -> Iterator[Block]:
+        """Those that must be scanned have their downloads started."""
+        routed = ((block, None if isinstance(block, IndexedBlock) else block.object) for block in self.routes(objects))
+        for whole, table in self._table.fetcher.with_tables(routed):
+            if isinstance(whole, IndexedBlock):
+                yield from self._unless_out_of_range(whole)
+                continue
+            # If a table could not be read, reading its object from the start meets that too, and reports it.
+            for block in self._row_blocks(whole, table) if isinstance(table, SeekTable) else [whole]:
+                download = None if self.cache.has(block) else self._table.fetcher.open(block.object, *block.bounds)
+                yield dataclasses.replace(block, download=download)
+
+    def routes(self, objects: Iterable[LogObject]) -> Iterator[Block]:
+        """A block for each object. It reads none of them."""
+        entries = self._table.index_entries() if self._uses_indexes else None
+        for number, log_object in enumerate(objects):
+            indexed = self._indexed(number, log_object, entries) if entries else None
+            yield indexed or Block(number, log_object)
+
+    def _indexed(self, number: int, log_object: LogObject, entries: Entries) -> IndexedBlock | None:
+        stamps = Stamps.of(log_object, self._plan.request.options)
+        choices = [
+            IndexedBlock(
+                number,
+                log_object,
+                match=match,
+                use=self._use(match.sidecar.coverage, match.entry.timing == stamps.timing),
+            )
+            for match in entries.holding(log_object.url, stamps)
+        ]
+        if not choices:
+            self._meter.count(self._meter.unindexed, entries.why_not(log_object.url, stamps))
+            return None
+        best = max(choices, key=lambda block: (block.use.is_whole, len(block.use.conditions), len(block.use.hints)))
+        use, entry = best.use, best.match.entry
+        if use.is_whole or use.conditions or use.hints or not is_inside(entry.span, entry.untimed, use.period):
+            return best
+        self._meter.count(self._meter.unindexed, NO_USE)
+        return None
+
+    def _use(self, coverage: Coverage, has_times: bool) -> IndexUse:
+        if (coverage, has_times) not in self._uses:
+            self._uses[coverage, has_times] = IndexUse(self._plan, coverage, has_times)
+        return self._uses[coverage, has_times]
+
+    def _unless_out_of_range(self, block: IndexedBlock) -> Iterator[IndexedBlock]:
+        entry, meter = block.match.entry, self._meter
+        meter.add(bytes_listed=-block.size)
+        if not is_outside(entry.span, block.use.period):
+            yield block
+            return
+        meter.indexed.add((self._plan.name, block.number))
+        meter.add(events_without_time=entry.untimed)
+        meter.count(meter.blocks_skipped, "by time", entry.blocks)
+
+    def _row_blocks(self, whole: Block, table: SeekTable) -> Iterator[Block]:
+        request, meter = self._plan.request, self._meter
+        for frame in table.frames:
+            if frame.times.overridden_by(request.options) == frame.times and is_outside(frame.span, request.period):
+                meter.add(bytes_listed=-frame.size, events_without_time=frame.untimed)
+                meter.count(meter.blocks_skipped, "by time")
+            else:
+                yield dataclasses.replace(whole, frame=frame)

@@ -1,0 +1,48 @@
+"""Runs a shard's row-wise stages on a batch."""
+
+from __future__ import annotations
+
+import time
+from functools import cached_property
+
+import duckdb
+import pyarrow as pa
+
+from logscan.channel import Stop
+from logscan.engine import database
+from logscan.engine.shard_plan import ShardPlan
+from logscan.engine.sql_plans import BATCH_TABLE
+from logscan.scanner.meter import Meter
+from logscan.scanner.reader import batch_schema
+
+
+class Steps:
+    """One for each thread."""
+
+    def __init__(self, plan: ShardPlan, meter: Meter, stop: Stop) -> None:
+        self._plan = plan
+        self._meter = meter
+        self._stop = stop
+
+    def result_schema(self) -> pa.Schema:
+        return self.run(pa.Table.from_batches([], batch_schema(self._plan.request))).schema
+
+    def run(self, rows: pa.Table) -> pa.Table:
+        for number, sql in enumerate(self._plan.steps):
+            started, rows_in = time.perf_counter(), rows.num_rows
+            rows = self.run_one(sql, rows)
+            self._meter.record((self._plan.name, number), rows_in, rows.num_rows, time.perf_counter() - started)
+        return rows
+
+    def run_one(self, sql: str, rows: pa.Table) -> pa.Table:
+        try:
+            self._connection.register(BATCH_TABLE, database.Stream(rows.schema, rows.to_batches))
+            return self._connection.sql(sql).to_arrow_table()
+        except duckdb.Error as error:
+            raise database.explain_failure(error) from None
+
+    @cached_property
+    def _connection(self) -> database.Connection:
+        connection = database.connect(threads=1)
+        self._stop.on_set(connection.interrupt)
+        return connection

@@ -1,0 +1,89 @@
+"""The sources that a statement reads, and one run's access to each."""
+
+from __future__ import annotations
+
+import os
+import threading
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from logscan.catalog import records
+from logscan.catalog.index_folder import IndexFolder
+from logscan.catalog.indexes import Entries, Index, indexes_for
+from logscan.channel import Stop
+from logscan.errors import SourceError
+from logscan.plan.nodes import Period
+from logscan.scanner.cache.share import Share
+from logscan.scanner.fetcher import Fetcher
+from logscan.scanner.key_template import KeyTemplate
+from logscan.scanner.listing import Listing
+from logscan.scanner.meter import IndexMeter, Meter
+from logscan.scanner.request import ReadOptions
+from logscan.scanner.sources import Sources
+from logscan.scanner.storage import Store, without_secrets
+
+
+@dataclass(frozen=True)
+class Table:
+    source: str
+    sources: Sources
+    options: ReadOptions
+    uses_disk_cache: bool = True
+    index_location: str | None = None
+
+
+class OpenTable:
+    def __init__(self, table: Table, periods: Sequence[Period], share: Share | None, meter: Meter, stop: Stop) -> None:
+        """There is a period for each pass that the query makes over it."""
+        self.table = table
+        self.share = share if share is None or table.uses_disk_cache else share.in_memory()
+        self.meter = meter
+        self._stop = stop
+        self.is_dry_run = False
+        """If so, nothing is to be remembered of the query."""
+        source = table.source
+        template = None if os.path.lexists(source) else KeyTemplate.of(source)
+        self.store = table.sources.open(template.root or "." if template else source, meter, stop)
+        self.store.name = without_secrets(source) if template else self.store.name
+        self.listing = Listing(self.store, template, table.options, meter, periods)
+        self.fetcher = Fetcher(self.store, self.share)
+        self._lock = threading.Lock()
+        self._folders: list[IndexFolder] | None = None
+
+    def store_of(self, index: Index) -> Store:
+        return self.table.sources.open(index.folder, IndexMeter(query=self.meter), self._stop)
+
+    def index_folders(self) -> list[IndexFolder]:
+        """An index that cannot be reached or is damaged is passed over, with a note."""
+        with self._lock:
+            if self._folders is None:
+                indexes = indexes_for(self.table.source, self.table.index_location)
+                mine = (index for index in indexes if index.location or index.endpoint == self.store.endpoint)
+                self._folders = [folder for index in mine if (folder := self._folder(index))]
+                self._entries = Entries(self._folders)
+            return self._folders
+
+    def index_entries(self) -> Entries | None:
+        return self._entries if self.index_folders() else None
+
+    def note_damage(self, folder: IndexFolder) -> None:
+        cure = (
+            "`logscan index drop`, then `build`, mends it"
+            if folder.store.is_remote
+            else "`logscan index build` mends it"
+        )
+        self.meter.note(
+            f"Part of the index at {folder.store.name} could not be read, so its objects were scanned. {cure}."
+        )
+
+    def _folder(self, index: Index) -> IndexFolder | None:
+        try:
+            folder = IndexFolder(self.store_of(index), self.share.memory if self.share else None)
+        except records.NewerRecord:
+            raise
+        except SourceError as error:
+            self.meter.note(f"The index was not used. {error}")
+            return None
+        if folder.damaged:
+            self.note_damage(folder)
+        return folder

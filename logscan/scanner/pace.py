@@ -1,0 +1,29 @@
+"""Decides when rows go out as a batch."""
+
+from __future__ import annotations
+
+import time
+
+BATCH_BYTES = 4 * 1024 * 1024
+BATCH_SECONDS = 0.05
+
+
+class Pace:
+    def __init__(self, prompt: bool = False, rows_wanted: int | None = None) -> None:
+        """`prompt` if someone is waiting for each row; `rows_wanted` if they may stop after so many."""
+        self.prompt = prompt
+        self._rows_due = rows_wanted
+        self._time_due = 0.0
+
+    def is_due(self, rows: int, size: int) -> bool:
+        if not rows:
+            return False
+        if size >= BATCH_BYTES or (self._rows_due and rows >= self._rows_due):
+            return True
+        return self.prompt and time.monotonic() >= self._time_due
+
+    def sent(self, rows: int, seconds: float) -> None:
+        # If these rows do not fill the limit, most fail the filter, and the next batch may as well be larger.
+        self._rows_due = self._rows_due and 4 * max(self._rows_due, rows)
+        # A batch has a fixed cost, which for a very long statement must not crowd out the reading.
+        self._time_due = time.monotonic() + min(max(BATCH_SECONDS, 4 * seconds), 1.0)

@@ -1,0 +1,136 @@
+"""logscan's own objects: a seek table in a skippable zstd frame, then a frame for each block of events.
+
+docs/storage.md gives the format.
+"""
+
+from __future__ import annotations
+
+import struct
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from logscan.scanner.request import ReadOptions
+from logscan.scanner.sealed import sealed, unsealed
+from logscan.scanner.storage import Unreadable
+
+VERSION = 1
+SUFFIX = ".rows.zst"
+"""Objects of this name are read by range. Any other is known by its first bytes, and read from start to end."""
+FORMAT_NAME = "row blocks"
+HEADER = struct.Struct("<4sI8s")
+
+_SKIPPABLE_FRAME, _SIGNATURE = b"\x5c\x2a\x4d\x18", b"logscan\0"
+
+
+class Segment(NamedTuple):
+    """Events that came from objects whose keys said the same of them."""
+
+    raw_size: int
+    latest: int
+    """Gives a year to times that have none."""
+    fields: tuple[tuple[str, str], ...]
+
+
+class Times(NamedTuple):
+    """The options by which the events' times were read."""
+
+    time_field: str | None
+    time_format: str | None
+    tz: str | None
+
+    @staticmethod
+    def of(options: ReadOptions) -> Times:
+        return Times(options.time_field, options.time_format, options.tz)
+
+    def overridden_by(self, options: ReadOptions) -> Times:
+        return Times(*(given or stored for given, stored in zip(Times.of(options), self, strict=True)))
+
+
+class Frame(NamedTuple):
+    size: int
+    events: int
+    untimed: int
+    span: tuple[int, int] | None
+    """The first and last second of its events' times."""
+    segments: tuple[Segment, ...]
+    times: Times
+    start: int = 0
+    raw_start: int = 0
+
+    @property
+    def raw_size(self) -> int:
+        return sum(segment.raw_size for segment in self.segments)
+
+
+class Origin(NamedTuple):
+    """How far a source object had been ingested by the end of this one."""
+
+    url: str
+    stamp: str
+    """Its version, if it was read to its end."""
+    events: int
+    digest: str
+    """Of all those events but the last, which may have been unfinished."""
+    last_digest: str
+
+
+class SeekTable(NamedTuple):
+    frames: list[Frame]
+    origins: list[Origin]
+
+
+def table_size(head: bytes) -> int | None:
+    """The bytes before the first block, if these start an object of row blocks."""
+    if len(head) < HEADER.size:
+        return None
+    magic, size, signature = HEADER.unpack_from(head)
+    return 8 + size if (magic, signature) == (_SKIPPABLE_FRAME, _SIGNATURE) else None
+
+
+def write_table(times: Times, frames: Sequence[Frame], origins: Sequence[Origin], writer: str) -> bytes:
+    content = {"times": times, "blocks": [frame[:5] for frame in frames], "origins": origins, "writer": writer}
+    body = sealed(content, VERSION)
+    return HEADER.pack(_SKIPPABLE_FRAME, len(_SIGNATURE) + len(body), _SIGNATURE) + body
+
+
+def read_table(data: bytes) -> SeekTable:
+    content = unsealed(data[HEADER.size :], VERSION)
+    frames, start, raw_start = [], len(data), 0
+    for size, events, untimed, span, written in content["blocks"]:
+        segments = tuple(Segment(raw, latest, tuple(map(tuple, fields))) for raw, latest, fields in written)
+        times = Times(*content["times"])
+        frames.append(Frame(size, events, untimed, span and tuple(span), segments, times, start, raw_start))
+        start, raw_start = start + size, raw_start + frames[-1].raw_size
+    return SeekTable(frames, [Origin(*origin) for origin in content["origins"]])
+
+
+class Cutter:
+    """Hands out a stream of chunks in runs of known size."""
+
+    def __init__(self, chunks: Iterator[bytes]) -> None:
+        self._chunks = chunks
+        self._held = b""
+
+    def take(self, size: int) -> Iterator[bytes]:
+        while size:
+            if (chunk := self._held or next(self._chunks, None)) is None:
+                raise Unreadable("its row blocks are cut short")
+            piece, self._held = chunk[:size], chunk[size:]
+            size -= len(piece)
+            yield piece
+
+    def is_at_end(self) -> bool:
+        self._held = self._held or next(filter(None, self._chunks), b"")
+        return not self._held
+
+
+def streamed_frames(chunks: Iterator[bytes]) -> Iterator[tuple[Frame, Iterator[bytes]]]:
+    """Each block with its stored bytes, which must be used up before the next. Objects may be joined end to end."""
+    stream, raw_start = Cutter(chunks), 0
+    while not stream.is_at_end():
+        head = b"".join(stream.take(HEADER.size))
+        if (size := table_size(head)) is None:
+            raise Unreadable("it has other data after its row blocks")
+        for frame in read_table(head + b"".join(stream.take(max(0, size - len(head))))).frames:
+            yield frame._replace(raw_start=raw_start), stream.take(frame.size)
+            raw_start += frame.raw_size
