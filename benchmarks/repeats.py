@@ -66,7 +66,8 @@ def _index(folder: Path, parquet: Path, rounds: int) -> None:
         builds.append(measure.seconds(build))
     columns = dict.fromkeys(FIELDS, "VARCHAR")
     engines.write_with_duckdb(f"select * from read_ndjson('{folder}/*', columns={columns})", parquet)
-    measure.print_heading("Rare filters, from an index", ["Query", "logscan", "DuckDB on Parquet", "DuckDB / logscan"])
+    headings = ["Query", "logscan, caches off", "DuckDB on Parquet", "Ratio", "logscan, repeated", "Ratio"]
+    measure.print_heading("Rare filters, from an index", headings)
     for question in RARE_FILTERS:
         wordings = (sql.replace("from log", f"from '{parquet}'") for sql in question.duckdb or [question.logscan])
         runs = measure.best_agreeing(
@@ -76,7 +77,10 @@ def _index(folder: Path, parquet: Path, rounds: int) -> None:
             }
         )
         times = measure.medians(runs, 3 * rounds)
-        measure.print_row([question.name, *times.values(), f"{times['duckdb'] / times['logscan']:.2f}"])
+        repeat = partial(without_scanning, folder, question.logscan)
+        again = statistics.median([measure.warm_seconds(repeat) for _ in range(3 * rounds + 1)][1:])
+        ratios = [f"{times['duckdb'] / ours:.2f}" for ours in (times["logscan"], again)]
+        measure.print_row([question.name, *times.values(), ratios[0], again, ratios[1]])
     built, scanned = statistics.median(builds), statistics.median(scans)
     (dropped,) = logscan.drop_index(folder)
     print(

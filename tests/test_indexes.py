@@ -142,8 +142,10 @@ def test_a_build_is_incremental_and_status_tells(indexed, own_home):
 
 
 def test_sidecars_are_arrow_files(indexed, own_home):
-    hosts = [pa.ipc.open_file(path).read_all() for path in index_files(own_home, "6.arrow")]
-    assert sorted(pa.concat_tables(hosts).column(0).to_pylist()) == sorted(event(n)["Host"] for n in range(400))
+    files = map(pa.ipc.open_file, index_files(own_home, "6.arrow"))
+    blocks = [block for file in files for block in file.read_all().to_batches()]
+    hosts = [host for block in blocks for host in block["value"].take(block["code"]).to_pylist()]
+    assert sorted(hosts) == sorted(event(n)["Host"] for n in range(400))
 
 
 @pytest.mark.parametrize("harm", ["flip", "cut", "delete"])
@@ -294,7 +296,7 @@ def test_the_one_law(tmp_path, monkeypatch, seed):
         regular = [
             {"time": START + dice.randrange(9), "a": {"b": generators.text(dice)}, "msg": generators.text(dice), "b": n}
             for n in range(dice.choice([1, 8]))
-        ]
+        ] * dice.choice([1, 4])
         lay_out(logs, {name: gzip.compress(jsonl(regular) + lines * dice.randrange(2))})
 
     for name in ("1", "2", "3", "4", "dt=ok/5", "a=fail/6"):

@@ -15,7 +15,7 @@ import pyarrow as pa
 from logscan.catalog import sidecar
 from logscan.catalog.records import NewerRecord
 from logscan.catalog.sidecar import BLOCKS, MANIFEST, IndexBlock, Sidecar
-from logscan.scanner.cache import MemoryCache
+from logscan.scanner.cache.share import Share
 from logscan.scanner.sealed import NewerFormat
 from logscan.scanner.storage import LogObject, Store, Unreadable
 
@@ -29,9 +29,9 @@ T = TypeVar("T")
 class IndexFolder:
     """Lists the folder and reads its manifests when it is made. Threads may share it."""
 
-    def __init__(self, store: Store, memory: MemoryCache | None) -> None:
+    def __init__(self, store: Store, share: Share | None) -> None:
         self.store = store
-        self._memory = memory
+        self._share = share
         self._lock = threading.Lock()
         self._windows = cachetools.LRUCache[tuple[str, int], bytes](_WINDOWS_KEPT)
         self._blocks = cachetools.LRUCache[str, list[IndexBlock]](_WINDOWS_KEPT)
@@ -58,9 +58,12 @@ class IndexFolder:
         return blocks
 
     def column(self, of: Sidecar, block: IndexBlock, column: int) -> pa.Array:
-        start, end, _ = block.extents[column]
-        return sidecar.read_column(
-            column, block, self._read(self.files[of.name][sidecar.column_file(column)], start, end)
+        file, (start, end, _) = self.files[of.name][sidecar.column_file(column)], block.extents[column]
+        return self._remembered(
+            file,
+            start,
+            lambda: sidecar.read_column(column, block, self._read(file, start, end)),
+            pa.Array.get_total_buffer_size,
         )
 
     def is_sound(self, of: Sidecar) -> bool:
@@ -89,13 +92,14 @@ class IndexFolder:
         return found if sizes == found.sizes and BLOCKS in files else None
 
     def _parsed(self, file: LogObject, parse: Callable[[bytes], T]) -> T:
-        memory = self._memory if file.stamp else None
-        content: T | None = memory.get((file.url, file.stamp)) if memory else None
-        if content is None:
-            content = parse(self.store.read(file))
-            if memory:
-                memory.put((file.url, file.stamp), content, _PARSED_BYTES_A_BYTE * file.size, file.url)
-        return content
+        return self._remembered(
+            file, 0, lambda: parse(self.store.read(file)), lambda _: _PARSED_BYTES_A_BYTE * file.size
+        )
+
+    def _remembered(self, file: LogObject, start: int, load: Callable[[], T], size_of: Callable[[T], int]) -> T:
+        if not (self._share and file.stamp):
+            return load()
+        return self._share.remembered((file.url, file.stamp, start), file.url, load, size_of)
 
     def _read(self, file: LogObject, start: int, end: int) -> bytes:
         """The batches of small objects lie side by side, and come in one request."""

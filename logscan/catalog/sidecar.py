@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import io
 import tempfile
 import time
@@ -29,7 +30,13 @@ POSITION, TIME, NANOS, VARIANT, TOKENS, FIRST_FIELD = range(6)
 """The numbers of the columns."""
 
 _FIXED_FORMS = (Form.POSITION, Form.TIME, Form.NANOS, Form.VARIANT)
-_INTEGERS, _TEXTS, _BYTES = (pa.schema([("value", kind)]) for kind in (pa.int64(), strings.TEXT, pa.large_binary()))
+_INTEGERS, _BYTES = (pa.schema([("value", kind)]) for kind in (pa.int64(), pa.large_binary()))
+_TEXTS = pa.schema([("value", pa.string()), ("code", pa.uint16())])
+"""An Arrow file has one dictionary for all its batches, so each block that gains by one brings its own: its first
+values are the distinct ones, and each event has the code of its own. Any other block has no codes."""
+_LZ4 = pa.Codec("lz4", 2)  # A quarter smaller than level 1, and so quicker to read.
+_ON_THIS_THREAD = pa.ipc.IpcReadOptions(use_threads=False)
+_SAMPLE_VALUES = 2048
 
 
 class Coverage(NamedTuple):
@@ -129,10 +136,28 @@ def read_blocks(data: bytes) -> list[IndexBlock]:
     return [IndexBlock(*block) for block in unsealed(data, VERSION)]
 
 
-def read_column(column: int, block: IndexBlock, data: bytes | memoryview) -> pa.Array:
+def read_column(column: int, block: IndexBlock, data: bytes) -> pa.Array:
+    """Text has 32-bit offsets, or is a DictionaryArray."""
     if xxhash.xxh3_64_intdigest(data) != block.extents[column][2]:
         raise Unreadable("it fails its checksum")
-    return pa.ipc.read_record_batch(pa.py_buffer(data), _schema(column)).column(0)
+    # As a stream, since a lone batch would be handed to Arrow's own threads, and waited for.
+    values, *codes = pa.ipc.open_stream(_header(column) + data, options=_ON_THIS_THREAD).read_next_batch().columns
+    if not codes:
+        return values
+    if codes[0].null_count == len(values):
+        return values
+    distinct = values[: len(values) - values.null_count].cast(strings.TEXT)
+    return pa.DictionaryArray.from_arrays(codes[0], distinct, safe=False)
+
+
+def _with_codes(texts: pa.Array) -> list[pa.Array]:
+    texts, sample = texts.cast(pa.string()), texts[:_SAMPLE_VALUES]
+    if 2 * len(sample.unique()) <= len(sample):
+        coded = texts.dictionary_encode()
+        if len(coded.dictionary) < 2**16:
+            padding = pa.nulls(len(texts) - len(coded.dictionary), pa.string())
+            return [pa.concat_arrays([coded.dictionary, padding]), coded.indices.cast(pa.uint16())]
+    return [texts, pa.nulls(len(texts), pa.uint16())]
 
 
 def column_file(column: int) -> str:
@@ -143,6 +168,11 @@ def _schema(column: int) -> pa.Schema:
     return _INTEGERS if column < VARIANT else _BYTES if column == TOKENS else _TEXTS
 
 
+@functools.cache
+def _header(column: int) -> bytes:
+    return bytes(_schema(column).serialize())
+
+
 class _ColumnFile(io.RawIOBase):
     """A temporary Arrow file that tells where each batch went."""
 
@@ -151,14 +181,15 @@ class _ColumnFile(io.RawIOBase):
         self.size = 0
         self._hash = xxhash.xxh3_64()
         self._schema = _schema(column)
-        options = pa.ipc.IpcWriteOptions(compression=None if column == TOKENS else "lz4", use_threads=False)
+        options = pa.ipc.IpcWriteOptions(compression=None if column == TOKENS else _LZ4, use_threads=False)
         self.writer = pa.ipc.new_file(self, self._schema, options=options)
         self.add(pa.nulls(0, self._schema[0].type))  # The file's own header goes out with its first batch.
 
     def add(self, values: pa.Array) -> tuple[int, int, int]:
         start = self.size
         self._hash.reset()
-        self.writer.write_batch(pa.record_batch([values], schema=self._schema))
+        columns = _with_codes(values) if self._schema is _TEXTS else [values]
+        self.writer.write_batch(pa.record_batch(columns, schema=self._schema))
         return start, self.size, self._hash.intdigest()
 
     def writable(self) -> bool:

@@ -22,7 +22,7 @@ from logscan.engine.scheduler import ThreadScheduler
 from logscan.engine.shard import ShardReader
 from logscan.engine.shard_plan import ShardPlan, stages_of
 from logscan.engine.sql_plans import PlanWriter
-from logscan.engine.steps import Steps
+from logscan.engine.steps import result_schema
 from logscan.engine.tables import OpenTable, Table
 from logscan.plan.nodes import Gather, Period, Plan, Query
 from logscan.plan.tree import find_all
@@ -153,7 +153,7 @@ class Execution:
 
     def _streams(self, gathers: list[Gather]) -> list[database.Stream]:
         plans = list(map(self._shard_plan, gathers))
-        schemas = [Steps(plan, self.meter, self._stop).result_schema() for plan in plans]
+        schemas = list(map(result_schema, plans))
         scans = [stages_of(gather)[0] for gather in gathers]
         tables = {
             name: self._open(name, [scan.period for scan in scans if scan.table == name])

@@ -11,6 +11,7 @@ from logscan.catalog import sidecar
 from logscan.catalog.indexes import Match
 from logscan.catalog.sidecar import IndexBlock
 from logscan.engine.index_use import IndexUse
+from logscan.engine.narrowing import decoded
 from logscan.plan.expressions import Field, Form, dotted
 from logscan.scanner import strings
 from logscan.scanner.meter import Meter
@@ -51,11 +52,17 @@ class IndexColumns:
         texts = self._column(column) if matches else pa.nulls(self._part.events, strings.TEXT)
         spellings = {usual} if matches else set()
         if self._part.has_variants:
-            variants = self._column(sidecar.VARIANT)
+            variants = decoded(self._column(sidecar.VARIANT))
             others, other_spellings = strings.variant_values(variants, field.name)
-            texts, spellings = pc.if_else(variants.is_valid(), others, texts), spellings | other_spellings
-        values = texts if field.form == Form.TEXT else strings.numbers(texts)
+            texts, spellings = pc.if_else(variants.is_valid(), others, decoded(texts)), spellings | other_spellings
+        values = texts if field.form == Form.TEXT else _numbers(texts)
         self._meter.observe(
             dotted(field.name), spellings, (values.null_count - texts.null_count) * (field.form == Form.NUMBER)
         )
         return values
+
+
+def _numbers(texts: pa.Array) -> pa.Array:
+    if isinstance(texts, pa.DictionaryArray):
+        return strings.numbers(texts.dictionary).take(texts.indices)
+    return strings.numbers(texts)

@@ -37,7 +37,9 @@ class Narrower:
 
     def __init__(self, plan: ShardPlan) -> None:
         self._scan = plan.request.columns[0][1].scan
-        self._filters = [(field, _kernel.ByteFilter(clauses)) for field, clauses in plan.column_filters]
+        self._filters = [
+            (each.field, _kernel.ByteFilter(each.clauses, each.may_be_escaped)) for each in plan.column_filters
+        ]
 
     def rows(
         self,
@@ -58,14 +60,28 @@ class Narrower:
 
         for field, byte_filter in self._filters:
             if any(field == wanted for _, wanted in columns):
-                found = strings.rows_passing(byte_filter, values(field))
+                found = _rows_passing(byte_filter, values(field))
                 if not len(kept := found if kept is None else kept.take(found)):
                     return None
         if period != ALL_TIME:
             is_in = _in_period(values(Field(self._scan, Form.TIME)), values(Field(self._scan, Form.NANOS)), period)
             if not len(kept := pc.indices_nonzero(is_in) if kept is None else kept.filter(is_in)):
                 return None
-        return pa.record_batch([values(field) for _, field in columns], names=[name for name, _ in columns])
+        return pa.record_batch([decoded(values(field)) for _, field in columns], names=[name for name, _ in columns])
+
+
+def decoded(values: pa.Array) -> pa.Array:
+    """In the type that the scanner gives."""
+    if isinstance(values, pa.DictionaryArray):
+        return values.dictionary_decode()
+    return values.cast(strings.TEXT) if values.type == pa.string() else values
+
+
+def _rows_passing(byte_filter: _kernel.ByteFilter, texts: pa.Array) -> pa.Array:
+    if not isinstance(texts, pa.DictionaryArray):
+        return strings.rows_passing(byte_filter, texts)
+    codes = strings.rows_passing(byte_filter, texts.dictionary)
+    return pc.indices_nonzero(pc.is_in(texts.indices, codes.cast(texts.indices.type))) if len(codes) else codes
 
 
 def _in_period(seconds: pa.Array, nanos: pa.Array, period: Period) -> pa.Array:

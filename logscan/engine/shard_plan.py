@@ -5,12 +5,13 @@ from __future__ import annotations
 import dataclasses
 from dataclasses import dataclass
 
+from logscan.engine.sql_expressions import sql_type
 from logscan.engine.sql_plans import PlanWriter
 from logscan.plan.expressions import Expr, Field, Form, references
 from logscan.plan.nodes import Gather, Scan, Stage
-from logscan.planner.byte_filter import byte_filter, column_filters
+from logscan.planner.byte_filter import ColumnFilter, byte_filter, column_filters
 from logscan.planner.index_hints import conditions_of
-from logscan.scanner.request import Clause, ReadOptions, ScanRequest
+from logscan.scanner.request import ReadOptions, ScanRequest
 
 
 def stages_of(gather: Gather) -> tuple[Scan, list[Stage]]:
@@ -29,9 +30,11 @@ class ShardPlan:
     request: ScanRequest
     steps: tuple[str, ...]
     """Queries, each over the rows of the one before. With none, the scanner's batches are already the result."""
+    result: str
+    """A query over no table that has the columns of the last step."""
     conditions: tuple[Expr, ...]
     """The steps' filters, for an index to try first."""
-    column_filters: tuple[tuple[Field, tuple[Clause, ...]], ...]
+    column_filters: tuple[ColumnFilter, ...]
     prompt: bool
     rows_wanted: int | None
 
@@ -45,4 +48,8 @@ class ShardPlan:
             steps.append(writer.select(scan if stage_by_stage else gather.stages, writer.named(gather.columns)))
         conditions = conditions_of(gather.stages)
         wanted = None if gather.count is None else gather.offset + gather.count
-        return ShardPlan(name, request, tuple(steps), conditions, column_filters(conditions), gather.ordered, wanted)
+        columns = [f"NULL::{sql_type(column.type)} AS {label}" for label, column in writer.named(gather.columns)]
+        result = f"SELECT {', '.join(columns) or 'true AS present'}"
+        return ShardPlan(
+            name, request, tuple(steps), result, conditions, column_filters(conditions), gather.ordered, wanted
+        )

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import duckdb
 import pyarrow as pa
@@ -16,6 +16,15 @@ from logscan.scanner.meter import Meter
 from logscan.scanner.reader import batch_schema
 
 
+def result_schema(plan: ShardPlan) -> pa.Schema:
+    return _schema_of(plan.result) if plan.steps else batch_schema(plan.request)
+
+
+@lru_cache(maxsize=256)
+def _schema_of(sql: str) -> pa.Schema:
+    return database.connect(threads=1).sql(sql).to_arrow_table().schema
+
+
 class Steps:
     """One for each thread."""
 
@@ -23,9 +32,6 @@ class Steps:
         self._plan = plan
         self._meter = meter
         self._stop = stop
-
-    def result_schema(self) -> pa.Schema:
-        return self.run(pa.Table.from_batches([], batch_schema(self._plan.request))).schema
 
     def run(self, rows: pa.Table) -> pa.Table:
         for number, sql in enumerate(self._plan.steps):

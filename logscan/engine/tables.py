@@ -78,7 +78,7 @@ class OpenTable:
 
     def _folder(self, index: Index) -> IndexFolder | None:
         try:
-            folder = IndexFolder(self.store_of(index), self.share.memory if self.share else None)
+            folder = IndexFolder(self.store_of(index), self.share)
         except records.NewerRecord:
             raise
         except SourceError as error:

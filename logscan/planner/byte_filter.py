@@ -15,11 +15,13 @@ import operator
 import re
 import unicodedata
 from collections.abc import Iterable, Mapping
+from typing import NamedTuple
 
 from logscan.functions import re2
 from logscan.plan import types
 from logscan.plan.expressions import Call, Column, Expr, Field, Form, Literal, references
 from logscan.plan.nodes import Extend, Filter, Plan, Stage
+from logscan.plan.tree import find_all
 from logscan.scanner.request import Clause, Needle
 
 MAX_CLAUSES = 3
@@ -54,6 +56,7 @@ _PIECES = (
     "$as_event",
     "try",
 )
+_AS_IT_STANDS = ("=", "in", "like", "or", "and", "$convert", "$term", "regexp_like", "starts_with", "split_part", "try")
 # The calls that give a piece of their first argument.
 _CHANGES = {
     **dict.fromkeys((*_PIECES, *_UNESCAPING), _Change(0)),
@@ -77,14 +80,22 @@ def byte_filter(stages: Plan) -> tuple[Clause, ...]:
     return _best(clause for predicate in predicates for clause in _required(predicate, definitions))
 
 
-def column_filters(conditions: Iterable[Expr]) -> tuple[tuple[Field, tuple[Clause, ...]], ...]:
+class ColumnFilter(NamedTuple):
     """Clauses that one field's own text must meet, for where the fields are already columns."""
-    by_field: dict[Field, list[Clause]] = {}
+
+    field: Field
+    clauses: tuple[Clause, ...]
+    may_be_escaped: bool
+
+
+def column_filters(conditions: Iterable[Expr]) -> tuple[ColumnFilter, ...]:
+    found = []
     for condition in conditions:
         match references(condition):
-            case [Field(form=Form.TEXT) as field] if clauses := _required(condition, {}):
-                by_field.setdefault(field, []).extend(clauses)
-    return tuple((field, _best(clauses)) for field, clauses in by_field.items())
+            case [Field(form=Form.TEXT) as field] if clauses := _best(_required(condition, {})):
+                is_direct = all(call.name in _AS_IT_STANDS for call in find_all(condition, Call))
+                found.append(ColumnFilter(field, clauses, not is_direct))
+    return tuple(sorted(found, key=lambda each: _selectivity(each.clauses[0]), reverse=True)[:MAX_CLAUSES])
 
 
 def _best(clauses: Iterable[Clause]) -> tuple[Clause, ...]:

@@ -74,7 +74,8 @@ def variant_values(variants: pa.Array, name: Sequence[tuple[str, bool]]) -> tupl
 
 
 def rows_passing(byte_filter: _kernel.ByteFilter, texts: pa.Array) -> pa.Array:
-    return pa.array(Exported(pa.int64(), byte_filter.rows_passing(_capsule(texts))))
+    rows = byte_filter.rows_passing(texts.__arrow_c_array__()[1], texts.type == TEXT)
+    return pa.array(Exported(pa.int64(), rows))
 
 
 def token_filter(columns: Sequence[pa.Array]) -> bytes:

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import json
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Hashable, Sequence
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import pyarrow as pa
 
-from logscan.scanner.cache import Caches, MemoryCache
+from logscan.scanner.cache import Caches
+
+T = TypeVar("T")
 
 _LZ4 = pa.ipc.IpcWriteOptions(compression="lz4", use_threads=False)
 
@@ -32,7 +34,7 @@ class Share:
 
     def __init__(self, caches: Caches, uses_disk: bool = True) -> None:
         self._caches = caches
-        self.memory: MemoryCache = caches.memory
+        self._memory = caches.memory
         self._disk = caches.disk if uses_disk and caches.disk.budget else None
         self._memory_left = caches.memory.budget // 2
         self._disk_left = caches.disk.budget // 2 if self._disk else 0
@@ -53,18 +55,26 @@ class Share:
             return self._left_to_collect >= 0
 
     def has(self, key: bytes) -> bool:
-        return self.memory.get(key) is not None or bool(self._disk and self._disk.size_of(key) is not None)
+        return self._memory.get(key) is not None or bool(self._disk and self._disk.size_of(key) is not None)
 
     def was_seen(self, key: bytes, url: str) -> bool:
         """Whether this was asked before. From now on, it was."""
         if self.has(key):
             return True
-        self.memory.put(key, True, 0, url)
+        self._memory.put(key, True, 0, url)
         self.put_bytes(key, url, b"")
         return False
 
+    def remembered(self, key: Hashable, url: str, load: Callable[[], T], size_of: Callable[[T], int]) -> T:
+        """In memory only."""
+        found: T | None = self._memory.get(key)
+        value = load() if found is None else found
+        if self._charge(size := size_of(value) + 1, 0) and found is None:
+            self._memory.put(key, value, size, url)
+        return value
+
     def column(self, key: bytes, url: str) -> CachedColumn | None:
-        column: CachedColumn | None = self.memory.get(key)
+        column: CachedColumn | None = self._memory.get(key)
         if column:
             size = column.values.get_total_buffer_size()
             self._charge(size, size)
@@ -73,13 +83,13 @@ class Share:
         elif stored := self.get_bytes(key):
             column = _decoded(stored)
             if self._charge(size := column.values.get_total_buffer_size(), 0):
-                self.memory.put(key, column, size, url)
+                self._memory.put(key, column, size, url)
         return column
 
     def put_column(self, key: bytes, url: str, column: CachedColumn) -> None:
         size = column.values.get_total_buffer_size()
         if self._charge(size, 0):
-            self.memory.put(key, column, size, url)
+            self._memory.put(key, column, size, url)
         if self._disk and self._charge(0, size):
             self._disk.put(key, url, size, partial(_encoded, column))
 

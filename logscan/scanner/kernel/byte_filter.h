@@ -29,7 +29,8 @@ using Clauses = std::vector<std::vector<std::pair<std::string, bool>>>;
 
 class ByteFilter {
  public:
-  explicit ByteFilter(const Clauses& clauses) {
+  // Text that is compared as it stands has no escapes to watch for.
+  explicit ByteFilter(const Clauses& clauses, bool may_be_escaped = true) : may_be_escaped_(may_be_escaped) {
     for (char c : string_view("\\u0123456789abcdefABCDEF")) hiding_units_.set(byte(c));
     for (const auto& clause : clauses) {
       auto& needles = clauses_.emplace_back();
@@ -147,6 +148,7 @@ class ByteFilter {
   }
 
   const char* find_hiding_escape(const char* p) const {
+    if (!may_be_escaped_) return end_;
     auto unicode = [](auto load, const char* at) { return (load(at) == '\\') & (load(at + 1) == 'u'); };
     auto unicode_or_slash = [](auto load, const char* at) {
       return (load(at) == '\\') & ((load(at + 1) == 'u') | (load(at + 1) == '/'));
@@ -163,6 +165,7 @@ class ByteFilter {
     return end_;
   }
 
+  bool may_be_escaped_;
   std::vector<std::vector<Needle>> clauses_;
   std::bitset<0x10000> hiding_units_;
   size_t sampled_ = 0;

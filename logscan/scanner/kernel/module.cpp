@@ -69,15 +69,16 @@ std::pair<nb::capsule, std::set<std::string>> variant_values(const nb::capsule& 
 }
 
 // The strings of a column lie end to end, so they are searched as one, and only a hit is traced to its row.
+template <class Offset>
 nb::capsule rows_passing(ByteFilter& filter, const nb::capsule& strings) {
   const auto& array = *static_cast<const ArrowArray*>(strings.data("arrow_array"));
   Column rows = Column::integers();
   if (array.length && array.buffers[2]) {
     nb::gil_scoped_release release;
-    const auto *first = static_cast<const int64_t*>(array.buffers[1]) + array.offset, *last = first + array.length;
+    const auto *first = static_cast<const Offset*>(array.buffers[1]) + array.offset, *last = first + array.length;
     const char* data = static_cast<const char*>(array.buffers[2]);
     filter.begin_window(between(data + *first, data + *last));
-    for (const int64_t* row = first; row < last; ++row) {
+    for (const Offset* row = first; row < last; ++row) {
       int64_t hit = filter.next_candidate(data + *row) - data;
       if (hit >= *last) break;
       if (row[1] <= hit) row = std::upper_bound(row, last, hit) - 1;
@@ -265,7 +266,11 @@ NB_MODULE(_kernel, m) {
   nb::class_<BlockSpec>(m, "BlockSpec")
       .def(nb::init<int64_t, std::string, int64_t, FormatSpec, std::vector<std::pair<std::string, std::string>>, bool,
                     int64_t>());
-  nb::class_<ByteFilter>(m, "ByteFilter").def(nb::init<const Clauses&>()).def("rows_passing", &rows_passing);
+  nb::class_<ByteFilter>(m, "ByteFilter")
+      .def(nb::init<const Clauses&, bool>())
+      .def("rows_passing", [](ByteFilter& filter, const nb::capsule& strings, bool has_long_offsets) {
+        return has_long_offsets ? rows_passing<int64_t>(filter, strings) : rows_passing<int32_t>(filter, strings);
+      });
 
   nb::class_<Scanner>(m, "Scanner")
       .def(nb::init<const std::vector<ColumnSpec>&, const Clauses&, size_t, const TimeSpec&>())

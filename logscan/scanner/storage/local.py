@@ -88,9 +88,8 @@ class LocalStore(Store):
 
     def read(self, log_object: LogObject, start: int = 0, end: int | None = None) -> bytes:
         try:
-            with open(log_object.key, "rb") as file:
-                file.seek(start)
-                data = file.read(None if end is None else end - start)
+            with open(log_object.key, "rb", 0) as file:
+                data = os.pread(file.fileno(), (log_object.size if end is None else end) - start, start)
         except OSError as error:
             raise Unreadable(_reason(error)) from None
         self._meter.add(bytes_fetched=len(data))
