@@ -25,16 +25,16 @@ _FILTERS = {
 
 def _packed_logs(root: Path, events: int) -> Path:
     """Each hit is in the middle of its stretch of events, and no event is a hit at two levels."""
-    folder = root / f"hits-{events}"
+    folder, each = root / f"hits-{events}", events // OBJECTS
     level = f"case {' '.join(f'when i % {10**n} = {10**n // 2 + n} then {n}' for n in LEVELS)} end"
     for number in range(OBJECTS) if not (folder / "done").exists() else ():
         (folder / "raw").mkdir(parents=True, exist_ok=True)
         sql = f"""
             select {data.START} + i // 1000 as time, 'web-' || hash(i, 1) % 40 as Host, md5(i::text)[:24] as RequestId,
-                '/products/' || hash(i, 2) % 100000 || '#' || coalesce('rare-' || n, 'part-' || hash(i, 3) % 4000) as Uri,
-                'request ' || hash(i, 4) % 1000 || ' served, quota ' || coalesce('exceeded ' || n, 'reached') as Content,
+                '/items/' || hash(i, 2) % 100000 || '#' || coalesce('rare-' || n, 'part-' || hash(i, 3) % 4000) as Uri,
+                'request ' || hash(i, 4) % 1000 || ' done, quota ' || coalesce('exceeded ' || n, 'reached') as Content,
                 '{{"Limit": 10, "Schema": "' || coalesce('rare_v' || n, 'orders_v' || hash(i, 5) % 5) || '"}}' as Params
-            from (select i, {level} as n from range({number * events // OBJECTS}, {(number + 1) * events // OBJECTS}) t(i))
+            from (select i, {level} as n from range({number * each}, {(number + 1) * each}) t(i))
         """
         engines.write_with_duckdb(sql, folder / "raw" / f"{number:02}.json")
         logscan.ingest(folder / "raw", folder / "rows")

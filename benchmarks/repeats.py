@@ -85,7 +85,7 @@ def _index(folder: Path, parquet: Path, rounds: int) -> None:
     (dropped,) = logscan.drop_index(folder)
     print(
         f"\nThe index of {', '.join(FIELDS)} took {built:.2f} s to build, {built / scanned:.2f} times a cold scan of "
-        f"them. It is {dropped['bytes_freed'] / 1e6:.0f} MB, and the Parquet file {parquet.stat().st_size / 1e6:.0f} MB."
+        f"them. It is {dropped['bytes_freed'] / 1e6:.0f} MB, and the Parquet {parquet.stat().st_size / 1e6:.0f} MB."
     )
 
 
@@ -99,8 +99,8 @@ def _row_blocks(folder: Path, packed: Path, rounds: int) -> None:
     if (report := find().report).rows_returned != 1:
         raise SystemExit(f"One request id gave {report.rows_returned} events.")
     print(
-        f"\nIngest took {ingest.report.seconds:.1f} s and wrote {row['bytes_written'] / 1e6:.0f} MB. In those row blocks, "
-        f"indexed, one request id took {seconds:.3f} s and read "
+        f"\nIngest took {ingest.report.seconds:.1f} s and wrote {row['bytes_written'] / 1e6:.0f} MB. In those row "
+        f"blocks, indexed, one request id took {seconds:.3f} s and read "
         f"{(report.bytes_scanned + report.bytes_materialised) / raw:.2%} of the raw bytes."
     )
     logscan.drop_index(packed)

@@ -33,6 +33,7 @@ def outcomes(bucket, fault, is_hit):
         session = logscan.connect(endpoint_url=proxy.url, storage_options=options)
         for nth in itertools.count():
             proxy.paths.clear()
+            logscan.clear_cache()
             proxy.fault = lambda number, _, nth=nth: fault if is_hit(number, nth) else None
             result = session.query(f"{bucket.url}/logs/", "select n", allow_partial=True)
             try:

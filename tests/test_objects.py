@@ -120,7 +120,7 @@ def test_no_objects_is_an_error_and_an_empty_object_is_not(tmp_path):
 def test_a_file_that_changes_after_listing(tmp_path, monkeypatch, change, reason):
     path = lay_out(tmp_path, {"a": EVENTS}) / "a"
     real_open = LocalStore.open
-    monkeypatch.setattr(LocalStore, "open", lambda store, listed: (change(path), real_open(store, listed))[1])
+    monkeypatch.setattr(LocalStore, "open", lambda *args: (change(path), real_open(*args))[1])
     assert problems(path) == {"a": reason}
 
 

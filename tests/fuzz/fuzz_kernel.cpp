@@ -1,5 +1,5 @@
 // libFuzzer entry point (`make fuzz`). Beyond memory errors, it checks that windows never change the rows, that the
-// byte filter loses no match, and that everything the kernel writes is valid.
+// byte filter loses no match, that row blocks give back their events, and that everything the kernel writes is valid.
 #include <cstdio>
 
 #include "addresses.h"
@@ -7,6 +7,7 @@
 #include "documents.h"
 #include "json_path.h"
 #include "scanner.h"
+#include "tokens.h"
 
 using namespace logscan;
 
@@ -33,6 +34,9 @@ const std::vector<ColumnSpec> kColumns = {
     {Form::kTime, {}},
     {Form::kNumber, {{"a", false}}},
     {Form::kPosition, {}},
+    {Form::kAllWords, {}},
+    {Form::kVariant, {}},
+    {Form::kRecord, {}},
 };
 constexpr size_t kTextColumns = 6;
 
@@ -51,13 +55,15 @@ const FormatSpec kFormats[] = {
     {"logfmt", {}, "t", ""},
     {"syslog", {}, "", ""},
     {"timed", {}, "", ""},
+    {"records", {}, "", ""},
 };
 
 using Row = std::vector<std::string>;
 
 // Each window is a heap block of its own, so that a read past its end is caught.
-std::vector<Row> scan(string_view data, size_t window, const FormatSpec& format, const Clauses& clauses) {
-  Scanner scanner(kColumns, clauses, 1024, TimeSpec{{{{"a", false}}}, false, "", {{0, 3600}}, {}, {}});
+std::vector<Row> scan(string_view data, size_t window, const FormatSpec& format, const Clauses& clauses,
+                      std::string* packed = nullptr, size_t max_event = 1024) {
+  Scanner scanner(kColumns, clauses, max_event, TimeSpec{{{{"a", false}}}, false, "", {{0, 3600}}, {}, {}});
   scanner.begin({0, "", 1767225600, format, {{"dt", "1"}}});
   for (size_t at = 0; at < data.size(); at += window) {
     string_view piece = data.substr(at, window);
@@ -72,6 +78,7 @@ std::vector<Row> scan(string_view data, size_t window, const FormatSpec& format,
     size_t row = 0;
     for_each_string(*batch.children[column], [&](auto text) { rows[row++].emplace_back(text.value_or("")); });
   }
+  if (packed) for_each_string(*batch.children[kColumns.size() - 1], [&](auto record) { packed->append(*record); });
   batch.release(&batch);
   return rows;
 }
@@ -96,9 +103,15 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* bytes, size_t size) {
   string_view data(reinterpret_cast<const char*>(bytes) + 2, size - 2);
   const FormatSpec& format = kFormats[bytes[1] % std::size(kFormats)];
 
-  std::vector<Row> rows = scan(data, data.size(), format, {});
+  std::string packed;
+  std::vector<Row> rows = scan(data, data.size(), format, {}, &packed);
+  require(rows == scan(packed, 4096, {"records", {}, "", ""}, {}, nullptr, 1 << 20), "row blocks give the same events");
+  TokenFilter tokens(data.size());
+  tokens.add(data);
+  require(TokenFilter::may_hold(tokens.finish(), data), "a Bloom filter has what it was given");
   require(rows == scan(data, window, format, {}), "windows change no row");
-  require(matching(rows) == matching(scan(data, window, format, {{{"fail", false}, {"A/b", true}}})), "no match is lost");
+  require(matching(rows) == matching(scan(data, window, format, {{{"fail", false}, {"A/b", true}}})),
+          "no match is lost");
 
   Buffer scratch, copied;
   MemberWriter writer(Style::kStrict, "", {{"omitted", std::nullopt}}), editor(Style::kVerbatim, "p", {});
