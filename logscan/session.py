@@ -121,6 +121,7 @@ class Session:
         """`ingest`, which starts when its result is first used, so that it can be watched or cancelled."""
         from logscan.engine.ingest import Ingest
 
+        path_of(destination, "destination")
         target = self._request(destination, {}).table
         if target.source == "-" or root_of(target.source) != canonical(target.source).rstrip("/"):
             raise UsageError("The destination must be a folder or a prefix, with no wildcard, placeholder or password.")
@@ -226,9 +227,9 @@ def _done(result: Result) -> Result:
     return result
 
 
-def path_of(source: Source) -> str:
+def path_of(source: Source, role: str = "source") -> str:
     if not isinstance(source, str | os.PathLike) or not (path := os.fspath(source)) or "\0" in path:
-        raise UsageError(f"The source must be a URL or a path, not {source!r}.")
+        raise UsageError(f"The {role} must be a URL or a path, not {source!r}.")
     return path
 
 

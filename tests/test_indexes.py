@@ -67,6 +67,16 @@ def test_showing_events_that_the_index_found_is_not_scanning(indexed):
     assert report.bytes_materialised > 0
 
 
+def test_one_field_that_is_not_indexed_is_scanned_for(indexed):
+    assert asked(indexed, "n = 5 | project note")[1].mode == "hybrid"
+
+
+def test_a_location_that_cannot_be_written_is_not_remembered(logs):
+    with pytest.raises(logscan.SourceError, match="Cannot write"):
+        logscan.build_index(logs, "n", index_location=logs / "0.gz")
+    assert logscan.build_index(logs, "n").report.complete
+
+
 @pytest.mark.parametrize("statement", ["WORD123", "note:word123", "* | where note = 'word123 common'"])
 def test_full_text_skips_blocks_for_any_field(logs, statement):
     logscan.build_index(logs, full_text=True)

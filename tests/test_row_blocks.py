@@ -142,6 +142,24 @@ def test_running_it_again_adds_only_what_is_new(tmp_path):
     assert sorted(numbers(packed)) == list(range(12))
 
 
+@pytest.mark.parametrize(("old", "new"), [("a.log", "a.log.gz"), ("a.log.1", "a.log.2.gz"), ("a", "a-20260102.gz")])
+def test_a_log_that_is_compressed_or_rotated_is_known(tmp_path, old, new):
+    added(lay_out(tmp_path / "logs", {old: events(0, 5)}), tmp_path / "packed")
+    (tmp_path / "logs" / old).unlink()
+    (tmp_path / "link").symlink_to(lay_out(tmp_path / "logs", {new: gzip.compress(events(0, 6))}))
+    assert added(tmp_path / "link", tmp_path / "packed") == 1
+
+
+def test_logs_that_start_alike_lose_nothing(tmp_path):
+    logs, days = tmp_path / "logs", ["started\nok\n", "started\nok\n", "started\nFAILED\n", *["started\nok\n"] * 4]
+    for day in range(len(days)):
+        kept = dict(zip(["app.log", "app.log.1", "app.log.2"], days[day::-1], strict=False))
+        assert added(lay_out(logs, kept), tmp_path / "packed") == 2, day
+    for name in ("b-20260101", "b-20260102"):
+        assert added(lay_out(tmp_path / "spool", {name: "ok\n"}), tmp_path / "packed") == 1
+        (tmp_path / "spool" / name).unlink()
+
+
 def test_an_unfinished_last_line_is_added_again_once_whole(tmp_path):
     added(lay_out(tmp_path / "logs", {"a": "one\ntw"}), tmp_path / "packed")
     added(lay_out(tmp_path / "logs", {"a": "one\ntwo\nthree\n"}), tmp_path / "packed")
@@ -189,11 +207,13 @@ def test_standard_input_is_always_new_and_survives_a_stop(tmp_path):
     assert numbers(tmp_path / "packed") == [0, 1, 0, 1]
 
 
-@pytest.mark.parametrize("destination", ["logs", "logs/packed", "out/*", "-"])
-def test_a_destination_that_cannot_work_is_refused(tmp_path, monkeypatch, destination):
+@pytest.mark.parametrize("source", ["logs", "l*/**"])
+@pytest.mark.parametrize("destination", ["logs", "logs/packed", "alias/packed", "out/*", "-", ""])
+def test_a_destination_that_cannot_work_is_refused(tmp_path, monkeypatch, source, destination):
+    (tmp_path / "alias").symlink_to("logs")
     monkeypatch.chdir(lay_out(tmp_path, {"logs/a": events(0, 1)}))
     with pytest.raises(logscan.UsageError, match="destination"):
-        logscan.ingest("logs", destination)
+        logscan.ingest(source, destination)
 
 
 def test_in_a_bucket_blocks_are_fetched_by_range(packed, bucket):

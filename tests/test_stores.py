@@ -70,7 +70,7 @@ def test_several_processes_at_once(folder):
     assert json.loads(cli("store", "list").stdout) == {
         "name": "other",
         "url": f"{folder}/hits",
-        "options": '{"tz": "UTC"}',
+        "options": {"tz": "UTC"},
     }
 
 

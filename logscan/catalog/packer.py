@@ -25,6 +25,7 @@ OBJECT_SECONDS = 60
 MAX_ORIGINS = 2000
 SHARD_OBJECTS = 1000
 ABANDONED_SECONDS = 3600
+FIRST_OBJECT = f"shard-000000/000000000{row_blocks.SUFFIX}"
 
 _NAME = re.compile(r"shard-\d{6}/(\d{9})" + re.escape(row_blocks.SUFFIX))
 
@@ -92,7 +93,7 @@ class Packer:
 
     def reached(self, origin: Origin) -> None:
         """Says how far the events added so far go."""
-        self._origins[origin.url] = origin
+        self._origins[origin.chain] = origin
 
     def write_if_due(self) -> None:
         is_full = self._raw_size >= OBJECT_BYTES or len(self._origins) >= MAX_ORIGINS

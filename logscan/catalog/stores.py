@@ -38,10 +38,11 @@ def add(name: str, url: str, options: Mapping[str, Any], replace: bool) -> Named
     for text in (url, options.get("endpoint_url", ""), location or ""):
         check_has_no_secret(text)
     store = NamedStore(name.lower(), canonical(url), options)
+    earlier = [other for other in _readable() if other.name == store.name and other.url != store.url]
     if not records.save(_path(name), {"url": store.url, "options": options}, replace):
         raise UsageError(f"There is a store {store.name} already. To change it, use --replace.")
-    if not options.get("cache", True):
-        caches().purge(root_of(store.url))
+    for purged in earlier + [store] * (not options.get("cache", True)):
+        caches().purge(root_of(purged.url))
     return store
 
 

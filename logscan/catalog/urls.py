@@ -6,7 +6,7 @@ import os
 import re
 
 from logscan.errors import UsageError
-from logscan.scanner.storage import without_secrets
+from logscan.scanner.storage import split_glob, without_secrets
 
 
 def canonical(source: str) -> str:
@@ -21,8 +21,26 @@ def root_of(source: str) -> str:
 
 
 def may_overlap(first: str, second: str) -> bool:
-    first, second = root_of(first), root_of(second)
+    first, second = _start_of(first), _start_of(second)
     return first.startswith(second) or second.startswith(first)
+
+
+def would_list(source: str, folder: str, name: str) -> bool:
+    """Whether the source would take in an object of this name in that folder."""
+    source, url = _resolved(source), f"{_resolved(folder).rstrip('/')}/{name}"
+    glob = split_glob(re.sub(r"\{\w+\}", "*", source))
+    return url.startswith(source.rstrip("/") + "/") or bool(glob and glob[1].match(url))
+
+
+def _resolved(source: str) -> str:
+    source = canonical(source)
+    return source if "://" in source else os.path.realpath(source)
+
+
+def _start_of(source: str) -> str:
+    """A path names a whole folder, but a URL may be just the start of some keys."""
+    root = root_of(source := _resolved(source))
+    return root + "/" * ("://" not in root and root == source)
 
 
 def check_has_no_secret(url: str) -> None:

@@ -46,7 +46,7 @@ def list_stores(output: str | None) -> None:
     """List the stores."""
     with errors_as_messages():
         rows = [{**vars(found), "options": json.dumps(found.options)} for found in logscan.list_stores()]
-        _show(dict.fromkeys(("name", "url", "options"), str), rows, output)
+        _show({"name": str, "url": str, "options": dict}, rows, output)
 
 
 @store.command("remove")

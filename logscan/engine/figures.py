@@ -13,6 +13,7 @@ from logscan.scanner import strings
 _TYPES = {
     int: (types.BIGINT, pa.int64()),
     str: (types.VARCHAR, strings.TEXT),
+    dict: (types.JSON, strings.TEXT),
     bool: (types.BOOLEAN, pa.bool_()),
     float: (types.DOUBLE, pa.float64()),
 }

@@ -17,7 +17,7 @@ from logscan.planner.index_hints import HasTokens, Hint, InRange, OneOf, hints_o
 from logscan.scanner import _kernel
 
 _NAMED_FORMS = (Form.TEXT, Form.NUMBER, Form.NUMBER_IF_ANY)
-_SHOWN_FORMS = (Form.EVENT, Form.LINE, Form.MEMBER)
+_WHOLE_FORMS = (Form.EVENT, Form.LINE)
 
 
 class IndexUse:
@@ -36,12 +36,14 @@ class IndexUse:
             test for test in plan.conditions if all(map(self._has, references(test))) and not is_volatile(test)
         ]
         self.hints = [hint for test in plan.conditions for hint in hints_of(test) if self._can_test(hint)]
+        forms = {field.form for field in self.missing}
         self.only_shows = (
             0 < len(self.conditions) == len(plan.conditions)
             and self.period == request.period
-            and all(field.form in _SHOWN_FORMS for field in self.missing)
+            and forms <= {*_WHOLE_FORMS, Form.MEMBER}
+            and not forms.isdisjoint(_WHOLE_FORMS)
         )
-        """Whether raw bytes are needed only to show the events that the index found."""
+        """Whether raw bytes are needed only to show the whole events that the index found."""
 
     def column_of(self, field: Field) -> int | None:
         if field.form not in _NAMED_FORMS:

@@ -24,7 +24,7 @@ from logscan.engine.execution import Execution, Job
 from logscan.engine.figures import batch_of
 from logscan.engine.scheduler import ThreadScheduler
 from logscan.engine.tables import OpenTable
-from logscan.errors import UsageError
+from logscan.errors import SourceError, UsageError
 from logscan.language.scope import MAX_NAME_PARTS, SYSTEM_FIELDS
 from logscan.plan.expressions import dotted
 from logscan.plan.nodes import ALL_TIME
@@ -105,7 +105,12 @@ class IndexBuild(_IndexJob):
         new_indexer = functools.partial(_Indexer, table, folder.store, coverage, indexed, self._stop)
         scheduler = ThreadScheduler(runs_of_blocks(blocks), new_indexer, self.job.threads, False, self._stop)
         self._workers.append(scheduler)
-        self.problems |= {item for item in scheduler if isinstance(item, Problem)}
+        try:
+            self.problems |= {item for item in scheduler if isinstance(item, Problem)}
+        except SourceError:
+            if index.coverage == Coverage() and not (folder.files or indexed):
+                index.forget()  # A location that cannot be written must not be remembered.
+            raise
         for name in folder.files.keys() - kept.values():
             # Files with no manifest may be those of a build that is still running.
             newest = max(file.modified or 0 for file in folder.files[name].values())

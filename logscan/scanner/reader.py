@@ -10,7 +10,7 @@ from typing import NamedTuple, TypeVar
 
 import pyarrow as pa
 
-from logscan.channel import Stop
+from logscan.channel import Cancelled, Stop
 from logscan.plan.expressions import Form, dotted
 from logscan.scanner import _kernel, row_blocks, strings
 from logscan.scanner.codecs import decompressed, peek, unzstd
@@ -208,11 +208,11 @@ class BlockReader:
         self._begin(head, format, segment, offset)
         scanner, selection = self._scanner, self._selection
         is_counted = selection.positions is None  # An index has counted the events that it selects from.
-        failure, is_stopped = None, False
+        failure: Exception | None = None
+        is_stopped = False
         events, seconds = 0, 0.0
         try:
             for window in windows:
-                self._stop.check()
                 started = time.perf_counter()
                 scanner.feed(window)
                 seconds += time.perf_counter() - started
@@ -222,11 +222,16 @@ class BlockReader:
                 # A row block is read to its checksum, which is near. Any other object's was read for its index.
                 if is_stopped := scanner.has_passed_selection and format is not _RECORDS:
                     break
+                self._stop.check()
                 yield from self._take() if self._pace.is_due(scanner.rows, scanner.nbytes) else [None]
         except Unreadable as error:
             failure = error
+        except Cancelled as error:
+            if not (self._is_packing and self._block.object.is_stream):
+                raise
+            failure = error  # What has come from a pipe cannot be read again.
         finally:
-            too_long, is_unfinished = scanner.finish(is_stopped or failure is not None)
+            too_long, is_unfinished = scanner.finish(is_stopped or isinstance(failure, Unreadable))
             found = scanner.take_event_count() * is_counted
             self._meter.add(events_scanned=found, events_without_time=scanner.take_untimed_count())
             self._meter.add_misfits(format.name, scanner.take_misfit_count())

@@ -68,10 +68,14 @@ class Origin(NamedTuple):
     url: str
     stamp: str
     """Its version, if it was read to its end."""
+    chain: str
+    """Shared by the origins of one log."""
     events: int
     digest: str
     """Of all those events but the last, which may have been unfinished."""
+    last_size: int
     last_digest: str
+    """Of the last one's line."""
 
 
 class SeekTable(NamedTuple):

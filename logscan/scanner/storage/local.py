@@ -96,7 +96,10 @@ class LocalStore(Store):
         return data
 
     def put(self, key: str, content: BinaryIO) -> bool:
-        return write_whole(Path(key), content)
+        try:
+            return write_whole(Path(key), content)
+        except OSError as error:
+            raise SourceError(f"Cannot write to {self.name}: {error.strerror}.") from None
 
     def delete(self, key: str) -> None:
         Path(key).unlink(missing_ok=True)
