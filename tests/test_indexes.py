@@ -292,6 +292,7 @@ def statement(dice):
             f"{term} | select {key} as k",
             f"{term} or {dice.choice(TERMS)} | extend x = {key} | where x <> 'ok'",
             term,
+            f"* | where {where} | limit 9",
         ]
     )
 

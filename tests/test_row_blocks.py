@@ -114,6 +114,16 @@ def test_blocks_are_skipped_by_time_and_by_index(packed):
     assert (result.report.bytes_scanned, result.report.bytes_materialised) == (0, len(events(700, 800)))
 
 
+def test_a_page_from_indexed_blocks_is_right_even_if_the_index_fails_midway(packed, own_home):
+    logscan.build_index(packed, "n")
+    for _ in range(2):
+        page = rows(packed, "* | where n % 50 = 0", lines=19, cache=False)
+        assert [row["n"] for row in page] == list(range(0, 950, 50))
+        (path,) = own_home.glob("indexes/*/*.5.arrow")
+        data = path.read_bytes()
+        path.write_bytes(data[: len(data) // 2].ljust(len(data)))
+
+
 def test_renamed_or_joined_objects_are_still_read(packed, tmp_path):
     content = objects_in(packed)[0].read_bytes()
     assert numbers(lay_out(tmp_path / "a", {"renamed": content})) == list(range(1000))

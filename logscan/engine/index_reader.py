@@ -25,6 +25,7 @@ from logscan.engine.tables import OpenTable
 from logscan.plan.expressions import Field, Form
 from logscan.plan.nodes import ALL_TIME
 from logscan.report import Problem
+from logscan.scanner import row_blocks
 from logscan.scanner.pace import BATCH_BYTES
 from logscan.scanner.prefetch import Block, runs_of_blocks
 from logscan.scanner.reader import BlockReader, Selection
@@ -68,7 +69,12 @@ class IndexReader:
     def read(self, blocks: Iterable[IndexedBlock]) -> Items:
         for use, group in itertools.groupby(blocks, lambda block: block.use):
             alike = list(group)
-            yield from self._answer(alike) if use.is_whole else self._select_and_scan(alike, use)
+            if use.is_whole:
+                yield from self._answer(alike)
+            elif self._plan.rows_wanted and len(alike) == 1 and alike[0].object.key.endswith(row_blocks.SUFFIX):
+                yield from self._step_by_step(alike[0])
+            else:
+                yield from self._scan_survivors(alike, self._survivors(alike, use))
 
     def _answer(self, blocks: Iterable[IndexedBlock]) -> Items:
         for block in blocks:
@@ -77,8 +83,21 @@ class IndexReader:
             except _Damaged as damage:
                 yield from self._scan(block, Selection(start=damage.position))
 
-    def _select_and_scan(self, blocks: list[IndexedBlock], use: IndexUse) -> Items:
-        survivors = self._survivors(blocks, use)
+    def _step_by_step(self, block: IndexedBlock) -> Items:
+        """In growing runs of row blocks, since the first may fill the page."""
+        entry, done, start = block.match.entry, 0, 0
+        while done < entry.blocks:
+            run = entry._replace(first_block=entry.first_block + done, blocks=min(1 + 3 * done, entry.blocks - done))
+            part = dataclasses.replace(block, match=block.match._replace(entry=run))
+            done += run.blocks
+            for positions in self._survivors([part], block.use).values():
+                if positions is None:
+                    yield from self._scan(block, Selection(start=start))
+                    return
+                yield from self._scan_survivors([block], {block.number: positions})
+                start = int(positions[-1]) + 1
+
+    def _scan_survivors(self, blocks: list[IndexedBlock], survivors: dict[int, Positions | None]) -> Items:
         needed = [block for block in blocks if block.number in survivors]
         tables = self._table.fetcher.with_tables((block, block.object) for block in needed)
         raw = (

@@ -36,6 +36,7 @@ class _Pending(NamedTuple):
     url: str
     size: int
     value: Callable[[], bytes]
+    extra_memory: int
 
 
 class DiskCache:
@@ -77,10 +78,11 @@ class DiskCache:
         with self._lock:
             self._used.add(key)
 
-    def put(self, key: bytes, url: str, size: int, value: Callable[[], bytes]) -> None:
+    def put(self, key: bytes, url: str, size: int, value: Callable[[], bytes], is_held: bool = False) -> None:
+        """`is_held` if the memory cache has the value too, so that its waiting costs nothing."""
         with self._lock:
-            self._pending[key] = _Pending(url, size, value)
-            self._pending_bytes += size + 4 * _ROW_BYTES
+            self._pending[key] = pending = _Pending(url, size, value, size * (not is_held) + 4 * _ROW_BYTES)
+            self._pending_bytes += pending.extra_memory
         if self._pending_bytes > MAX_PENDING_BYTES:
             self.write()
 
@@ -140,7 +142,7 @@ class DiskCache:
             self._evict(database)
         with self._lock:
             for key in group:
-                self._pending_bytes -= self._pending.pop(key).size + 4 * _ROW_BYTES
+                self._pending_bytes -= self._pending.pop(key).extra_memory
             self._pending_bytes *= bool(self._pending)
 
     def _evict(self, database: sqlite3.Connection) -> None:

@@ -88,10 +88,10 @@ class Share:
 
     def put_column(self, key: bytes, url: str, column: CachedColumn) -> None:
         size = column.values.get_total_buffer_size()
-        if self._charge(size, 0):
+        if is_held := self._charge(size, 0):
             self._memory.put(key, column, size, url)
         if self._disk and self._charge(0, size):
-            self._disk.put(key, url, size, partial(_encoded, column))
+            self._disk.put(key, url, size, partial(_encoded, column), is_held)
 
     def get_bytes(self, key: bytes) -> bytes | None:
         stored = self._disk.get(key) if self._disk else None
