@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Generator, Iterator
 
 import pyarrow as pa
@@ -17,7 +18,7 @@ from logscan.scanner.cache.share import CachedColumn, Share
 from logscan.scanner.event_time import latest_time
 from logscan.scanner.pace import Pace
 from logscan.scanner.prefetch import Block
-from logscan.scanner.reader import BlockReader, Piece, Reading
+from logscan.scanner.reader import BlockReader, Piece, Selection
 from logscan.scanner.request import READING_VERSION, ScanRequest
 
 MAX_BLOCK_COLUMN_BYTES = 128 * 1024 * 1024
@@ -29,15 +30,10 @@ _WHOLE_EVENT_FORMS = (Form.EVENT, Form.LINE, Form.WORDS)
 _TIME_FORMS = (Form.TIME, Form.NANOS)
 
 
-def rows_of(pieces: Reading[list[str]]) -> Rows:
-    try:
-        while True:
-            piece = next(pieces)
-            yield piece and piece.rows
-    except StopIteration as end:
-        return list(end.value)
-    finally:
-        pieces.close()
+def rows_of(reader: BlockReader, block: Block, selection: Selection) -> Rows:
+    with contextlib.closing(reader.read(block, selection)) as pieces:
+        yield from (piece and piece.rows for piece in pieces)
+    return reader.reasons
 
 
 class ColumnCache:
@@ -100,7 +96,7 @@ class CachedScan:
                 return []
         if share and keys and self._cache.fills and share.has_room:
             return (yield from self._fill(block, share, keys))
-        return (yield from rows_of(self.reader.read(block)))
+        return (yield from rows_of(self.reader, block, Selection()))
 
     def _from_cache(self, block: Block, columns: list[CachedColumn]) -> Iterator[pa.RecordBatch | None]:
         meter = self._table.meter
@@ -124,20 +120,16 @@ class CachedScan:
     def _fill(self, block: Block, share: Share, keys: list[bytes]) -> Rows:
         pieces: list[Piece] | None = []
         size = 0
-        reading = self._whole_reader.read(block)
-        try:
-            while True:
-                if piece := next(reading):
+        with contextlib.closing(self._whole_reader.read(block)) as reading:
+            for piece in reading:
+                if piece:
                     size += (added := piece.rows.get_total_buffer_size())
                     if pieces is not None and size <= MAX_BLOCK_COLUMN_BYTES and share.may_collect(added):
                         pieces.append(piece)
                     else:
                         pieces = None
                 yield piece and self._narrowed(piece.rows, block)
-        except StopIteration as end:
-            reasons: list[str] = end.value
-        finally:
-            reading.close()
+        reasons = self._whole_reader.reasons
         if pieces and not reasons and self._table.store.is_unchanged(block.object):
             for number, key in enumerate(keys):
                 seen = [piece.observations[number] for piece in pieces]

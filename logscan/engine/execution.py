@@ -24,13 +24,14 @@ from logscan.engine.shard_plan import ShardPlan, stages_of
 from logscan.engine.sql_plans import PlanWriter
 from logscan.engine.steps import result_schema
 from logscan.engine.tables import OpenTable, Table
-from logscan.plan.nodes import Gather, Period, Plan, Query
+from logscan.plan.nodes import ALL_TIME, Gather, Period, Plan, Query
 from logscan.plan.tree import find_all
 from logscan.report import Problem
 from logscan.scanner.cache import caches
 from logscan.scanner.cache.share import Share
 from logscan.scanner.meter import Meter
 from logscan.scanner.prefetch import runs_of_blocks
+from logscan.scanner.storage import LogObject
 
 RESULT_BATCH_ROWS = 16_384
 MAX_WAITING_RESULT_BYTES = 8 * 1024 * 1024
@@ -146,6 +147,11 @@ class Execution:
         if self.job.uses_caches:
             self._share = self._share or Share(caches())
         return OpenTable(self.job.tables[name], periods, self._share, self.meter, self._stop)
+
+    def _all_objects(self, table: OpenTable) -> list[LogObject]:
+        objects, lister = table.listing.objects(ALL_TIME, None, self._stop)
+        self._workers.append(lister)
+        return list(objects)
 
     def _shard_plan(self, gather: Gather) -> ShardPlan:
         options = self.job.tables[stages_of(gather)[0].table].options

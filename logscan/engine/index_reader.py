@@ -167,7 +167,7 @@ class IndexReader:
         return rows
 
     def _scan(self, block: Block, selection: Selection) -> Items:
-        reasons = yield from rows_of(self._reader.read(block, selection))
+        reasons = yield from rows_of(self._reader, block, selection)
         yield from (Problem(block.object.url, reason) for reason in reasons)
 
 

@@ -33,7 +33,7 @@ from logscan.scanner.pace import Pace
 from logscan.scanner.prefetch import Block, runs_of_blocks
 from logscan.scanner.reader import BlockReader
 from logscan.scanner.request import ScanRequest
-from logscan.scanner.storage import LogObject, Store
+from logscan.scanner.storage import Store
 
 MAX_FIELDS = 100
 SIDECAR_BYTES = 64 * 1024 * 1024
@@ -69,11 +69,6 @@ class _IndexJob(Execution):
             raise UsageError(f"The source has an index at {index.folder} already. To move it, `index drop` it first.")
         return table, index
 
-    def _objects(self, table: OpenTable) -> list[LogObject]:
-        objects, lister = table.listing.objects(ALL_TIME, None, self._stop)
-        self._workers.append(lister)
-        return list(objects)
-
 
 class IndexBuild(_IndexJob):
     COLUMNS: ClassVar = {
@@ -95,7 +90,7 @@ class IndexBuild(_IndexJob):
         coverage = functools.reduce(Coverage.with_all_of, [*earlier, self._coverage])
         if coverage == Coverage():
             raise UsageError("Say what to index, with --fields a,b or --full-text.")
-        objects = self._objects(table)
+        objects = self._all_objects(table)
         dataclasses.replace(index, coverage=coverage).save()
         kept = _worth_keeping(folder, coverage, {found.url: Stamps.of(found, table.table.options) for found in objects})
         wanted = [found for found in objects if found.url not in kept]
@@ -152,14 +147,10 @@ class _Indexer:
 
     def read(self, blocks: Iterable[Block]) -> Iterator[Problem]:
         for block in blocks:
-            found, reasons = block.object, []
             with contextlib.closing(self._reader.read(block)) as pieces:
-                try:
-                    while True:
-                        if piece := next(pieces):
-                            self._writer.add_block(piece)
-                except StopIteration as end:
-                    reasons = end.value
+                for piece in filter(None, pieces):
+                    self._writer.add_block(piece)
+            found, reasons = block.object, self._reader.reasons
             is_steady = bool(found.stamp) and self._table.store.is_unchanged(found)
             if not (is_steady or reasons):
                 self._table.meter.skip("that were changing, or whose store gives them no version")
@@ -197,7 +188,7 @@ class IndexStatus(_IndexJob):
 
     def _results(self) -> Iterator[pa.RecordBatch]:
         table, _ = self._table_and_index()
-        objects, folders = self._objects(table), table.index_folders()
+        objects, folders = self._all_objects(table), table.index_folders()
         entries = Entries(folders)
         sidecars = [found for folder in folders for found in folder.sidecars]
         coverage = functools.reduce(Coverage.with_all_of, (found.coverage for found in sidecars), Coverage())

@@ -56,9 +56,7 @@ class Ingest(Execution):
         packer = self._packer = Packer(store, self.job.threads, may_share=table.table.source == "-")
         with contextlib.closing(packer):
             chains = self._chains = Chains(packer.resume(), is_local=not table.store.is_remote)
-            listed, lister = table.listing.objects(ALL_TIME, None, self._stop)
-            self._workers.append(lister)
-            objects = list(listed)
+            objects = self._all_objects(table)
             changed = [found for found in objects if not chains.take_if_unchanged(found)]
             self.meter.bytes_listed = sum(found.size for found in changed)
             continued = {found.key: self._chain_continued(found) for found in chains.in_order_of_claim(changed)}
@@ -126,21 +124,17 @@ class Ingest(Execution):
         """No piece runs past a cut, which is a number of events."""
         request = ScanRequest(_COLUMNS, options=self._table.table.options)
         pace = Pace(prompt=block.object.is_stream)
-        reading = BlockReader(request, self._table.fetcher, pace, meter, self._stop, "ingest").read(block)
+        blocks = BlockReader(request, self._table.fetcher, pace, meter, self._stop, "ingest")
         ahead, seen = sorted((cut for cut in cuts if cut > 0), reverse=True), 0
-        with contextlib.closing(reading):
-            while True:
-                try:
-                    piece = next(reading)
-                except StopIteration as end:
-                    reasons += end.value
-                    return
+        with contextlib.closing(blocks.read(block)) as pieces:
+            for piece in pieces:
                 while piece and ahead and ahead[-1] - seen < piece.rows.num_rows:
                     if count := ahead.pop() - seen:
                         yield piece._replace(rows=piece.rows[:count])
                         piece, seen = piece._replace(rows=piece.rows[count:]), seen + count
                 seen += piece.rows.num_rows if piece else 0
                 yield piece
+        reasons += blocks.reasons
 
 
 def _longest(records: pa.Array) -> int:

@@ -11,7 +11,7 @@ from logscan.scanner import row_blocks
 from logscan.scanner.cache import key_of
 from logscan.scanner.cache.share import Share
 from logscan.scanner.row_blocks import SeekTable
-from logscan.scanner.storage import Download, LogObject, Store, Unreadable
+from logscan.scanner.storage import CHUNK_BYTES, Download, LogObject, Store, Unreadable
 
 PIECE_BYTES = 4 * 1024 * 1024
 TABLE_GUESS_BYTES = 16 * 1024
@@ -83,7 +83,7 @@ class Fetcher:
             else:
                 del pieces[0]
                 # Decompressors copy what they have not used, so they get small chunks.
-                yield from (data[at : at + 256 * 1024] for at in range(0, len(data), 256 * 1024))
+                yield from (data[at : at + CHUNK_BYTES] for at in range(0, len(data), CHUNK_BYTES))
         if download is None:
             return
         with contextlib.closing(download):

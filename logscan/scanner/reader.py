@@ -102,12 +102,14 @@ class BlockReader:
         self._schema = batch_schema(request)
         self._scanners: dict[Times, _kernel.Scanner] = {}
         self._is_packing = any(field.form == Form.RECORD for _, field in request.columns)
+        self.reasons: list[str] = []
+        """Why the last block was not read whole. It is complete once that block's rows have all been taken."""
 
-    def read(self, block: Block, selection: Selection = _EVERYTHING) -> Reading[list[str]]:
-        """Rows in event order. Returns the reasons why the block was not read whole."""
+    def read(self, block: Block, selection: Selection = _EVERYTHING) -> Reading[None]:
+        """Rows in event order."""
         download = block.download or self._fetcher.open(block.object, *block.bounds)
         self._block, self._selection = block, selection
-        self._reasons: list[str] = []
+        self.reasons = []
         self._decoding = 0.0
         chunks = Timed(download)
         try:
@@ -116,13 +118,12 @@ class BlockReader:
             else:
                 yield from self._read_object(chunks)
         except Unreadable as error:
-            self._reasons.append(str(error))
+            self.reasons.append(str(error))
             self._fetcher.forget(block.object, *block.bounds)
         finally:
             download.close()
             self._meter.record("fetch", 0, 0, chunks.seconds)
             self._meter.record("decompress", 0, 0, max(0, self._decoding - chunks.seconds))
-        return self._reasons
 
     def _read_object(self, stored: Iterator[bytes]) -> Reading[None]:
         magic, chunks = yield from self._while_waiting(peek(stored, row_blocks.HEADER.size))
@@ -237,8 +238,8 @@ class BlockReader:
             self._meter.add_misfits(format.name, scanner.take_misfit_count())
             self._meter.record((self._name, "extract"), events + found, 0, seconds)
         limit = f"{MAX_EVENT_BYTES >> 20} MiB"
-        self._reasons += [f"the event at byte {offset + at:,} is over the limit of {limit}" for at in too_long]
-        self._reasons += ["its JSON is cut short"] * (is_unfinished and not is_stopped)
+        self.reasons += [f"the event at byte {offset + at:,} is over the limit of {limit}" for at in too_long]
+        self.reasons += ["its JSON is cut short"] * (is_unfinished and not is_stopped)
         if failure:
             yield from self._take()
             raise failure
