@@ -9,7 +9,7 @@ import tempfile
 from importlib.metadata import version
 from pathlib import Path
 
-from benchmarks import explore, first_hits, formats, repeats, scan, small_objects
+from benchmarks import costs, explore, first_hits, formats, repeats, scan, small_objects
 
 SUITES = {
     "scan": scan.run,
@@ -18,6 +18,7 @@ SUITES = {
     "small-objects": small_objects.run,
     "repeats": repeats.run,
     "first-hits": first_hits.run,
+    "costs": costs.run,
 }
 
 

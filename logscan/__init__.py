@@ -7,7 +7,15 @@ for row in logscan.query("s3://bucket/prefix", "select Host, count(*) as n where
 import importlib
 from typing import TYPE_CHECKING
 
-from logscan.errors import IncompleteResult, LogscanError, QueryError, SourceError, StatementError, UsageError
+from logscan.errors import (
+    BudgetError,
+    IncompleteResult,
+    LogscanError,
+    QueryError,
+    SourceError,
+    StatementError,
+    UsageError,
+)
 
 if TYPE_CHECKING:
     from logscan.api import (
@@ -17,6 +25,7 @@ if TYPE_CHECKING:
         clear_cache,
         connect,
         drop_index,
+        estimate,
         explain,
         fields,
         histogram,
@@ -26,11 +35,16 @@ if TYPE_CHECKING:
         query,
         remove_store,
     )
-    from logscan.report import Problem, Report
+    from logscan.cost.advice import advise_index
+    from logscan.cost.comparison import compare_costs
+    from logscan.cost.spending import cost_report
+    from logscan.report import Estimate, Problem, Report
     from logscan.result import Result
     from logscan.session import Session
 
 __all__ = [
+    "BudgetError",
+    "Estimate",
     "IncompleteResult",
     "LogscanError",
     "Problem",
@@ -42,11 +56,15 @@ __all__ = [
     "StatementError",
     "UsageError",
     "add_store",
+    "advise_index",
     "build_index",
     "cache_status",
     "clear_cache",
+    "compare_costs",
     "connect",
+    "cost_report",
     "drop_index",
+    "estimate",
     "explain",
     "fields",
     "histogram",
@@ -57,6 +75,15 @@ __all__ = [
     "remove_store",
 ]
 
+_MODULES = {
+    **dict.fromkeys(["Estimate", "Problem", "Report"], "report"),
+    "Result": "result",
+    "Session": "session",
+    "advise_index": "cost.advice",
+    "compare_costs": "cost.comparison",
+    "cost_report": "cost.spending",
+}
+
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> object:
@@ -65,8 +92,7 @@ if not TYPE_CHECKING:
             return importlib.import_module("importlib.metadata").version("logscan-engine")
         if name not in __all__:
             raise AttributeError(f"module 'logscan' has no attribute {name!r}")
-        module = {"Problem": "report", "Report": "report", "Result": "result", "Session": "session"}.get(name, "api")
-        return getattr(importlib.import_module(f"logscan.{module}"), name)
+        return getattr(importlib.import_module(f"logscan.{_MODULES.get(name, 'api')}"), name)
 
     def __dir__() -> list[str]:
         return __all__

@@ -9,6 +9,8 @@ from typing import Any, Unpack
 from logscan.catalog import stores
 from logscan.catalog.stores import NamedStore
 from logscan.options import AllJobOptions, AllOptions, ConnectOptions, Settings, StoreOptions, given
+from logscan.prices.price_list import is_name
+from logscan.report import Estimate
 from logscan.result import Result
 from logscan.scanner.cache import caches
 from logscan.scanner.key_template import KeyTemplate
@@ -24,6 +26,11 @@ def query(source: Source, statement: str, **options: Unpack[AllOptions]) -> Resu
     """`source` is a URL, folder, file, glob, store's name, or `-` for standard input."""
     session, rest = own_session(options)
     return session.query(source, statement, **rest)
+
+
+def estimate(source: Source, statement: str, **options: Unpack[AllOptions]) -> Estimate:
+    session, rest = own_session(options)
+    return session.estimate(source, statement, **rest)
 
 
 def explain(source: Source, statement: str, *, analyze: bool = False, **options: Unpack[AllOptions]) -> Result:
@@ -71,6 +78,9 @@ def add_store(name: str, url: Source, *, replace: bool = False, **options: Unpac
     Settings.of(kept)  # A bad option is refused now, and not by every query.
     KeyTemplate.of(path_of(url))
     kept |= {"index_location": os.fspath(kept["index_location"])} if "index_location" in kept else {}
+    kept |= {"max_cost": str(kept["max_cost"])} if "max_cost" in kept else {}
+    if "prices" in kept and not (isinstance(kept["prices"], str) and is_name(kept["prices"])):
+        kept["prices"] = os.path.abspath(os.path.expanduser(kept["prices"]))
     return stores.add(name, path_of(url), kept, replace)
 
 

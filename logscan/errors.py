@@ -32,6 +32,10 @@ class QueryError(LogscanError):
     """A valid statement failed on the data, as when a `cast` meets a value that it cannot convert."""
 
 
+class BudgetError(LogscanError):
+    """The command would pass its limit on bytes scanned or money spent, and was not run."""
+
+
 class StatementError(LogscanError):
     """The statement was refused before anything was read. `span` locates the fault in `statement`."""
 

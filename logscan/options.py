@@ -3,15 +3,21 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
+from decimal import Decimal
 from typing import Any, TypedDict
 
+from logscan.engine.budget import Limits
 from logscan.errors import UsageError, did_you_mean
 from logscan.plan.nodes import Period
+from logscan.prices.money import limit_in
+from logscan.prices.price_list import price_list
+from logscan.prices.tariff import Tariff
 from logscan.scanner.event_time import check_time_format
 from logscan.scanner.formats import check_format_name
 from logscan.scanner.request import ReadOptions
+from logscan.sizes import bytes_in
 from logscan.times import Moment, duration_seconds, period_between, zone_named
 
 
@@ -36,14 +42,18 @@ class SourceOptions(TypedDict, total=False):
     slack: str | int | None
     cache: bool
     index_location: str | None
+    prices: str | os.PathLike[str] | None
+    in_region: bool
+    max_cost: str | int | float | Decimal | None
 
 
-class StoreOptions(S3Options, SourceOptions):
-    pass
+class StoreOptions(S3Options, SourceOptions, total=False):
+    max_scan: str | int | None
 
 
 class JobOptions(SourceOptions, total=False):
     allow_partial: bool
+    confirm: Callable[[str], bool] | None
 
 
 class ScanOptions(JobOptions, total=False):
@@ -53,6 +63,7 @@ class ScanOptions(JobOptions, total=False):
     lines: int | None
     reverse: bool
     index: bool
+    max_scan: str | int | None
 
 
 class AllOptions(ConnectOptions, ScanOptions):
@@ -72,6 +83,8 @@ class Settings:
     reading: ReadOptions
     allow_partial: bool
     index_location: str | None
+    tariff: Tariff
+    limits: Limits
 
     @staticmethod
     def of(options: Mapping[str, Any]) -> Settings:
@@ -96,14 +109,38 @@ class Settings:
             reading=reading if slack is None else reading._replace(slack=duration_seconds(slack, "the slack")),
             allow_partial=options.get("allow_partial", False),
             index_location=os.fspath(options.get("index_location") or "") or None,
+            tariff=tariff_of(options),
+            limits=_limits_of(options),
         )
+
+
+def tariff_of(options: Mapping[str, Any]) -> Tariff:
+    prices = options.get("prices") or os.environ.get("LOGSCAN_PRICES")
+    in_region = os.environ.get("LOGSCAN_IN_REGION", "").lower() in ("1", "true", "yes", "on")
+    return Tariff(price_list(prices) if prices else None, options.get("in_region") or in_region)
+
+
+def _limits_of(options: Mapping[str, Any]) -> Limits:
+    scan, cost = options.get("max_scan", "none"), options.get("max_cost", os.environ.get("LOGSCAN_MAX_COST") or None)
+    return Limits(
+        None if str(scan).lower() == "none" else bytes_in(scan, "the scan limit"),
+        None if cost is None else limit_in(cost),
+        options.get("confirm"),
+    )
 
 
 def given(options: Mapping[str, Any], allowed: Collection[str]) -> dict[str, Any]:
     """Without those that only say "the default", which must not override a store's."""
     for name in options.keys() - set(allowed):
         raise UsageError(f"There is no option {name}.{did_you_mean(name, allowed)}")
-    defaults = {"cache": True, "index": True, "no_sign_request": False, "requester_pays": False, "exclude": ()}
+    defaults = {
+        "cache": True,
+        "index": True,
+        "no_sign_request": False,
+        "requester_pays": False,
+        "in_region": False,
+        "exclude": (),
+    }
     return {name: value for name, value in options.items() if value is not None and value != defaults.get(name)}
 
 

@@ -6,6 +6,8 @@ import dataclasses
 from dataclasses import dataclass
 from typing import Any
 
+from logscan.prices.money import Cost
+
 
 @dataclass(frozen=True, order=True)
 class Problem:
@@ -42,7 +44,34 @@ class Report:
     events_without_time: int
     rows_returned: int
     seconds: float
-    cost: None = None
+    cost: Cost
 
     def to_dict(self) -> dict[str, Any]:
-        return dataclasses.asdict(self)
+        return dataclasses.asdict(self) | {"cost": self.cost.to_dict()}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Estimate:
+    """What a query's report would say. The last three keys are its own, and are described in docs/cost.md."""
+
+    mode: str
+    notes: list[str]
+    schema: dict[str, str]
+    objects_listed: int
+    objects_skipped: int
+    objects_read: int
+    objects_cached: int
+    objects_indexed: int
+    blocks_skipped: int
+    requests: int
+    bytes_fetched: int
+    index_bytes_fetched: int
+    bytes_scanned: int
+    bytes_materialised: int
+    cost: Cost
+    is_sampled: bool
+    is_upper_bound: bool
+    bytes_sampled: int
+
+    def to_dict(self) -> dict[str, Any]:
+        return dataclasses.asdict(self) | {"cost": self.cost.to_dict()}

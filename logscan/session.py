@@ -6,26 +6,33 @@ import dataclasses
 import os
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from typing import Any, NamedTuple, Self, Unpack
+from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeVar, Unpack
 
 from logscan.catalog import stores
 from logscan.catalog.urls import canonical, root_of
+from logscan.engine.bookkeeping import Heading, record
 from logscan.engine.execution import Execution, Job
 from logscan.engine.explanation import Explanation, explanation_outputs
 from logscan.engine.field_census import FieldCensus
 from logscan.engine.figures import layout_of
 from logscan.engine.tables import Table
-from logscan.errors import UsageError
+from logscan.errors import StatementError, UsageError
 from logscan.language import compile_statement
+from logscan.language.shape import shape_of
 from logscan.options import JobOptions, ScanOptions, Settings, checked, given
 from logscan.output.layout import Layout
 from logscan.plan.expressions import Field, Form
 from logscan.plan.nodes import Limit, Output, Query, Scan, Statement, Values
 from logscan.plan.tree import find_all
 from logscan.planner import plan_query
+from logscan.report import Estimate
 from logscan.result import Result
 from logscan.scanner.sources import Sources
+from logscan.scanner.storage import without_secrets
 from logscan.times import duration_seconds
+
+if TYPE_CHECKING:
+    from logscan.engine.survey import Survey
 
 MAX_THREADS = 1024
 
@@ -40,12 +47,21 @@ _S3_OPTIONS = {
 """And s3fs's names for them."""
 
 
+_RECORDED_OPTIONS = (*_S3_OPTIONS, "format", "time_field", "time_format", "tz", "exclude", "index_location")
+"""Those that an index of the source would have to be built with."""
+
+_NO_STATEMENT = Statement(Query(Values((), ()), ()))
+
+E = TypeVar("E", bound=Execution)
+
+
 class _Request(NamedTuple):
     table: Table
     settings: Settings
     options: Mapping[str, Any]
     store: str | None
     notes: tuple[str, ...]
+    heading: Heading
 
 
 class Session:
@@ -72,8 +88,15 @@ class Session:
 
     def query(self, source: Source, statement: str, **options: Unpack[ScanOptions]) -> Result:
         """The statement's rows."""
-        request, compiled = self._compiled(source, statement, options)
+        request, compiled = self._compiled("query", source, statement, options)
         return self._result(Execution, request, compiled, Layout.of(compiled.query.outputs, compiled.is_table))
+
+    def estimate(self, source: Source, statement: str, **options: Unpack[ScanOptions]) -> Estimate:
+        """What the query would read and cost. It lists the source at once, and reads at most a small sample."""
+        from logscan.engine.estimation import Estimation
+
+        request, compiled = self._compiled("estimate", source, statement, options)
+        return _run(Estimation(self._job_of(request, compiled))).estimate
 
     def explain(
         self, source: Source, statement: str, *, analyze: bool = False, **options: Unpack[ScanOptions]
@@ -82,7 +105,7 @@ class Session:
 
         With `analyze` the query is run, and the rows also have `rows_in`, `rows_out` and `seconds`.
         """
-        request, compiled = self._compiled(source, statement, options)
+        request, compiled = self._compiled("explain", source, statement, options)
         return self._result(
             partial(Explanation, analyze=analyze), request, compiled, Layout.of(explanation_outputs(analyze))
         )
@@ -94,7 +117,7 @@ class Session:
         from logscan.engine.histogram import Histogram, counts_by_second
 
         width = None if interval is None else checked("interval", duration_seconds(interval, "the interval"), 1)
-        request, compiled = self._compiled(source, statement, options)
+        request, compiled = self._compiled("histogram", source, statement, options)
         counting = dataclasses.replace(compiled, query=counts_by_second(compiled))
         return self._result(
             partial(Histogram, period=request.settings.period, width=width),
@@ -109,7 +132,7 @@ class Session:
         Each row has `field`, `events` (how many have it), `percent` and `samples`.
         """
         request, compiled = self._compiled(
-            source, "*", options if events is None else {**options, "lines": checked("events", events)}
+            "fields", source, "*", options if events is None else {**options, "lines": checked("events", events)}
         )
         return self._result(FieldCensus, request, compiled, Layout.of(FieldCensus.OUTPUTS))
 
@@ -122,10 +145,12 @@ class Session:
         from logscan.engine.ingest import Ingest
 
         path_of(destination, "destination")
-        target = self._request(destination, {}).table
+        target = self._request("", destination, {}).table
         if target.source == "-" or root_of(target.source) != canonical(target.source).rstrip("/"):
             raise UsageError("The destination must be a folder or a prefix, with no wildcard, placeholder or password.")
-        return self._job(partial(Ingest, destination=target), Ingest.COLUMNS, source, {**options, "cache": False})
+        return self._job(
+            "ingest", partial(Ingest, destination=target), Ingest.COLUMNS, source, {**options, "cache": False}
+        )
 
     def build_index(
         self,
@@ -150,19 +175,28 @@ class Session:
         from logscan.engine.indexing import IndexBuild, checked_coverage
 
         run = partial(IndexBuild, coverage=checked_coverage(fields, full_text))
-        return self._job(run, IndexBuild.COLUMNS, source, {**options, "cache": False})
+        return self._job("index build", run, IndexBuild.COLUMNS, source, {**options, "cache": False})
 
     def index_status(self, source: Source, **options: Unpack[JobOptions]) -> Result:
         """One row: how much of the source its indexes cover, how much is stale, and their size."""
         from logscan.engine.indexing import IndexStatus
 
-        return self._job(IndexStatus, IndexStatus.COLUMNS, source, options)
+        return self._job("index status", IndexStatus, IndexStatus.COLUMNS, source, options)
 
     def drop_index(self, source: Source, **options: Unpack[JobOptions]) -> Result:
         """Deletes the source's index at once, from a shared location too."""
         from logscan.engine.indexing import IndexDrop
 
-        return _done(self._job(IndexDrop, IndexDrop.COLUMNS, source, options))
+        return _done(self._job("index drop", IndexDrop, IndexDrop.COLUMNS, source, options))
+
+    def survey(
+        self, source: Source, fields: Sequence[str] = (), *, times: bool = False, **options: Unpack[JobOptions]
+    ) -> Survey:
+        """The source's size, and what an index of these fields would take, from a sample. For `logscan.cost`."""
+        from logscan.engine.survey import Surveying
+
+        job = self._job_of(self._job_request("survey", source, {**options, "cache": False}), _NO_STATEMENT)
+        return _run(Surveying(job, fields, times)).survey
 
     def close(self) -> None:
         self._connections = {}
@@ -173,7 +207,7 @@ class Session:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _request(self, source: Source, options: Mapping[str, Any], is_joined: bool = False) -> _Request:
+    def _request(self, command: str, source: Source, options: Mapping[str, Any], is_joined: bool = False) -> _Request:
         """What is given overrides a store's own options, unless the store is only joined to the source."""
         path, notes = path_of(source), []
         store = stores.named(path) if isinstance(source, str) else None
@@ -185,41 +219,81 @@ class Session:
         sources = self._connections.setdefault(repr(sorted(s3.items())), Sources(self._storage_options | s3))
         settings = Settings.of(merged)
         table = Table(path, sources, settings.reading, not stores.forbid_disk_cache(path), settings.index_location)
-        return _Request(table, settings, options, store.name if store else None, tuple(notes))
+        url = path if path == "-" else without_secrets(canonical(path))
+        told = {**self._s3_options, **options}
+        kept = {name: _recorded(told[name]) for name in _RECORDED_OPTIONS if name in told}
+        heading = Heading(command, store.name if store else url, url, kept)
+        return _Request(table, settings, options, store.name if store else None, tuple(notes), heading)
 
-    def _compiled(self, source: Source, text: str, options: Mapping[str, Any]) -> tuple[_Request, Statement]:
-        request = self._request(source, given(options, ScanOptions.__optional_keys__))
+    def _compiled(
+        self, command: str, source: Source, text: str, options: Mapping[str, Any]
+    ) -> tuple[_Request, Statement]:
+        request = self._request(command, source, given(options, ScanOptions.__optional_keys__))
         settings = request.settings
         tables = {name: "" if name == request.store else name for name in stores.names()}
-        statement = compile_statement(text, settings.period, settings.reverse, tables)
+        try:
+            statement = compile_statement(text, settings.period, settings.reverse, tables)
+        except StatementError:
+            record(request.heading, None)  # Without its text, in which literals cannot be told from the rest.
+            raise
+        request = request._replace(heading=request.heading._replace(shape=partial(shape_of, text)))
         if settings.offset or settings.lines is not None:
             page = Query(Limit(statement.query.plan, settings.offset, settings.lines), statement.query.outputs)
             statement = dataclasses.replace(statement, query=page)
         return request, statement
 
     def _job(
-        self, run: Callable[[Job], Execution], columns: Mapping[str, type], source: Source, options: Mapping[str, Any]
+        self,
+        command: str,
+        run: Callable[[Job], Execution],
+        columns: Mapping[str, type],
+        source: Source,
+        options: Mapping[str, Any],
     ) -> Result:
-        request = self._request(source, given(options, JobOptions.__optional_keys__))
-        return self._result(run, request, Statement(Query(Values((), ()), ())), layout_of(columns))
+        return self._result(run, self._job_request(command, source, options), _NO_STATEMENT, layout_of(columns))
+
+    def _job_request(self, command: str, source: Source, options: Mapping[str, Any]) -> _Request:
+        """A store's cap on scans is for queries. A job has to read everything."""
+        return self._request(command, source, given(options, JobOptions.__optional_keys__) | {"max_scan": "none"})
 
     def _result(
         self, run: Callable[[Job], Execution], request: _Request, statement: Statement, layout: Layout
     ) -> Result:
-        joined = {scan.table for scan in find_all(statement.query, Scan)} - {""}
-        tables = {"": request.table} | {name: self._request(name, {}, is_joined=True).table for name in joined}
-        settings, notes = request.settings, request.notes + statement.notes
-        uses_caches = request.options.get("cache", True)
-        uses_indexes = request.options.get("index", True) and statement.uses_indexes
-
-        def runner(query: Query) -> Callable[[], Execution]:
-            return partial(run, Job(plan_query(query), tables, self._threads, notes, uses_caches, uses_indexes))
-
+        allow_partial, job = request.settings.allow_partial, self._job_of(request, statement)
         match statement.query.outputs:
             case [Output(name, Field(scan, Form.EVENT))] if layout.has_events:
                 lines = Query(statement.query.plan, (Output(name, Field(scan, Form.LINE)),))
-                return Result(runner(statement.query), layout, settings.allow_partial, lambda: runner(lines)())
-        return Result(runner(statement.query), layout, settings.allow_partial)
+                return Result(
+                    partial(run, job),
+                    layout,
+                    allow_partial,
+                    lambda: run(dataclasses.replace(job, query=plan_query(lines))),
+                )
+        return Result(partial(run, job), layout, allow_partial)
+
+    def _job_of(self, request: _Request, statement: Statement) -> Job:
+        joined = {scan.table for scan in find_all(statement.query, Scan)} - {""}
+        return Job(
+            plan_query(statement.query),
+            {"": request.table} | {name: self._request("", name, {}, is_joined=True).table for name in joined},
+            self._threads,
+            request.notes + statement.notes,
+            uses_caches=request.options.get("cache", True),
+            uses_indexes=request.options.get("index", True) and statement.uses_indexes,
+            tariff=request.settings.tariff,
+            limits=request.settings.limits,
+            on_end=partial(record, request.heading),
+        )
+
+
+def _recorded(value: Any) -> Any:
+    return without_secrets(os.fspath(value)) if isinstance(value, str | os.PathLike) else value
+
+
+def _run(execution: E) -> E:
+    for _ in execution.batches():
+        pass
+    return execution
 
 
 def _done(result: Result) -> Result:

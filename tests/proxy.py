@@ -21,6 +21,8 @@ class Proxy(ThreadingHTTPServer):
         self.delay = delay
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.paths = []
+        self.sent = []
+        """The path and size of each object's body."""
         self.in_flight = self.most_in_flight = 0
         self.lock = threading.Lock()
         self.closing = threading.Event()
@@ -48,6 +50,7 @@ class Handler(BaseHTTPRequestHandler):
 
     def do_GET(self):
         proxy = self.server
+        self.content = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         with proxy.lock:
             number = len(proxy.paths)
             proxy.paths.append(self.path)
@@ -60,6 +63,8 @@ class Handler(BaseHTTPRequestHandler):
             with proxy.lock:
                 proxy.in_flight -= 1
 
+    do_PUT = do_DELETE = do_GET
+
     def answer(self, fault):
         if fault == "reset":
             self.connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
@@ -71,7 +76,8 @@ class Handler(BaseHTTPRequestHandler):
             status, headers, body = fault[0], [], f"<Error><Code>{fault[1]}</Code><Message>-</Message></Error>".encode()
         else:
             upstream = http.client.HTTPConnection(self.server.upstream)
-            upstream.request("GET", self.path, headers=dict(self.headers))
+            headers = {name: value for name, value in self.headers.items() if name.lower() != "expect"}
+            upstream.request(self.command, self.path, self.content or None, headers)
             response = upstream.getresponse()
             status, headers, body = response.status, response.getheaders(), response.read()
             upstream.close()
@@ -82,7 +88,11 @@ class Handler(BaseHTTPRequestHandler):
         self.send_header("Content-Length", str(len(body)))
         self.end_headers()
         self.close_connection = fault in ("cut", "stall")
-        self.wfile.write(body[: len(body) // 2] if self.close_connection else body)
+        body = body[: len(body) // 2] if self.close_connection else body
+        for start in range(0, len(body), 65536):
+            if status in (200, 206) and self.command == "GET" and "list-type" not in self.path:
+                self.server.sent.append((self.path, len(body[start : start + 65536])))
+            self.wfile.write(body[start : start + 65536])
         if fault == "stall":
             self.server.closing.wait(60)
 

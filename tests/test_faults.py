@@ -49,8 +49,7 @@ def test_a_passing_fault_costs_only_a_retry(filled, fault):
     found = list(outcomes(filled, fault, lambda number, nth: number == nth))
     assert len(found) == 6
     assert [(numbers, report.complete) for numbers, report in found] == [(list(range(600)), True)] * 6
-    if fault != "reset":  # The HTTP client itself reopens a kept connection that turns out to be closed.
-        assert [report.requests for _, report in found] == [6] * 5 + [5]
+    assert [report.requests for _, report in found] == [6] * 5 + [5]
 
 
 @pytest.mark.parametrize("fault", [*PASSING[:4], *FINAL], ids=str)

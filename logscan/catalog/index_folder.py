@@ -66,6 +66,12 @@ class IndexFolder:
             pa.Array.get_total_buffer_size,
         )
 
+    def would_fetch(self, of: Sidecar, block: IndexBlock, column: int) -> tuple[LogObject, int, int] | None:
+        """The range that `column` would ask the store for."""
+        file, (start, end, _) = self.files[of.name][sidecar.column_file(column)], block.extents[column]
+        is_held = self._share and self._share.holds((file.url, file.stamp, start))
+        return None if is_held else (file, *self._request_for(file, start, end))
+
     def is_sound(self, of: Sidecar) -> bool:
         """Reads it all."""
         try:
@@ -102,14 +108,20 @@ class IndexFolder:
         return self._share.remembered((file.url, file.stamp, start), file.url, load, size_of)
 
     def _read(self, file: LogObject, start: int, end: int) -> bytes:
-        """The batches of small objects lie side by side, and come in one request."""
-        first = start - start % _WINDOW_BYTES
-        if not self.store.is_remote or end - start > _WINDOW_BYTES // 8 or end > first + _WINDOW_BYTES:
+        first, last = self._request_for(file, start, end)
+        if (first, last) == (start, end):
             return self.store.read(file, start, end)
         with self._lock:
             window = self._windows.get((file.key, first))
         if window is None:
-            window = self.store.read(file, first, min(first + _WINDOW_BYTES, file.size))
+            window = self.store.read(file, first, last)
             with self._lock:
                 self._windows[file.key, first] = window
         return window[start - first : end - first]
+
+    def _request_for(self, file: LogObject, start: int, end: int) -> tuple[int, int]:
+        """The batches of small objects lie side by side, and come in one request."""
+        first = start - start % _WINDOW_BYTES
+        if not self.store.is_remote or end - start > _WINDOW_BYTES // 8 or end > first + _WINDOW_BYTES:
+            return start, end
+        return first, min(first + _WINDOW_BYTES, file.size)

@@ -15,6 +15,7 @@ from logscan.errors import SourceError
 from logscan.scanner import row_blocks, strings
 from logscan.scanner.codecs import compressed
 from logscan.scanner.fetcher import Fetcher
+from logscan.scanner.meter import Meter
 from logscan.scanner.row_blocks import Frame, Origin, SeekTable, Segment, Times
 from logscan.scanner.storage import UNFINISHED_PREFIX, Store
 
@@ -64,7 +65,7 @@ class Packer:
             elif f"/{UNFINISHED_PREFIX}" in file.key and (file.modified or 0) < time.time() - ABANDONED_SECONDS:
                 self._store.delete(file.key)
         origins = []
-        for file, table in Fetcher(self._store, None).with_tables(
+        for file, table in Fetcher(self._store, None, Meter()).with_tables(
             (file, file) for file in found if not self._may_share
         ):
             if not isinstance(table, SeekTable):

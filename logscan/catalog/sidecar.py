@@ -86,6 +86,7 @@ class Entry(NamedTuple):
     span: Sequence[int] | None
     first_block: int
     blocks: int
+    raw_size: int | None = None
 
 
 class IndexBlock(NamedTuple):
@@ -213,7 +214,7 @@ class SidecarWriter:
     def size(self) -> int:
         return sum(file.size for file in self._files)
 
-    def add_block(self, piece: Piece) -> None:
+    def add_block(self, piece: Piece) -> IndexBlock:
         columns = piece.rows.columns
         fields, times, variants = columns[FIRST_FIELD:], columns[TIME], columns[VARIANT]
         tokens = strings.token_filter(fields + [columns[TOKENS]] * self._coverage.full_text)
@@ -229,15 +230,22 @@ class SidecarWriter:
             extents=[file.add(values) for file, values in zip(self._files, columns, strict=True)],
         )
         self._blocks.append(block)
+        return block
 
-    def end_object(self, url: str, stamps: Stamps | None) -> None:
+    def end_object(self, url: str, stamps: Stamps | None, raw_size: int) -> None:
         """With no stamps, the object's blocks are left out."""
         blocks = self._blocks[self._first_block :]
         if stamps:
             events, untimed = sum(block.events for block in blocks), sum(block.untimed for block in blocks)
             span = joined_span([block.span for block in blocks])
-            self.entries.append(Entry(url, *stamps, events, untimed, span, self._first_block, len(blocks)))
+            self.entries.append(Entry(url, *stamps, events, untimed, span, self._first_block, len(blocks), raw_size))
         self._first_block = len(self._blocks)
+
+    def close(self) -> None:
+        """In place of a commit."""
+        for file in self._files:
+            file.writer.close()
+            file.file.close()
 
     def commit(self, store: Store) -> None:
         """The manifest goes last: until it is there, the other files mean nothing."""

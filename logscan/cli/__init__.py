@@ -10,7 +10,8 @@ from typing import Any
 import click
 
 import logscan
-from logscan.cli import keeping
+from logscan.cli import costs, keeping
+from logscan.cli.asking import questioner
 from logscan.cli.options import PAGE, SCAN, TERMINAL_ROWS, taking
 from logscan.cli.running import run
 
@@ -40,7 +41,12 @@ def query(source: str, statement: str, output: str | None, report: Path | None, 
     """
     cap = TERMINAL_ROWS if options["lines"] is None and sys.stdout.isatty() else 0
     options["lines"] = cap or options["lines"]
-    run(lambda: logscan.query(source, statement, allow_partial=True, **options), output, report, cap)
+    run(
+        lambda: logscan.query(source, statement, allow_partial=True, confirm=questioner(), **options),
+        output,
+        report,
+        cap,
+    )
 
 
 @main.command()
@@ -50,7 +56,7 @@ def query(source: str, statement: str, output: str | None, report: Path | None, 
 @taking(PAGE, SCAN)
 def explain(source: str, statement: str, output: str | None, report: Path | None, **options: Any) -> None:
     """Show a statement's schema, its byte filter, and where each stage runs."""
-    start = functools.partial(logscan.explain, source, statement, allow_partial=True, **options)
+    start = functools.partial(logscan.explain, source, statement, allow_partial=True, confirm=questioner(), **options)
     run(start, output, report, summarise=options["analyze"])
 
 
@@ -63,7 +69,7 @@ def histogram(source: str, statement: str, output: str | None, report: Path | No
     """Count over time the events that a statement keeps."""
     from logscan.cli.bars import draw_bars
 
-    start = functools.partial(logscan.histogram, source, statement, allow_partial=True, **options)
+    start = functools.partial(logscan.histogram, source, statement, allow_partial=True, confirm=questioner(), **options)
     run(start, output, report, draw_table=functools.partial(draw_bars, tz=options["tz"]))
 
 
@@ -75,7 +81,11 @@ def histogram(source: str, statement: str, output: str | None, report: Path | No
 @taking(SCAN)
 def fields(source: str, events: int | None, output: str | None, report: Path | None, **options: Any) -> None:
     """List the fields in SOURCE, how often each occurs, and sample values."""
-    run(lambda: logscan.fields(source, events=events, allow_partial=True, **options), output, report)
+    run(
+        lambda: logscan.fields(source, events=events, allow_partial=True, confirm=questioner(), **options),
+        output,
+        report,
+    )
 
 
 @main.command()
@@ -87,5 +97,6 @@ def demo(folder: Path) -> None:
     show(folder)
 
 
-for command in (keeping.store, keeping.ingest, keeping.index, keeping.cache):
+keeping.index.add_command(costs.advise)
+for command in (costs.estimate, costs.cost, keeping.store, keeping.ingest, keeping.index, keeping.cache):
     main.add_command(command)

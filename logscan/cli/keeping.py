@@ -4,17 +4,16 @@ from __future__ import annotations
 
 import json
 import signal
-import sys
-from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import click
 
 import logscan
-from logscan.cli.options import JOB, OUTPUT, READING, S3, taking
-from logscan.cli.running import errors_as_messages, run, say
-from logscan.cli.summary import size
+from logscan.cli.asking import questioner
+from logscan.cli.options import JOB, LIMITS, OUTPUT, PRICES, READING, S3, taking
+from logscan.cli.running import errors_as_messages, run, say, show
+from logscan.sizes import size
 
 _LOCATION = click.option(
     "--location", "index_location", metavar="URL", help="A bucket or folder through which the index is shared."
@@ -32,7 +31,7 @@ def store() -> None:
 @click.option("--replace", is_flag=True, help="Replace a store of this name.")
 @click.option("--no-cache", "cache", flag_value=False, default=True, help="Keep its logs out of the disk cache.")
 @click.option("--index-location", metavar="URL", help="A bucket or folder through which its index is shared.")
-@taking(READING, S3)
+@taking(READING, S3, PRICES, LIMITS)
 def add_store(name: str, url: str, **options: Any) -> None:
     """Make NAME stand for URL, as a SOURCE and as a table in SQL. URL may be a glob or a date template."""
     with errors_as_messages():
@@ -46,7 +45,7 @@ def list_stores(output: str | None) -> None:
     """List the stores."""
     with errors_as_messages():
         rows = [{**vars(found), "options": json.dumps(found.options)} for found in logscan.list_stores()]
-        _show({"name": str, "url": str, "options": dict}, rows, output)
+        show({"name": str, "url": str, "options": dict}, rows, output)
 
 
 @store.command("remove")
@@ -71,7 +70,11 @@ def ingest(source: str, destination: str, output: str | None, report: Path | Non
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # What was read from a pipe is then still written.
     session, rest = own_session(options)
-    run(lambda: session.prepare_ingest(source, destination, allow_partial=True, **rest), output, report)
+    run(
+        lambda: session.prepare_ingest(source, destination, allow_partial=True, confirm=questioner(), **rest),
+        output,
+        report,
+    )
 
 
 @click.group()
@@ -90,7 +93,7 @@ def build(source: str, output: str | None, report: Path | None, **options: Any) 
     from logscan.api import own_session
 
     session, rest = own_session(options)
-    run(lambda: session.prepare_index(source, allow_partial=True, **rest), output, report)
+    run(lambda: session.prepare_index(source, allow_partial=True, confirm=questioner(), **rest), output, report)
 
 
 @index.command()
@@ -114,7 +117,7 @@ def status(source: str | None, output: str | None, report: Path | None, **option
             }
             for found in all_indexes()
         ]
-        _show({"source": str, "fields": str, "full_text": bool, "location": str}, rows, output)
+        show({"source": str, "fields": str, "full_text": bool, "location": str}, rows, output)
 
 
 @index.command()
@@ -137,7 +140,7 @@ def cache_status(output: str | None) -> None:
     """Show the cache's size, limit and place."""
     with errors_as_messages():
         figures = logscan.cache_status()
-        _show({name: type(value) for name, value in figures.items()}, [figures], output)
+        show({name: type(value) for name, value in figures.items()}, [figures], output)
 
 
 @cache.command()
@@ -147,11 +150,3 @@ def clear() -> None:
         freed = logscan.cache_status()["bytes"]
         logscan.clear_cache()
     say(f"Freed {size(freed)}.")
-
-
-def _show(columns: Mapping[str, type], rows: Sequence[Mapping[str, object]], format: str | None) -> None:
-    from logscan import output
-    from logscan.engine.figures import batch_of, layout_of
-
-    format = format or ("table" if sys.stdout.isatty() else "jsonl")
-    output.write(format, layout_of(columns), [batch_of(columns, *rows)], sys.stdout.buffer)

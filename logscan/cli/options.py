@@ -42,13 +42,21 @@ READING = (
         "--exclude", metavar="GLOB", multiple=True, help="Skip the files or folders of this name. Repeatable."
     ),
 )
-OUTPUT = (
-    click.option(
-        "-o",
-        "--output",
-        type=click.Choice(["table", "jsonl", "csv", "raw", "parquet"], case_sensitive=False),
-        help="The format of the rows.  [default: table on a terminal, else jsonl]",
-    ),
+
+
+def output_option(*formats: str) -> Callable[[F], F]:
+    description = "The format of the rows.  [default: table on a terminal, else jsonl]"
+    return click.option("-o", "--output", type=click.Choice(formats, case_sensitive=False), help=description)
+
+
+OUTPUT = (output_option("table", "jsonl", "csv", "raw", "parquet"),)
+PRICES = (
+    click.option("--prices", metavar="LIST", help="A price list's name or file.  [default: s3 on AWS, else free]"),
+    click.option("--in-region", is_flag=True, help="This machine is in the bucket's region, so transfer is free."),
+)
+LIMITS = (
+    click.option("--max-cost", metavar="AMOUNT", help="Ask or stop before spending more, or none.  [default: $5]"),
+    click.option("--max-scan", metavar="SIZE", help="Scan no more raw bytes than this, as in 10GB, or none."),
 )
 _RUNNING = (
     click.option(
@@ -71,8 +79,9 @@ _SHORTCUTS = (
     click.option("--no-index", "index", flag_value=False, default=True, help="Scan, even where there is an index."),
     click.option("--index-location", metavar="URL", help="Use the index that was built with this --location."),
 )
-JOB = (*READING, *OUTPUT, *_RUNNING, *S3)
-SCAN = (*_RANGE, *READING, *OUTPUT, *_SHORTCUTS, *_RUNNING, *S3)
+JOB = (*READING, *OUTPUT, *PRICES, *LIMITS[:1], *_RUNNING, *S3)
+QUESTION = (*_RANGE, *READING, *OUTPUT, *_SHORTCUTS, *PRICES, *S3)
+SCAN = (*QUESTION, *LIMITS, *_RUNNING)
 
 
 def taking(*groups: Sequence[Callable[[Any], Any]]) -> Callable[[F], F]:

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import contextlib
 import io
 import sys
 import threading
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Self
 
-from logscan.cli.summary import count, size
+from logscan.cli.summary import count
+from logscan.sizes import size
 
 if TYPE_CHECKING:
     from _typeshed import ReadableBuffer
@@ -18,21 +21,38 @@ if TYPE_CHECKING:
 _FIRST_DRAW_SECONDS = 0.3
 _REDRAW_SECONDS = 0.1
 
+_showing: list[ProgressBar] = []
+
+
+@contextlib.contextmanager
+def paused() -> Iterator[None]:
+    """Clears the terminal's last line for a question."""
+    for bar in (bars := _showing.copy()):
+        with bar.lock:
+            bar.is_paused = True
+            bar.erase()
+    yield
+    for bar in bars:
+        bar.is_paused = False
+
 
 class ProgressBar:
     def __init__(self, result: Result) -> None:
         self.stdout = _Stdout(self)
         self.lock = threading.Lock()
+        self.is_paused = False
         self._result = result
         self._done = threading.Event()
         self._bar: Progress | None = None
 
     def __enter__(self) -> Self:
+        _showing.append(self)
         threading.Thread(target=self._draw_until_done, daemon=True).start()
         return self
 
     def __exit__(self, *_: object) -> None:
         self._done.set()
+        _showing.remove(self)
         with self.lock:
             self.erase()
 
@@ -61,7 +81,7 @@ class ProgressBar:
             description = f"scanned {size(now.bytes_scanned)}, {count(now.events_scanned, 'event')}"
             bar.update(task, total=now.bytes_listed or None, completed=now.bytes_fetched, description=description)
             with self.lock:
-                if not self._done.is_set():
+                if not (self._done.is_set() or self.is_paused):
                     bar.start()
                     bar.refresh()
 

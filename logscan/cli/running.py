@@ -8,7 +8,7 @@ import os
 import select
 import sys
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import IO, TYPE_CHECKING
@@ -102,3 +102,11 @@ def _watch_stdout(result: Result, closed: threading.Event) -> None:
         if any(events & (select.POLLERR | select.POLLHUP) for _, events in poll.poll()):
             closed.set()
             result.cancel()
+
+
+def show(columns: Mapping[str, type], rows: Sequence[Mapping[str, object]], format: str | None) -> None:
+    from logscan import output
+    from logscan.engine.figures import batch_of, layout_of
+
+    format = format or ("table" if sys.stdout.isatty() else "jsonl")
+    output.write(format, layout_of(columns), [batch_of(columns, *rows)], sys.stdout.buffer)

@@ -6,6 +6,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from logscan.sizes import size
+
 if TYPE_CHECKING:
     from logscan import Report
 
@@ -31,6 +33,7 @@ def summary_lines(report: Report) -> Iterator[str]:
             f"scanned {size(report.bytes_scanned)} ({size(report.bytes_fetched)} stored)",
             *[f"{size(report.bytes_materialised)} read to show events"] * bool(report.bytes_materialised),
             f"{count(report.events_scanned, 'event')} in {_objects(report)}",
+            *[str(report.cost)] * (report.cost.prices != "free"),
             f"{report.seconds:.2f} s",
             "complete" if report.complete else "INCOMPLETE",
         ]
@@ -45,13 +48,5 @@ def _objects(report: Report) -> str:
     return " and ".join(shortcuts) + f", {report.objects_read:,} read raw" * bool(report.objects_read)
 
 
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
-
-
-def size(amount: float) -> str:
-    for unit in ("B", "kB", "MB", "GB", "TB"):
-        if amount < 999.95:
-            return f"{amount:.{0 if unit == 'B' else 1}f} {unit}"
-        amount /= 1000
-    return f"{amount:.1f} PB"
+def count(number: int, noun: str, plural: str = "") -> str:
+    return f"{number:,} {noun if number == 1 else plural or f'{noun}s'}"

@@ -13,6 +13,7 @@ from logscan.engine.index_use import IndexUse
 from logscan.engine.narrowing import is_inside, is_outside
 from logscan.engine.shard_plan import ShardPlan
 from logscan.engine.tables import OpenTable
+from logscan.scanner.meter import BY_INDEX
 from logscan.scanner.prefetch import Block
 from logscan.scanner.row_blocks import SeekTable
 from logscan.scanner.storage import LogObject
@@ -30,30 +31,34 @@ class Access:
         self.cache = ColumnCache(plan, table)
 
     def blocks(self, objects: Iterable[LogObject]) -> Iterator[Block]:
-        """Those that must be scanned have their downloads started."""
+        """It reads only tables of contents."""
         routed = ((block, None if isinstance(block, IndexedBlock) else block.object) for block in self.routes(objects))
         for whole, table in self._table.fetcher.with_tables(routed):
             if isinstance(whole, IndexedBlock):
                 yield from self._unless_out_of_range(whole)
-                continue
-            # If a table could not be read, reading its object from the start meets that too, and reports it.
-            for block in self._row_blocks(whole, table) if isinstance(table, SeekTable) else [whole]:
-                download = None if self.cache.has(block) else self._table.fetcher.open(block.object, *block.bounds)
-                yield dataclasses.replace(block, download=download)
+            else:
+                # If a table could not be read, reading its object from the start meets that too, and reports it.
+                yield from self._row_blocks(whole, table) if isinstance(table, SeekTable) else [whole]
+
+    def started(self, block: Block) -> Block:
+        """With its download under way, if it must be scanned."""
+        if isinstance(block, IndexedBlock) or self.cache.has(block):
+            return block
+        return dataclasses.replace(block, download=self._table.fetcher.open(block.object, *block.bounds))
 
     def routes(self, objects: Iterable[LogObject]) -> Iterator[Block]:
         """A block for each object. It reads none of them."""
         entries = self._table.index_entries() if self._uses_indexes else None
         for number, log_object in enumerate(objects):
-            indexed = self._indexed(number, log_object, entries) if entries else None
-            yield indexed or Block(number, log_object)
+            yield self._route(number, log_object, entries) if entries else Block(number, log_object)
 
-    def _indexed(self, number: int, log_object: LogObject, entries: Entries) -> IndexedBlock | None:
+    def _route(self, number: int, log_object: LogObject, entries: Entries) -> Block:
         stamps = Stamps.of(log_object, self._plan.request.options)
         choices = [
             IndexedBlock(
                 number,
                 log_object,
+                object_raw_size=match.entry.raw_size,
                 match=match,
                 use=self._use(match.sidecar.coverage, match.entry.timing == stamps.timing),
             )
@@ -61,13 +66,13 @@ class Access:
         ]
         if not choices:
             self._meter.count(self._meter.unindexed, entries.why_not(log_object.url, stamps))
-            return None
+            return Block(number, log_object)
         best = max(choices, key=lambda block: (block.use.is_whole, len(block.use.conditions), len(block.use.hints)))
         use, entry = best.use, best.match.entry
         if use.is_whole or use.conditions or use.hints or not is_inside(entry.span, entry.untimed, use.period):
             return best
         self._meter.count(self._meter.unindexed, NO_USE)
-        return None
+        return Block(number, log_object, object_raw_size=entry.raw_size)
 
     def _use(self, coverage: Coverage, has_times: bool) -> IndexUse:
         if (coverage, has_times) not in self._uses:
@@ -81,6 +86,7 @@ class Access:
             yield block
             return
         meter.indexed.add((self._plan.name, block.number))
+        meter.spare(BY_INDEX, self._table.use_of_scanning(block.object, block.size, entry.raw_size or 0))
         meter.add(events_without_time=entry.untimed)
         meter.count(meter.blocks_skipped, "by time", entry.blocks)
 

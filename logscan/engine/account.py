@@ -52,7 +52,7 @@ def report_of(execution: Execution) -> Report:
     if not execution.finished:
         problems.append(Problem(without_secrets(execution.job.tables[""].source), "the query did not run to its end"))
     return Report(
-        mode=mode_of(meter),
+        mode=mode_of(meter, meter.bytes_scanned),
         complete=not problems,
         problems=problems,
         notes=notes,
@@ -75,13 +75,14 @@ def report_of(execution: Execution) -> Report:
         events_without_time=meter.events_without_time,
         rows_returned=execution.rows_returned,
         seconds=round(execution.seconds, 6),
+        cost=execution.job.tariff.cost(meter.usage()),
     )
 
 
-def mode_of(meter: Meter) -> str:
+def mode_of(meter: Meter, bytes_scanned: int) -> str:
     if not meter.indexed:
         return "scan"
-    return "hybrid" if meter.bytes_scanned or meter.cached or meter.unindexed else "index"
+    return "hybrid" if bytes_scanned or meter.cached or meter.unindexed else "index"
 
 
 def _counted(count: int, noun: str) -> str:

@@ -16,6 +16,7 @@ from logscan.plan.nodes import ALL_TIME
 from logscan.scanner.cache import key_of
 from logscan.scanner.cache.share import CachedColumn, Share
 from logscan.scanner.event_time import latest_time
+from logscan.scanner.meter import BY_CACHE
 from logscan.scanner.pace import Pace
 from logscan.scanner.prefetch import Block
 from logscan.scanner.reader import BlockReader, Piece, Selection
@@ -102,6 +103,7 @@ class CachedScan:
         meter = self._table.meter
         meter.cached.add((self._plan.name, block.number))
         meter.add(bytes_listed=-block.size)
+        meter.spare(BY_CACHE, self._table.use_of_scanning(block.object, block.size, columns[0].raw_size))
         pairs = list(zip(self._cache.fields, columns, strict=True))
         for field, column in pairs:
             if field.name:
@@ -135,7 +137,8 @@ class CachedScan:
                 seen = [piece.observations[number] for piece in pieces]
                 values = pa.chunked_array([piece.rows.column(number) for piece in pieces])
                 spellings = sorted({spelling for found, _, _ in seen for spelling in found})
-                share.put_column(key, block.object.url, CachedColumn(values, spellings, sum(n for _, _, n in seen)))
+                column = CachedColumn(values, spellings, sum(n for _, _, n in seen), self._whole_reader.raw_size)
+                share.put_column(key, block.object.url, column)
         return reasons
 
     def _narrowed(self, batch: pa.RecordBatch, block: Block) -> pa.RecordBatch | None:

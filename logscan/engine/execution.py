@@ -8,30 +8,33 @@ import itertools
 import threading
 import time
 import weakref
-from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 
 import duckdb
 import pyarrow as pa
 
-from logscan.channel import Channel, Stop
+from logscan.channel import Cancelled, Channel, Stop
 from logscan.engine import database, kernel_functions
-from logscan.engine.access import Access
-from logscan.engine.pruning import object_selector
+from logscan.engine.budget import Budget, Limits
+from logscan.engine.forecast import Forecast
+from logscan.engine.scan_pass import ScanPass
 from logscan.engine.scheduler import ThreadScheduler
 from logscan.engine.shard import ShardReader
 from logscan.engine.shard_plan import ShardPlan, stages_of
 from logscan.engine.sql_plans import PlanWriter
 from logscan.engine.steps import result_schema
 from logscan.engine.tables import OpenTable, Table
+from logscan.errors import BudgetError
 from logscan.plan.nodes import ALL_TIME, Gather, Period, Plan, Query
 from logscan.plan.tree import find_all
+from logscan.prices.tariff import Tariff
 from logscan.report import Problem
 from logscan.scanner.cache import caches
 from logscan.scanner.cache.share import Share
 from logscan.scanner.meter import Meter
-from logscan.scanner.prefetch import runs_of_blocks
-from logscan.scanner.storage import LogObject
+from logscan.scanner.prefetch import Block, runs_of_blocks
+from logscan.scanner.storage import OVER_BUDGET, LogObject, without_secrets
 
 RESULT_BATCH_ROWS = 16_384
 MAX_WAITING_RESULT_BYTES = 8 * 1024 * 1024
@@ -51,6 +54,9 @@ class Job:
     notes: tuple[str, ...] = ()
     uses_caches: bool = True
     uses_indexes: bool = True
+    tariff: Tariff = field(default_factory=Tariff)
+    limits: Limits = field(default_factory=Limits)
+    on_end: Callable[[Execution], None] | None = None
 
 
 class Execution:
@@ -59,22 +65,33 @@ class Execution:
     An empty batch says that no more rows are ready just now.
     """
 
+    is_dry_run = False
+
     def __init__(self, job: Job, stage_by_stage: bool = False) -> None:
         self.job = job
         self.query = job.query
         self.meter = Meter()
         self.problems: set[Problem] = set()
         self.rows_returned = 0
-        self.finished = False
+        self.status = "cancelled"
+        """Once it has ended: complete, incomplete, refused, failed or cancelled."""
+        self.stopped_early = False
+        self.shard_plans: list[ShardPlan] = []
         self._stage_by_stage = stage_by_stage
         self._id = next(_query_ids)
         self._writer = PlanWriter(self._id)
         self._stop = Stop()
+        self._budget = Budget(job.limits, job.tariff, self.meter, self._stop)
+        self._admitted: dict[str, ScanPass] = {}
         self._workers: list[threading.Thread | ThreadScheduler] = []
         self._share: Share | None = None
         self._failure: BaseException | None = None
         self._started = time.monotonic()
         self._ended: float | None = None
+
+    @property
+    def finished(self) -> bool:
+        return self.status in ("complete", "incomplete")
 
     @property
     def seconds(self) -> float:
@@ -87,7 +104,11 @@ class Execution:
             for batch in self._results():
                 self.rows_returned += batch.num_rows
                 yield batch
-            self.finished = True
+            self.status = "incomplete" if self.problems else "complete"
+        except Exception as error:
+            is_cancelled = isinstance(error, Cancelled)
+            self.status = "cancelled" if is_cancelled else "refused" if isinstance(error, BudgetError) else "failed"
+            raise
         finally:
             self.close()
 
@@ -102,7 +123,8 @@ class Execution:
                 worker.join()
         self._workers = []
         self._ended = self._ended or time.monotonic()
-        kernel_functions.meters.pop(self._id, None)
+        if kernel_functions.meters.pop(self._id, None) and self.job.on_end:
+            self.job.on_end(self)
         if self._share:
             self._share.close()
 
@@ -146,7 +168,27 @@ class Execution:
     def _open(self, name: str, periods: Sequence[Period]) -> OpenTable:
         if self.job.uses_caches:
             self._share = self._share or Share(caches())
-        return OpenTable(self.job.tables[name], periods, self._share, self.meter, self._stop)
+        table = OpenTable(self.job.tables[name], periods, self._share, self.meter, self._stop, self.is_dry_run)
+        self._budget.watch(table.store.place)
+        return table
+
+    def _admit(self, table: OpenTable, objects: Iterable[LogObject]) -> None:
+        """For a job that reads all of these."""
+        if self._budget.is_limited:
+            forecast = Forecast(table)
+            for found in objects:
+                forecast.add(Block(0, found))
+            self._budget.admit([forecast])
+
+    def _whole_blocks(self, table: OpenTable, objects: Iterable[LogObject]) -> Iterator[Block]:
+        for number, found in enumerate(self._budget.until_spent(objects)):
+            yield Block(number, found, download=table.fetcher.open(found))
+
+    def _note_overrun(self) -> None:
+        """Says once, of the source, what each object that was cut off said of itself."""
+        if self._budget.reason:
+            self.problems = {problem for problem in self.problems if problem.reason != OVER_BUDGET}
+            self.problems.add(Problem(without_secrets(self.job.tables[""].source), self._budget.reason))
 
     def _all_objects(self, table: OpenTable) -> list[LogObject]:
         objects, lister = table.listing.objects(ALL_TIME, None, self._stop)
@@ -157,33 +199,40 @@ class Execution:
         options = self.job.tables[stages_of(gather)[0].table].options
         return ShardPlan.of(self._writer.table_of(gather), gather, self._writer, options, self._stage_by_stage)
 
-    def _streams(self, gathers: list[Gather]) -> list[database.Stream]:
-        plans = list(map(self._shard_plan, gathers))
-        schemas = list(map(result_schema, plans))
+    def _plans_and_tables(self, gathers: list[Gather]) -> tuple[list[ShardPlan], list[OpenTable]]:
+        self.shard_plans = list(map(self._shard_plan, gathers))
         scans = [stages_of(gather)[0] for gather in gathers]
         tables = {
             name: self._open(name, [scan.period for scan in scans if scan.table == name])
             for name in dict.fromkeys(scan.table for scan in scans)
         }
-        return [
-            database.Stream(schema, functools.partial(self._gather, gather, plan, tables[scan.table], schema))
-            for gather, plan, scan, schema in zip(gathers, plans, scans, schemas, strict=True)
-        ]
+        return self.shard_plans, [tables[scan.table] for scan in scans]
 
-    def _gather(self, gather: Gather, plan: ShardPlan, table: OpenTable, schema: pa.Schema) -> Iterator[pa.RecordBatch]:
-        stop = Stop(self._stop)
+    def _streams(self, gathers: list[Gather]) -> list[database.Stream]:
+        scans = list(zip(gathers, *self._plans_and_tables(gathers), strict=True))
+        if self._budget.is_limited:
+            # A pass with a limit may end at any moment, so it is held to the budget only as it runs.
+            self._admitted = {scan[1].name: self._pass(*scan) for scan in scans if scan[0].count is None}
+            foreseen = [each.foresee() for each in self._admitted.values()]
+            self._budget.admit([forecast for forecast, _ in foreseen], all(is_whole for _, is_whole in foreseen))
+        return [database.Stream(result_schema(scan[1]), functools.partial(self._gather, *scan)) for scan in scans]
+
+    def _pass(self, gather: Gather, plan: ShardPlan, table: OpenTable) -> ScanPass:
+        scan = ScanPass(gather, plan, table, self.job.uses_indexes, self._stop)
+        self._workers.append(scan.lister)
+        return scan
+
+    def _gather(self, gather: Gather, plan: ShardPlan, table: OpenTable) -> Iterator[pa.RecordBatch]:
+        scan = self._admitted.pop(plan.name, None) or self._pass(gather, plan, table)
+        stop, access, schema = scan.stop, scan.access, result_schema(plan)
         to_skip, to_give = gather.offset, gather.count
         try:
-            objects, lister = table.listing.objects(plan.request.period, object_selector(gather), stop)
-            self._workers.append(lister)
             if to_give == 0:
-                next(iter(objects), None)  # Even an empty page tells of a source that is not there.
+                next(iter(scan.objects), None)  # Even an empty page tells of a source that is not there.
                 return
-            access = Access(plan, table, self.job.uses_indexes)
+            runs = runs_of_blocks(map(access.started, self._budget.until_spent(scan.blocks)))
             new_reader = functools.partial(ShardReader, plan, table, access.cache, stop)
-            scheduler = ThreadScheduler(
-                runs_of_blocks(access.blocks(objects)), new_reader, self.job.threads, gather.ordered, stop
-            )
+            scheduler = ThreadScheduler(runs, new_reader, self.job.threads, gather.ordered, stop)
             self._workers.append(scheduler)
             for item in scheduler:
                 if item is None:
@@ -191,16 +240,20 @@ class Execution:
                     continue
                 if isinstance(item, Problem):
                     self.problems.add(item)
+                    if item.reason == OVER_BUDGET and gather.ordered:
+                        break  # The rows so far are then the answer's first, with no gap.
                     continue
                 page = item.slice(min(to_skip, item.num_rows), to_give)
                 self.meter.record((plan.name, "limit"), item.num_rows, page.num_rows, 0)
                 to_skip = max(0, to_skip - item.num_rows)
                 if to_give is not None and (to_give := to_give - page.num_rows) == 0:
+                    self.stopped_early = True
                     stop.set()
                 if page.num_rows:
                     yield page
                 if to_give == 0:
                     return
+            self._note_overrun()
         except Exception as error:
             self._failure = self._failure or error
             raise

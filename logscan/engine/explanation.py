@@ -58,6 +58,7 @@ class Explanation(Execution):
     def __init__(self, job: Job, analyze: bool) -> None:
         super().__init__(job, stage_by_stage=True)
         self._analyze = analyze
+        self.is_dry_run = not analyze
         self._printer = Printer()
 
     def _results(self) -> Iterator[pa.RecordBatch]:
@@ -154,10 +155,9 @@ class Explanation(Execution):
             counts = Counter({kind: sum(each[0] == name for each in found) for kind, found in kinds.items()})
             if meter.indexed or meter.cached or meter.blocks_skipped:
                 skipped = Counter({f"blocks skipped {why}": count for why, count in meter.blocks_skipped.items()})
-                yield f"{mode_of(meter)} mode; objects {_counts(counts + skipped)}"
+                yield f"{mode_of(meter, meter.bytes_scanned)} mode; objects {_counts(counts + skipped)}"
         elif self.job.uses_indexes and table.source != "-" and indexes_for(table.source, table.index_location):
             opened = self._open(scan.table, [scan.period])
-            opened.is_dry_run = True
             objects, lister = opened.listing.objects(scan.period, object_selector(gather), self._stop)
             self._workers.append(lister)
             meter.unindexed.clear()

@@ -26,6 +26,7 @@ from logscan.plan.expressions import Field, Form
 from logscan.plan.nodes import ALL_TIME
 from logscan.report import Problem
 from logscan.scanner import row_blocks
+from logscan.scanner.meter import BY_INDEX
 from logscan.scanner.pace import BATCH_BYTES
 from logscan.scanner.prefetch import Block, runs_of_blocks
 from logscan.scanner.reader import BlockReader, Selection
@@ -69,6 +70,8 @@ class IndexReader:
     def read(self, blocks: Iterable[IndexedBlock]) -> Items:
         for use, group in itertools.groupby(blocks, lambda block: block.use):
             alike = list(group)
+            for block in alike:
+                self._meter.spare(BY_INDEX, self._table.use_of_scanning(block.object, block.size, block.raw_size or 0))
             if use.is_whole:
                 yield from self._answer(alike)
             elif self._plan.rows_wanted and len(alike) == 1 and alike[0].object.key.endswith(row_blocks.SUFFIX):
@@ -103,7 +106,7 @@ class IndexReader:
         raw = (
             dataclasses.replace(part, download=self._table.fetcher.open(part.object, *part.bounds))
             for block, table in tables
-            for part in _raw_parts(block, table if isinstance(table, SeekTable) else None, survivors[block.number])
+            for part in raw_parts(block, table if isinstance(table, SeekTable) else None, survivors[block.number])
         )
         for part in itertools.chain.from_iterable(runs_of_blocks(raw)):
             yield from self._scan(part, part.selection)
@@ -168,13 +171,18 @@ class IndexReader:
 
     def _scan(self, block: Block, selection: Selection) -> Items:
         reasons = yield from rows_of(self._reader, block, selection)
+        raw = self._reader.raw_size
+        stored = min(block.size, block.size * raw // block.raw_size) if block.raw_size else block.size
+        self._meter.spare(
+            BY_INDEX, self._table.use_of_scanning(block.object, stored, raw * (not selection.is_only_shown)), -1
+        )
         yield from (Problem(block.object.url, reason) for reason in reasons)
 
 
-def _raw_parts(block: IndexedBlock, table: SeekTable | None, positions: Positions | None) -> Iterator[_RawBlock]:
+def raw_parts(block: IndexedBlock, table: SeekTable | None, positions: Positions | None) -> Iterator[_RawBlock]:
     def part(frame: Frame | None, chosen: Positions) -> _RawBlock:
         selection = Selection(0, chosen.tobytes(), block.use.only_shows)
-        return _RawBlock(block.number, block.object, frame, selection=selection)
+        return _RawBlock(block.number, block.object, frame, None, block.raw_size, selection=selection)
 
     if positions is None:
         yield _RawBlock(block.number, block.object, selection=Selection())

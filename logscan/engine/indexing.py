@@ -91,11 +91,12 @@ class IndexBuild(_IndexJob):
         if coverage == Coverage():
             raise UsageError("Say what to index, with --fields a,b or --full-text.")
         objects = self._all_objects(table)
-        dataclasses.replace(index, coverage=coverage).save()
         kept = _worth_keeping(folder, coverage, {found.url: Stamps.of(found, table.table.options) for found in objects})
         wanted = [found for found in objects if found.url not in kept]
         self.meter.add(bytes_listed=-sum(found.size for found in objects if found.url in kept))
-        blocks = (Block(number, found, download=table.fetcher.open(found)) for number, found in enumerate(wanted))
+        self._admit(table, wanted)
+        dataclasses.replace(index, coverage=coverage).save()
+        blocks = self._whole_blocks(table, wanted)
         indexed: list[str] = []
         new_indexer = functools.partial(_Indexer, table, folder.store, coverage, indexed, self._stop)
         scheduler = ThreadScheduler(runs_of_blocks(blocks), new_indexer, self.job.threads, False, self._stop)
@@ -106,12 +107,13 @@ class IndexBuild(_IndexJob):
             if index.coverage == Coverage() and not (folder.files or indexed):
                 index.forget()  # A location that cannot be written must not be remembered.
             raise
-        for name in folder.files.keys() - kept.values():
+        self._note_overrun()
+        for name in () if self._budget.reason else folder.files.keys() - kept.values():
             # Files with no manifest may be those of a build that is still running.
             newest = max(file.modified or 0 for file in folder.files[name].values())
             if MANIFEST in folder.files[name] or newest < time.time() - ABANDONED_SECONDS:
                 folder.delete(name)
-        self._note_absent(coverage, bool(indexed) and not kept)
+        self._note_absent(coverage, bool(indexed) and not (kept or self._budget.reason))
         size = sum(file.size for file in folder.store.under(folder.store.root))
         figures = ",".join(coverage.fields), coverage.full_text, len(indexed), len(kept), size
         yield batch_of(self.COLUMNS, dict(zip(self.COLUMNS, figures, strict=True)))
@@ -155,7 +157,7 @@ class _Indexer:
             if not (is_steady or reasons):
                 self._table.meter.skip("that were changing, or whose store gives them no version")
             stamps = Stamps.of(found, self._table.table.options) if is_steady and not reasons else None
-            self._writer.end_object(found.url, stamps)
+            self._writer.end_object(found.url, stamps, self._reader.raw_size)
             yield from (Problem(found.url, reason) for reason in reasons)
             is_full = self._writer.size >= SIDECAR_BYTES or len(self._writer.entries) >= SIDECAR_OBJECTS
             if is_full or time.monotonic() >= self._due:

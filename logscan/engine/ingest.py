@@ -23,7 +23,7 @@ from logscan.plan.expressions import Field, Form
 from logscan.plan.nodes import ALL_TIME
 from logscan.report import Problem
 from logscan.scanner import reader
-from logscan.scanner.meter import Meter
+from logscan.scanner.meter import IndexMeter, Meter
 from logscan.scanner.pace import Pace
 from logscan.scanner.prefetch import Block, runs_of_blocks
 from logscan.scanner.reader import BlockReader, Piece
@@ -52,15 +52,17 @@ class Ingest(Execution):
         if would_list(table.table.source, self._destination.source, FIRST_OBJECT):
             raise UsageError("The destination is inside the source, which would then hold every event twice.")
         # What has been read from a pipe is written even after a stop, so the destination has a Stop of its own.
-        store = self._destination.sources.open(self._destination.source, Meter(), Stop())
+        store = self._destination.sources.open(self._destination.source, IndexMeter(query=self.meter), Stop())
+        self._budget.watch(store.place)
         packer = self._packer = Packer(store, self.job.threads, may_share=table.table.source == "-")
         with contextlib.closing(packer):
             chains = self._chains = Chains(packer.resume(), is_local=not table.store.is_remote)
             objects = self._all_objects(table)
             changed = [found for found in objects if not chains.take_if_unchanged(found)]
             self.meter.bytes_listed = sum(found.size for found in changed)
+            self._admit(table, changed)
             continued = {found.key: self._chain_continued(found) for found in chains.in_order_of_claim(changed)}
-            blocks = (Block(number, found, download=table.fetcher.open(found)) for number, found in enumerate(changed))
+            blocks = self._whole_blocks(table, changed)
             try:
                 for block in itertools.chain.from_iterable(runs_of_blocks(blocks)):
                     self._ingest_object(block, continued[block.object.key])
@@ -68,6 +70,7 @@ class Ingest(Execution):
                 packer.write_object()
                 raise
             packer.write_object()
+        self._note_overrun()
         figures = packer.events, packer.objects, packer.stored_bytes, len(objects) - len(changed)
         yield batch_of(self.COLUMNS, dict(zip(self.COLUMNS, figures, strict=True)))
 

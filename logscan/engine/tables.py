@@ -20,7 +20,8 @@ from logscan.scanner.listing import Listing
 from logscan.scanner.meter import IndexMeter, Meter
 from logscan.scanner.request import ReadOptions
 from logscan.scanner.sources import Sources
-from logscan.scanner.storage import Store, without_secrets
+from logscan.scanner.storage import LogObject, Store, without_secrets
+from logscan.usage import SCANNED, Usage
 
 
 @dataclass(frozen=True)
@@ -33,22 +34,33 @@ class Table:
 
 
 class OpenTable:
-    def __init__(self, table: Table, periods: Sequence[Period], share: Share | None, meter: Meter, stop: Stop) -> None:
-        """There is a period for each pass that the query makes over it."""
+    def __init__(
+        self,
+        table: Table,
+        periods: Sequence[Period],
+        share: Share | None,
+        meter: Meter,
+        stop: Stop,
+        is_dry_run: bool = False,
+    ) -> None:
+        """There is a period for each pass that the query makes over it. A dry run leaves nothing in the caches."""
         self.table = table
         self.share = share if share is None or table.uses_disk_cache else share.in_memory()
         self.meter = meter
         self._stop = stop
-        self.is_dry_run = False
-        """If so, nothing is to be remembered of the query."""
+        self.is_dry_run = is_dry_run
+        self.share = self.share.read_only() if self.share and is_dry_run else self.share
         source = table.source
         template = None if os.path.lexists(source) else KeyTemplate.of(source)
         self.store = table.sources.open(template.root or "." if template else source, meter, stop)
         self.store.name = without_secrets(source) if template else self.store.name
         self.listing = Listing(self.store, template, table.options, meter, periods)
-        self.fetcher = Fetcher(self.store, self.share)
+        self.fetcher = Fetcher(self.store, self.share, meter)
         self._lock = threading.Lock()
         self._folders: list[IndexFolder] | None = None
+
+    def use_of_scanning(self, log_object: LogObject, stored: int, raw: int) -> Usage:
+        return self.store.use_of_reading(log_object, stored) + Usage({SCANNED: raw})
 
     def store_of(self, index: Index) -> Store:
         return self.table.sources.open(index.folder, IndexMeter(query=self.meter), self._stop)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import itertools
 from collections import deque
 from collections.abc import Generator, Iterable, Iterator
 from typing import TypeVar
@@ -10,8 +11,10 @@ from typing import TypeVar
 from logscan.scanner import row_blocks
 from logscan.scanner.cache import key_of
 from logscan.scanner.cache.share import Share
+from logscan.scanner.meter import BY_CACHE, Meter
 from logscan.scanner.row_blocks import SeekTable
 from logscan.scanner.storage import CHUNK_BYTES, Download, LogObject, Store, Unreadable
+from logscan.usage import STORED, Usage
 
 PIECE_BYTES = 4 * 1024 * 1024
 TABLE_GUESS_BYTES = 16 * 1024
@@ -21,8 +24,9 @@ T = TypeVar("T")
 
 
 class Fetcher:
-    def __init__(self, store: Store, share: Share | None) -> None:
+    def __init__(self, store: Store, share: Share | None, meter: Meter) -> None:
         self.store = store
+        self._meter = meter
         self._share = share if store.is_remote else None
 
     def open(self, log_object: LogObject, start: int = 0, end: int | None = None) -> Download:
@@ -32,6 +36,13 @@ class Fetcher:
         pieces = _pieces(log_object, start, log_object.size if end is None else end)
         download = None if self._share.has(pieces[0][0]) else self.store.open(log_object, start, end)
         return _Closing(self._through_cache(self._share, log_object, pieces, download), download)
+
+    def would_use(self, log_object: LogObject, start: int = 0, end: int | None = None) -> Usage:
+        end = log_object.size if end is None else end
+        if (share := self._share) and log_object.stamp:
+            held = itertools.takewhile(lambda piece: share.has(piece[0]), _pieces(log_object, start, end))
+            start = max((piece_end for _, _, piece_end in held), default=start)
+        return self.store.use_of_reading(log_object, end - start)
 
     def forget(self, log_object: LogObject, start: int = 0, end: int | None = None) -> None:
         """Bytes that turned out damaged may have been damaged on their way here."""
@@ -82,6 +93,10 @@ class Fetcher:
                 download = self.store.open(log_object, pieces[0][1], pieces[-1][2])
             else:
                 del pieces[0]
+                spared = self.store.use_of_reading(log_object, len(data))
+                self._meter.spare(
+                    BY_CACHE, Usage({use: n for use, n in spared.items() if use.what == STORED or not pieces})
+                )
                 # Decompressors copy what they have not used, so they get small chunks.
                 yield from (data[at : at + CHUNK_BYTES] for at in range(0, len(data), CHUNK_BYTES))
         if download is None:

@@ -5,13 +5,15 @@ from __future__ import annotations
 import threading
 import time
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Generic, NamedTuple, TypeVar
 
 from logscan.scanner._kernel import BlockSpec
+from logscan.usage import SCANNED, STORED, Usage, Use
 
 MAX_SAMPLES = 16
+BY_INDEX, BY_CACHE = "index", "cache"
 
 
 T = TypeVar("T")
@@ -52,6 +54,12 @@ class Meter:
     requests: int = 0
     bytes_fetched: int = 0
     index_bytes_fetched: int = 0
+    traffic: Usage = field(default_factory=Usage)
+    """The three above, by kind."""
+    spared: dict[str, Usage] = field(default_factory=lambda: defaultdict(Usage))
+    """What a plain scan would have used besides, by the shortcut that spared it."""
+    grant: Callable[[int, bool], int] | None = None
+    """Under a budget: how many of so many raw bytes may be read, given whether that is scanning."""
     bytes_scanned: int = 0
     bytes_materialised: int = 0
     events_scanned: int = 0
@@ -82,6 +90,24 @@ class Meter:
         with self.lock:
             for name, amount in amounts.items():
                 setattr(self, name, getattr(self, name) + amount)
+
+    def use(self, use: Use, amount: int = 1) -> None:
+        with self.lock:
+            self.traffic[use] += amount
+            if use.what != STORED:
+                self.requests += amount
+            elif use.is_index:
+                self.index_bytes_fetched += amount
+            else:
+                self.bytes_fetched += amount
+
+    def usage(self) -> Usage:
+        with self.lock:
+            return self.traffic + Usage({SCANNED: self.bytes_scanned})
+
+    def spare(self, by: str, usage: Usage, sign: int = 1) -> None:
+        with self.lock:
+            self.spared[by].update({use: sign * amount for use, amount in usage.items()})
 
     def add_raw(self, size: int, events: int, is_only_shown: bool) -> None:
         with self.lock:
@@ -129,9 +155,9 @@ class Meter:
 
 @dataclass(kw_only=True)
 class IndexMeter(Meter):
-    """For the store that holds an index. What it fetches goes to the query's account, but not as logs."""
+    """For the store of an index, or of a destination. What it fetches goes to the query's account, but not as logs."""
 
     query: Meter
 
-    def add(self, **amounts: int) -> None:
-        self.query.add(**{name.replace("bytes_", "index_bytes_"): amount for name, amount in amounts.items()})
+    def use(self, use: Use, amount: int = 1) -> None:
+        self.query.use(use._replace(is_index=True), amount)

@@ -27,6 +27,12 @@ class Block:
     """A row block. With none, it is the whole object."""
     download: Download | None = None
     """None while it seems that the stored bytes will not be needed."""
+    object_raw_size: int | None = None
+    """If an index knows it."""
+
+    @property
+    def raw_size(self) -> int | None:
+        return self.frame.raw_size if self.frame else self.object_raw_size
 
     @property
     def bounds(self) -> tuple[int, int | None]:

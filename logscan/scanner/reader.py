@@ -23,7 +23,7 @@ from logscan.scanner.pace import Pace
 from logscan.scanner.prefetch import Block
 from logscan.scanner.request import ScanRequest
 from logscan.scanner.row_blocks import Frame, Segment, Times
-from logscan.scanner.storage import Unreadable
+from logscan.scanner.storage import OverBudget, Unreadable
 
 MAX_EVENT_BYTES = 256 * 1024 * 1024
 
@@ -104,12 +104,14 @@ class BlockReader:
         self._is_packing = any(field.form == Form.RECORD for _, field in request.columns)
         self.reasons: list[str] = []
         """Why the last block was not read whole. It is complete once that block's rows have all been taken."""
+        self.raw_size = 0
+        """How much of the last block was read."""
 
     def read(self, block: Block, selection: Selection = _EVERYTHING) -> Reading[None]:
         """Rows in event order."""
         download = block.download or self._fetcher.open(block.object, *block.bounds)
         self._block, self._selection = block, selection
-        self.reasons = []
+        self.reasons, self.raw_size = [], 0
         self._decoding = 0.0
         chunks = Timed(download)
         try:
@@ -119,7 +121,8 @@ class BlockReader:
                 yield from self._read_object(chunks)
         except Unreadable as error:
             self.reasons.append(str(error))
-            self._fetcher.forget(block.object, *block.bounds)
+            if not isinstance(error, OverBudget):
+                self._fetcher.forget(block.object, *block.bounds)
         finally:
             download.close()
             self._meter.record("fetch", 0, 0, chunks.seconds)
@@ -213,7 +216,8 @@ class BlockReader:
         is_stopped = False
         events, seconds = 0, 0.0
         try:
-            for window in windows:
+            for window in self._within_budget(windows) if self._meter.grant else windows:
+                self.raw_size += len(window)
                 started = time.perf_counter()
                 scanner.feed(window)
                 seconds += time.perf_counter() - started
@@ -243,6 +247,14 @@ class BlockReader:
         if failure:
             yield from self._take()
             raise failure
+
+    def _within_budget(self, windows: Iterator[bytes]) -> Iterator[bytes]:
+        assert self._meter.grant
+        for window in windows:
+            if (granted := self._meter.grant(len(window), not self._selection.is_only_shown)) < len(window):
+                yield window[:granted]
+                raise OverBudget
+            yield window
 
     def _take(self) -> Iterator[Piece]:
         if not self._scanner.rows:

@@ -23,6 +23,8 @@ class CachedColumn(NamedTuple):
     values: pa.ChunkedArray
     spellings: Sequence[str]
     not_numbers: int
+    raw_size: int = 0
+    """Of the block."""
 
 
 class Share:
@@ -44,6 +46,10 @@ class Share:
     def in_memory(self) -> Share:
         return Share(self._caches, uses_disk=False)
 
+    def read_only(self) -> Share:
+        self._memory_left = self._disk_left = 0
+        return self
+
     @property
     def has_room(self) -> bool:
         return self._left_to_collect > 0 and (self._memory_left > 0 or self._disk_left > 0)
@@ -55,7 +61,10 @@ class Share:
             return self._left_to_collect >= 0
 
     def has(self, key: bytes) -> bool:
-        return self._memory.get(key) is not None or bool(self._disk and self._disk.size_of(key) is not None)
+        return self.holds(key) or bool(self._disk and self._disk.size_of(key) is not None)
+
+    def holds(self, key: Hashable) -> bool:
+        return self._memory.get(key) is not None
 
     def was_seen(self, key: bytes, url: str) -> bool:
         """Whether this was asked before. From now on, it was."""

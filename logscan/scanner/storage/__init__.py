@@ -8,6 +8,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import BinaryIO, Protocol
 
+from logscan.usage import GET, LOCAL, REMOTE, STORED, Usage, Use
+
 CHUNK_BYTES = 256 * 1024
 READ_AHEAD_BYTES = 4 * 1024 * 1024
 """How far a download may run ahead of its reader."""
@@ -17,11 +19,20 @@ INDEX_FOLDER = "_logscan-index"
 UNFINISHED_PREFIX = ".logscan-unfinished-"
 """Files of this name, and folders of the one above, are logscan's own and never logs."""
 
+OVER_BUDGET = "the budget was spent"
+
 _GLOB_CHARACTER = re.compile(r"[*?\[]")
 
 
 class Unreadable(Exception):
     """The rest of one object cannot be read. The message ends the sentence "It was not read whole because …"."""
+
+
+class OverBudget(Unreadable):
+    """Nothing is wrong with the object, but the query may read no more."""
+
+    def __init__(self) -> None:
+        super().__init__(OVER_BUDGET)
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,6 +54,7 @@ class LogObject:
     """The reason, if listing already showed that it cannot be read."""
     stamp: str = ""
     """Changes whenever its bytes do. With none, nothing that is learnt of it can be kept."""
+    storage_class: str = ""
 
     @property
     def is_empty(self) -> bool:
@@ -67,7 +79,11 @@ class Store(abc.ABC):
     root: str
     """The source as their keys start."""
     endpoint = ""
-    is_remote = True
+    place = REMOTE
+
+    @property
+    def is_remote(self) -> bool:
+        return self.place != LOCAL
 
     @abc.abstractmethod
     def list(self) -> Iterator[LogObject]:
@@ -95,6 +111,10 @@ class Store(abc.ABC):
 
     def read(self, log_object: LogObject, start: int = 0, end: int | None = None) -> bytes:
         return b"".join(self.open(log_object, start, end))
+
+    def use_of_reading(self, log_object: LogObject, size: int) -> Usage:
+        kinds = {STORED: size, GET: int(self.is_remote and size > 0)}
+        return Usage({Use(what, self.place, log_object.storage_class): n for what, n in kinds.items() if n})
 
     def is_unchanged(self, log_object: LogObject) -> bool:
         """Whether what was just read of it was the version listed. A store that pins its reads need not look."""

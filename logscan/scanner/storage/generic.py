@@ -11,6 +11,7 @@ import fsspec
 from logscan.errors import SourceError
 from logscan.scanner.meter import Meter
 from logscan.scanner.storage import CHUNK_BYTES, LogObject, Store, Unreadable, split_glob, without_secrets
+from logscan.usage import GET, LIST, PUT, REMOTE, STORED, Use
 
 
 class GenericStore(Store):
@@ -54,13 +55,13 @@ class GenericStore(Store):
     def open(self, log_object: LogObject, start: int = 0, end: int | None = None) -> Generator[bytes]:
         size = start
         try:
-            self._meter.add(requests=1)
+            self._meter.use(Use(GET, REMOTE))
             with self._fs.open(log_object.key, "rb") as file:
                 if start:
                     file.seek(start)
                 while chunk := file.read(CHUNK_BYTES if end is None else min(CHUNK_BYTES, end - size)):
                     size += len(chunk)
-                    self._meter.add(bytes_fetched=len(chunk))
+                    self._meter.use(Use(STORED, REMOTE), len(chunk))
                     yield chunk
         except Exception as error:
             raise Unreadable(f"reading it failed ({without_secrets(str(error))})") from None
@@ -68,6 +69,7 @@ class GenericStore(Store):
             raise Unreadable("it was truncated after it was listed")
 
     def put(self, key: str, content: BinaryIO) -> bool:
+        self._meter.use(Use(PUT, REMOTE))
         try:
             self._fs.makedirs(key.rpartition("/")[0], exist_ok=True)
             self._fs.pipe_file(key, content.read(), mode="create")
@@ -82,7 +84,7 @@ class GenericStore(Store):
             self._fs.rm_file(key)
 
     def is_unchanged(self, log_object: LogObject) -> bool:
-        self._meter.add(requests=1)
+        self._meter.use(Use(GET, REMOTE))
         try:
             self._fs.invalidate_cache(log_object.key)
             return _stamp(self._fs.info(log_object.key)) == log_object.stamp
@@ -95,7 +97,7 @@ class GenericStore(Store):
 
     @contextlib.contextmanager
     def _listing(self) -> Iterator[None]:
-        self._meter.add(requests=1)
+        self._meter.use(Use(LIST, REMOTE))
         try:
             yield
         except Exception as error:

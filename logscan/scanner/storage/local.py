@@ -19,14 +19,16 @@ from logscan.channel import Stop
 from logscan.errors import SourceError
 from logscan.scanner.meter import Meter
 from logscan.scanner.storage import CHUNK_BYTES, HEARTBEAT_SECONDS, UNFINISHED_PREFIX, LogObject, Store, Unreadable
+from logscan.usage import LOCAL, STORED, Use
 
 STDIN = "-"
 
 _TICK_SECONDS = 0.011
+_FROM_DISK = Use(STORED)
 
 
 class LocalStore(Store):
-    is_remote = False
+    place = LOCAL
 
     def __init__(self, path: str, meter: Meter, stop: Stop) -> None:
         self.name = _shown(path)
@@ -77,7 +79,7 @@ class LocalStore(Store):
                         yield b""
                     elif chunk := file.read(CHUNK_BYTES if end is None else min(CHUNK_BYTES, end - size)):
                         size += len(chunk)
-                        self._meter.add(bytes_fetched=len(chunk))
+                        self._meter.use(_FROM_DISK, len(chunk))
                         yield chunk
                     else:
                         break
@@ -92,7 +94,7 @@ class LocalStore(Store):
                 data = os.pread(file.fileno(), (log_object.size if end is None else end) - start, start)
         except OSError as error:
             raise Unreadable(_reason(error)) from None
-        self._meter.add(bytes_fetched=len(data))
+        self._meter.use(_FROM_DISK, len(data))
         return data
 
     def put(self, key: str, content: BinaryIO) -> bool:

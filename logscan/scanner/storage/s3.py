@@ -12,10 +12,14 @@ import contextvars
 import itertools
 import queue
 import random
+import re
+import sys
 from collections.abc import Awaitable, Callable, Coroutine, Iterable, Iterator, Mapping, Sequence
 from typing import Any, BinaryIO, TypeVar
+from urllib.parse import urlsplit
 
 import s3fs
+from aiobotocore.httpsession import AIOHTTPSession
 
 from logscan.channel import Cancelled, Stop
 from logscan.scanner.meter import Meter
@@ -30,6 +34,7 @@ from logscan.scanner.storage import (
     split_glob,
     without_secrets,
 )
+from logscan.usage import AWS, DELETE, GET, LIST, PUT, REMOTE, STORED, Use
 
 PAGE_KEYS = 1000
 ATTEMPTS = 6
@@ -39,13 +44,23 @@ FIRST_BACKOFF_SECONDS = 0.1
 
 T = TypeVar("T")
 
+
+class _HttpSession(AIOHTTPSession):  # type: ignore[misc]
+    async def _get_session(self, proxy_url: str | None) -> Any:
+        """aiohttp would send a request again, uncounted, when a kept connection is reset."""
+        session = await super()._get_session(proxy_url)
+        session._retry_connection = False
+        return session
+
+
 _CLIENT_CONFIG = {
+    "http_session_cls": _HttpSession,
     "max_pool_connections": 1024,  # A download that waits for its reader holds its connection.
     "retries": {"total_max_attempts": 1},
     "response_checksum_validation": "when_required",
     "request_checksum_calculation": "when_required",
 }
-_current_meter = contextvars.ContextVar[Meter]("meter")
+_billed_as = contextvars.ContextVar[tuple[Meter, Use]]("billed_as")
 
 
 def connect(options: Mapping[str, Any]) -> s3fs.S3FileSystem:
@@ -61,8 +76,12 @@ def connect(options: Mapping[str, Any]) -> s3fs.S3FileSystem:
 
 
 def _count_request(**_: object) -> None:
-    if meter := _current_meter.get(None):
-        meter.add(requests=1)
+    if billed := _billed_as.get(None):
+        billed[0].use(billed[1])
+
+
+def is_aws(endpoint: str) -> bool:
+    return re.search(r"\.amazonaws\.com(\.cn)?\Z", urlsplit(endpoint).hostname or "") is not None
 
 
 class S3Store(Store):
@@ -74,7 +93,8 @@ class S3Store(Store):
         self._failures_in_a_row = 0
         self._fs = fs
         self._client = fs.s3
-        self.endpoint = "" if ".amazonaws.com" in fs.s3.meta.endpoint_url else without_secrets(fs.s3.meta.endpoint_url)
+        self.place = AWS if is_aws(fs.s3.meta.endpoint_url) else REMOTE
+        self.endpoint = "" if self.place == AWS else without_secrets(fs.s3.meta.endpoint_url)
         self._meter = meter
         self._stop = stop
         self._running: set[concurrent.futures.Future[Any]] = set()
@@ -99,11 +119,13 @@ class S3Store(Store):
             if entry["Size"] or not key.endswith(("/", "_$folder$")):
                 size, tag = entry["Size"], entry.get("ETag", "")
                 stamp = tag and f"{tag}:{size}:{int(modified)}"
-                yield LogObject(f"s3://{self._bucket}/{key}", key, size, tag, modified, stamp=stamp)
+                url, storage_class = f"s3://{self._bucket}/{key}", sys.intern(entry.get("StorageClass", ""))
+                yield LogObject(url, key, size, tag, modified, stamp=stamp, storage_class=storage_class)
 
     def open(self, log_object: LogObject, start: int = 0, end: int | None = None) -> _Download:
         download = _Download(self._fs.loop)
-        download.follow(self._start(self._fetch(log_object, download, start, log_object.size if end is None else end)))
+        fetch = self._fetch(log_object, download, start, log_object.size if end is None else end)
+        download.follow(self._start(fetch, GET, log_object.storage_class))
         return download
 
     def put(self, key: str, content: BinaryIO) -> bool:
@@ -113,14 +135,14 @@ class S3Store(Store):
                 Bucket=self._bucket, Key=key, Body=content, IfNoneMatch="*", **self._fs.req_kw
             )
 
-        return self._change(key, request)
+        return self._change(key, PUT, request)
 
     def delete(self, key: str) -> None:
-        self._change(key, lambda: self._client.delete_object(Bucket=self._bucket, Key=key, **self._fs.req_kw))
+        self._change(key, DELETE, lambda: self._client.delete_object(Bucket=self._bucket, Key=key, **self._fs.req_kw))
 
-    def _change(self, key: str, request: Callable[[], Awaitable[object]]) -> bool:
+    def _change(self, key: str, what: str, request: Callable[[], Awaitable[object]]) -> bool:
         try:
-            self._start(_with_retries(request)).result()
+            self._start(_with_retries(request), what).result()
         except concurrent.futures.CancelledError:
             raise Cancelled from None
         except Exception as error:
@@ -148,7 +170,7 @@ class S3Store(Store):
         request = {"Bucket": self._bucket, "Prefix": prefix, "MaxKeys": PAGE_KEYS, **options, **self._fs.req_kw}
         while True:
             try:
-                page = self._start(_with_retries(lambda: self._client.list_objects_v2(**request))).result()
+                page = self._start(_with_retries(lambda: self._client.list_objects_v2(**request)), LIST).result()
             except concurrent.futures.CancelledError:
                 raise Cancelled from None
             except Exception as error:
@@ -176,7 +198,7 @@ class S3Store(Store):
                     raise Unreadable(s3_errors.REPLACED)
                 while chunk := await body.read(CHUNK_BYTES):
                     received += len(chunk)
-                    self._meter.add(bytes_fetched=len(chunk))
+                    self._meter.use(Use(STORED, self.place, log_object.storage_class), len(chunk))
                     await download.deliver(chunk)
             if received < end:
                 raise ConnectionError("the response ended early")
@@ -192,9 +214,9 @@ class S3Store(Store):
             raise s3_errors.reading_error(error) from None
         self._failures_in_a_row = 0
 
-    def _start(self, work: Coroutine[Any, Any, T]) -> concurrent.futures.Future[T]:
+    def _start(self, work: Coroutine[Any, Any, T], what: str, storage_class: str = "") -> concurrent.futures.Future[T]:
         context = contextvars.copy_context()
-        context.run(_current_meter.set, self._meter)
+        context.run(_billed_as.set, (self._meter, Use(what, self.place, storage_class)))
         future = context.run(asyncio.run_coroutine_threadsafe, work, self._fs.loop)
         self._running.add(future)
         future.add_done_callback(self._running.discard)

@@ -1,0 +1,93 @@
+"""The record of what each command read and cost: JSON lines in a few numbered files, of which the oldest go.
+
+A line is added in one write to a file that is open for appending, and no file is renamed. So writers need no lock.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from logscan.catalog.records import NewerRecord
+from logscan.home import data_path, made_private
+from logscan.usage import Usage, Use
+
+VERSION = 1
+FILE_BYTES = 4 * 1024 * 1024
+FILES = 8
+
+Amounts = Sequence[Sequence[Any]]
+"""Usage as it is stored: each kind's parts, then its amount."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class LedgerEntry:
+    """The keys are described in docs/storage.md."""
+
+    time: float
+    command: str
+    store: str
+    source: str
+    status: str
+    options: Mapping[str, Any] = field(default_factory=dict)
+    statement: str = ""
+    fields: Sequence[str] = ()
+    mode: str = "scan"
+    seconds: float = 0
+    bytes_scanned: int = 0
+    bytes_fetched: int = 0
+    requests: int = 0
+    cost: str = "0"
+    currency: str = "USD"
+    prices: str = "free"
+    usage: Amounts = ()
+    spared: Mapping[str, Amounts] = field(default_factory=dict)
+    saved: Mapping[str, str] = field(default_factory=dict)
+    needs: Mapping[str, Any] | None = None
+
+
+def amounts_of(usage: Usage) -> Amounts:
+    return [[*use, amount] for use, amount in usage.items() if amount]
+
+
+def usage_of(amounts: Amounts) -> Usage:
+    return Usage({Use(*parts): amount for *parts, amount in amounts})
+
+
+def is_on() -> bool:
+    return os.environ.get("LOGSCAN_LEDGER", "").lower() not in ("off", "0", "false", "no")
+
+
+def append(entry: LedgerEntry) -> None:
+    """Raises OSError. A line starts with its line break, so one that was cut short cannot spoil the next."""
+    files = _files()
+    number = int(files[-1].stem) + (files[-1].stat().st_size >= FILE_BYTES) if files else 0
+    folder = files[-1].parent if files else made_private(data_path("ledger"))
+    line = "\n" + json.dumps({"version": VERSION, **vars(entry)}, separators=(",", ":"))
+    flags = os.O_WRONLY | os.O_CREAT | os.O_APPEND | os.O_NONBLOCK
+    with open(os.open(folder / f"{number:09}.jsonl", flags, 0o600), "wb", 0) as file:
+        file.write(line.encode())
+    for path in files:
+        if int(path.stem) <= number - FILES:
+            path.unlink(missing_ok=True)
+
+
+def entries() -> Iterator[LedgerEntry]:
+    """Oldest first. Damaged lines are passed over."""
+    for path in _files():
+        with contextlib.suppress(FileNotFoundError), path.open("rb") as lines:
+            for line in lines:
+                with contextlib.suppress(ValueError, TypeError, LookupError, AttributeError):
+                    record = json.loads(line)
+                    if (version := record.pop("version")) > VERSION:
+                        raise NewerRecord(f"{path} has format version {version}, which needs a newer logscan.")
+                    yield LedgerEntry(**record)
+
+
+def _files() -> list[Path]:
+    return sorted(data_path("ledger").glob("[0-9]" * 9 + ".jsonl"))

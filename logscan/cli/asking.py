@@ -1,0 +1,23 @@
+"""Asks the user at a terminal whether to spend more."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Callable
+
+import click
+
+from logscan.cli import progress
+
+
+def questioner() -> Callable[[str], bool] | None:
+    """None in a script."""
+    return _ask if os.isatty(0) and sys.stderr.isatty() else None
+
+
+def _ask(verdict: str) -> bool:
+    with progress.paused():
+        click.echo(f"{verdict}\nGo on? [y/N] ", nl=False, err=True)
+        # Not sys.stdin, whose lock this thread would still hold if Ctrl-C ended the program.
+        return os.read(0, 1024).strip().lower() in (b"y", b"yes")

@@ -1,0 +1,212 @@
+"""`index advise`: which fields the ledger's queries would gain from, and which indexed ones they never name."""
+
+from __future__ import annotations
+
+import shlex
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from decimal import Decimal
+from typing import Any, NamedTuple, Unpack
+
+from logscan.api import own_session
+from logscan.catalog import stores
+from logscan.catalog.ledger import LedgerEntry, usage_of
+from logscan.catalog.sidecar import folded
+from logscan.cost.history import QUESTIONS, RECENT, entries_of, is_within, url_of
+from logscan.engine.indexing import MAX_FIELDS
+from logscan.engine.survey import Survey
+from logscan.errors import SourceError
+from logscan.options import AllJobOptions, tariff_of
+from logscan.prices.money import ZERO, rounded
+from logscan.prices.tariff import Tariff
+from logscan.session import Source, path_of
+from logscan.times import Moment, period_between, zone_named
+
+LEAST_QUERIES = 2
+"""A question that was asked once may never be asked again."""
+LEAST_QUERIES_TO_DROP = 10
+COLUMNS: dict[str, type] = {
+    **dict.fromkeys(("source", "add", "drop"), str),
+    **dict.fromkeys(("queries", "queries_helped", "bytes_scanned", "bytes_saved"), int),
+    **dict.fromkeys(("index_bytes_added", "index_bytes_freed", "build_bytes"), int),
+    **dict.fromkeys(("saving", "build_cost"), Decimal),
+    **dict.fromkeys(("currency", "command", "note"), str),
+}
+
+_MAX_CANDIDATES = 200
+Names = frozenset[bytes]
+
+
+class _Demand(NamedTuple):
+    """Past queries that an index would serve alike."""
+
+    whole: Names | None
+    filters: Names | None
+    only_shows: bool
+    queries: int = 0
+    scanned: int = 0
+    narrowed: float = 0
+    """The bytes that would go unread if just the filters' fields were indexed."""
+    cost: Decimal = ZERO
+
+    def unread(self, indexed: Names | None) -> float:
+        return self.scanned if _covers(indexed, self.whole) else self.narrowed * _covers(indexed, self.filters)
+
+    def unscanned(self, indexed: Names | None) -> float:
+        """Raw bytes that are read only to show events are not a scan."""
+        return self.scanned if self.only_shows and _covers(indexed, self.filters) else self.unread(indexed)
+
+
+def advise_index(
+    source: Source | None = None, *, start: Moment | None = RECENT, **options: Unpack[AllJobOptions]
+) -> list[dict[str, Any]]:
+    """A row for each source that has been queried since `start`, the greatest saving first."""
+    asked = [e for e in entries_of(source, period_between(start, None, zone_named(None))) if e.command in QUESTIONS]
+    by_source: dict[str, list[LedgerEntry]] = defaultdict(list)
+    for entry in asked:
+        by_source[entry.source.rstrip("/") if source is None else url_of(source)].append(entry)
+    rows = []
+    for url, entries in by_source.items():
+        if url == "-":
+            continue
+        known = (entry.store for entry in reversed(entries) if entry.store != entry.source and _is_store(entry))
+        name = (
+            path_of(source)
+            if isinstance(source, str) and stores.named(source)
+            else next(known, url)
+            if source is None
+            else url
+        )
+        overlapping = [entry for entry in asked if is_within(entry.source, url) or is_within(url, entry.source)]
+        try:
+            rows.append(_advice(name, entries, overlapping, options))
+        except SourceError as error:
+            if source is not None:
+                raise
+            rows.append(dict.fromkeys(COLUMNS) | {"source": name, "queries": len(entries), "note": str(error)})
+    return sorted(rows, key=lambda row: -(row["bytes_saved"] or 0))
+
+
+def _is_store(entry: LedgerEntry) -> bool:
+    store = stores.named(entry.store)
+    return store is not None and store.url == entry.source
+
+
+def _advice(
+    source: str, entries: Sequence[LedgerEntry], overlapping: Sequence[LedgerEntry], options: Mapping[str, Any]
+) -> dict[str, Any]:
+    options = {**entries[-1].options, **{name: value for name, value in options.items() if value}}
+    store = stores.named(source)
+    tariff = tariff_of({**(store.options if store else {}), **options})
+    demands = _demands(entries, tariff)
+    candidates = sorted(demands, key=lambda demand: -demand.scanned)[:_MAX_CANDIDATES]
+    wanted = {name for demand in candidates for name in (demand.whole or set()) | (demand.filters or set())}
+    spellings = {folded(name): name for entry in entries for name in entry.fields if _can_be_listed(name)}
+    session, rest = own_session(options)
+    survey = session.survey(source, [name for key, name in spellings.items() if key in wanted], **rest)
+    spellings |= {folded(name): name for name in survey.indexed.fields}
+    before = frozenset(map(folded, survey.indexed.fields)) or None
+    after = _chosen(candidates, before, survey)
+    added = sorted((after or frozenset()) - (before or frozenset()))
+    named = {folded(name) for entry in overlapping for name in entry.fields}
+    unused = [name for name in survey.own.coverage.fields if folded(name) not in named]
+    # What others ask of a shared index is not in this ledger.
+    dropped = unused if len(overlapping) >= LEAST_QUERIES_TO_DROP and not survey.own.location else []
+    helped = [demand for demand in demands if demand.unscanned(after) > demand.unscanned(before)]
+    raw_is_billed = "scan" in survey.reading_cost.items and tariff.list_for(["aws"]).bills_raw()
+    spared = _Demand.unscanned if raw_is_billed else _Demand.unread
+    commands = list(_commands(source, [spellings[name] for name in added], dropped, survey, options))
+    rebuilds = any(" index build " in command for command in commands)
+    return {
+        "source": source,
+        "add": ",".join(spellings[name] for name in added),
+        "drop": ",".join(dropped),
+        "queries": len(entries),
+        "queries_helped": sum(demand.queries for demand in helped),
+        "bytes_scanned": sum(entry.bytes_scanned for entry in entries),
+        "bytes_saved": round(sum(demand.unscanned(after) - demand.unscanned(before) for demand in helped)),
+        "index_bytes_added": _size(after, survey) - _size(before, survey),
+        "index_bytes_freed": sum(survey.column_bytes.get(folded(name), 0) for name in dropped),
+        "build_bytes": survey.raw_bytes * rebuilds,
+        "saving": rounded(
+            sum((d.cost * Decimal((spared(d, after) - spared(d, before)) / d.scanned) for d in helped), ZERO)
+        ),
+        "build_cost": survey.reading_cost.amount * rebuilds,
+        "currency": survey.reading_cost.currency,
+        "command": " && ".join(commands),
+        "note": None,
+    }
+
+
+def _demands(entries: Iterable[LedgerEntry], tariff: Tariff) -> list[_Demand]:
+    found: dict[_Demand, _Demand] = {}
+    for entry in entries:
+        if needs := entry.needs:
+            kind = _Demand(_names(needs["whole"]), _names(needs["filters"]), needs["only_shows"])
+            so_far = found.get(kind, kind)
+            found[kind] = so_far._replace(
+                queries=so_far.queries + 1,
+                scanned=so_far.scanned + entry.bytes_scanned,
+                narrowed=so_far.narrowed + entry.bytes_scanned * (1 - needs["still_read"]),
+                cost=so_far.cost + tariff.cost(usage_of(entry.usage)).amount,
+            )
+    return list(found.values())
+
+
+def _chosen(demands: Sequence[_Demand], indexed: Names | None, survey: Survey) -> Names | None:
+    """Takes the set of fields that spares the most reading for its size, again and again, while one is worth it."""
+    sets = {names for demand in demands for names in demand[:2] if names and names <= survey.column_bytes.keys()}
+    while True:
+        gains = {}
+        for names in sets:
+            trial = names | (indexed or frozenset())
+            spared = [(demand.unread(trial) - demand.unread(indexed), demand) for demand in demands]
+            gain, growth = sum(amount for amount, _ in spared), _size(trial, survey) - _size(indexed, survey)
+            is_recurring = (
+                sum(demand.queries for amount, demand in spared if amount > demand.scanned / 4) >= LEAST_QUERIES
+            )
+            # Adding a field reads everything again, so it must spare a fair part of that.
+            if is_recurring and gain > max(growth, survey.raw_bytes / 2) and len(trial) <= MAX_FIELDS:
+                gains[trial] = gain / max(1, growth)
+        if not gains:
+            return indexed
+        indexed = max(gains, key=lambda trial: (gains[trial], sorted(trial)))
+
+
+def _commands(
+    source: str, added: Sequence[str], dropped: Sequence[str], survey: Survey, options: Mapping[str, Any]
+) -> Iterator[str]:
+    """A field leaves an index by a new build without it."""
+
+    def flags(*names: str) -> Iterator[str]:
+        for name, value in options.items():
+            for each in (value if isinstance(value, list | tuple) else [value]) if name in names else ():
+                yield f"--{name.replace('_', '-')}" + ("" if each is True else f"={each}")
+
+    own, s3 = survey.own.coverage, list(flags("endpoint_url", "profile", "no_sign_request", "requester_pays"))
+    location = [f"--location={survey.own.location}"] * bool(survey.own.location)
+    if dropped:
+        yield shlex.join(["logscan", "index", "drop", source, *s3])
+    # A query uses one index for an object, so this one must also have what others that serve the source have.
+    fields = [name for name in (*survey.indexed.fields, *added) if name not in dropped]
+    if added or (dropped and (fields or own.full_text)):
+        what = ["--fields=" + ",".join(fields)] * bool(fields) + ["--full-text"] * own.full_text
+        reading = flags("format", "time_field", "time_format", "tz", "exclude")
+        yield shlex.join(["logscan", "index", "build", source, *what, *location, *reading, *s3])
+
+
+def _size(indexed: Names | None, survey: Survey) -> int:
+    return 0 if indexed is None else survey.base_bytes + sum(survey.column_bytes[name] for name in indexed)
+
+
+def _covers(indexed: Names | None, needed: Names | None) -> bool:
+    """None is no index, and a need that no index meets."""
+    return indexed is not None and needed is not None and needed <= indexed
+
+
+def _names(fields: Sequence[str] | None) -> Names | None:
+    return None if fields is None else frozenset(map(folded, fields))
+
+
+def _can_be_listed(name: str) -> bool:
+    return name == name.strip() and not {",", "*"} & set(name) and all(name.split("."))

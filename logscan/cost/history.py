@@ -1,0 +1,36 @@
+"""The ledger's entries for a source and a period."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+
+from logscan.catalog import ledger, stores
+from logscan.catalog.ledger import LedgerEntry
+from logscan.catalog.urls import canonical
+from logscan.plan.nodes import Period
+from logscan.scanner.storage import without_secrets
+from logscan.session import Source, path_of
+from logscan.times import NANOS
+
+QUESTIONS = ("query", "histogram", "fields")
+"""The commands that users repeat."""
+RECENT = "-30d"
+
+
+def entries_of(source: Source | None, period: Period) -> Iterator[LedgerEntry]:
+    """A source takes in its subfolders, under any name."""
+    start, end = (-math.inf if period.start is None else period.start), (period.end or math.inf)
+    url = None if source is None else url_of(source)
+    for entry in ledger.entries():
+        if start <= entry.time * NANOS < end and (url is None or is_within(entry.source, url)):
+            yield entry
+
+
+def url_of(source: Source) -> str:
+    store = stores.named(source) if isinstance(source, str) else None
+    return store.url if store else without_secrets(canonical(path_of(source)))
+
+
+def is_within(inner: str, outer: str) -> bool:
+    return f"{inner.rstrip('/')}/".startswith(f"{outer.rstrip('/')}/")

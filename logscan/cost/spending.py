@@ -1,0 +1,112 @@
+"""`cost report`: the ledger added up by day, store, statement and field."""
+
+from __future__ import annotations
+
+import os
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from datetime import datetime, tzinfo
+from decimal import Decimal
+from typing import Any
+
+from logscan.catalog.ledger import LedgerEntry, usage_of
+from logscan.cost.history import entries_of
+from logscan.errors import UsageError, did_you_mean
+from logscan.options import tariff_of
+from logscan.prices.tariff import Tariff
+from logscan.scanner.meter import BY_CACHE, BY_INDEX
+from logscan.session import Source
+from logscan.times import Moment, period_between, zone_named
+from logscan.usage import SCANNED
+
+GROUPINGS = ("total", "day", "store", "statement", "field")
+COLUMNS: dict[str, type] = {
+    "by": str,
+    "key": str,
+    **dict.fromkeys(("queries", "unfinished", "requests", "bytes_fetched", "bytes_scanned"), int),
+    **dict.fromkeys(("bytes_saved_by_index", "bytes_saved_by_cache"), int),
+    **dict.fromkeys(("cost", "saved_by_index", "saved_by_cache"), Decimal),
+    "currency": str,
+}
+
+
+def cost_report(
+    source: Source | None = None,
+    *,
+    by: str | Sequence[str] = GROUPINGS,
+    start: Moment | None = None,
+    end: Moment | None = None,
+    tz: str | None = None,
+    prices: str | os.PathLike[str] | None = None,
+    in_region: bool = False,
+) -> list[dict[str, Any]]:
+    """A row for each key of each grouping, and each currency. `prices` or `in_region` prices the usage anew."""
+    groupings, zone = dict.fromkeys([by] if isinstance(by, str) else by or GROUPINGS), zone_named(tz)
+    for name in groupings.keys() - set(GROUPINGS):
+        raise UsageError(f"A report is by {', '.join(GROUPINGS)}, not {name}.{did_you_mean(name, GROUPINGS)}")
+    tariff = tariff_of({"prices": prices, "in_region": in_region}) if prices or in_region else None
+    sums: dict[tuple[str, str, str], Counter[str]] = defaultdict(Counter)
+    for entry in entries_of(source, period_between(start, end, zone)):
+        currency, figures = _figures(entry, tariff)
+        for grouping in groupings:
+            for key in _keys(grouping, entry, zone):
+                sums[grouping, key, currency].update(figures)
+    _merge_free(sums)
+    rows = [
+        {name: kind(figures[name]) for name, kind in COLUMNS.items()} | {"by": by, "key": key, "currency": currency}
+        for (by, key, currency), figures in sums.items()
+    ]
+    return sorted(rows, key=lambda row: (list(groupings).index(row["by"]), _rank(row)))
+
+
+def _figures(entry: LedgerEntry, tariff: Tariff | None) -> tuple[str, Mapping[str, Any]]:
+    """What was free has no currency."""
+    spared = {by: usage_of(entry.spared.get(by, ())) for by in (BY_INDEX, BY_CACHE)}
+    cost, saved = Decimal(entry.cost), {by: Decimal(amount) for by, amount in entry.saved.items()}
+    currency = entry.currency * (entry.prices != "free")
+    if tariff:
+        usage = usage_of(entry.usage)
+        cost, currency = (priced := tariff.cost(usage)).amount * bool(usage or entry.spared), priced.currency
+        saved = {by: tariff.cost(usage + amounts).amount - cost for by, amounts in spared.items() if amounts}
+    return currency, {
+        "queries": 1,
+        "unfinished": entry.status != "complete",
+        "requests": entry.requests,
+        "bytes_fetched": entry.bytes_fetched,
+        "bytes_scanned": entry.bytes_scanned,
+        **{f"bytes_saved_by_{by}": amounts[SCANNED] for by, amounts in spared.items()},
+        "cost": cost,
+        **{f"saved_by_{by}": amount for by, amount in saved.items()},
+    }
+
+
+def _keys(grouping: str, entry: LedgerEntry, zone: tzinfo) -> Sequence[str]:
+    match grouping:
+        case "day":
+            return [f"{datetime.fromtimestamp(entry.time, zone):%Y-%m-%d}"]
+        case "store":
+            return [entry.store]
+        case "statement" if entry.command == "query":
+            return [entry.statement or "(a statement that was refused)"]
+        case "statement":
+            return [f"({entry.command}) {entry.statement}".strip()]
+        case "field":
+            return entry.fields
+    return ["all"]
+
+
+def _merge_free(sums: dict[tuple[str, str, str], Counter[str]]) -> None:
+    """Into the commonest currency. Amounts in different ones are never added."""
+    currencies = Counter(currency for _, _, currency in sums if currency)
+    usual = max(currencies, key=currencies.__getitem__, default="USD")
+    for grouping, key, _ in [each for each in sums if not each[2]]:
+        sums[grouping, key, usual].update(sums.pop((grouping, key, "")))
+
+
+def _rank(row: Mapping[str, Any]) -> tuple[Any, ...]:
+    """Days in order, and anything else dearest first."""
+    return (
+        (row["key"], row["currency"])
+        if row["by"] == "day"
+        else (row["currency"], -row["cost"], -row["bytes_scanned"], row["key"])
+    )

@@ -1,0 +1,107 @@
+"""Enters an execution in the ledger, with what its shortcuts saved and what an index could have done for it."""
+
+from __future__ import annotations
+
+import contextlib
+import math
+import time
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, NamedTuple
+
+from logscan.catalog import ledger
+from logscan.catalog.ledger import LedgerEntry
+from logscan.catalog.packer import BLOCK_BYTES
+from logscan.catalog.sidecar import Coverage
+from logscan.engine.account import mode_of
+from logscan.engine.execution import Execution
+from logscan.engine.index_use import IndexUse
+from logscan.plan.expressions import Field, dotted, references
+from logscan.plan.tree import Tree, find_all
+from logscan.prices.money import plain
+from logscan.scanner import row_blocks
+from logscan.scanner.meter import BY_INDEX
+from logscan.usage import Usage
+
+MAX_FIELDS = 100
+
+
+class Heading(NamedTuple):
+    """What was asked."""
+
+    command: str
+    store: str
+    source: str
+    options: Mapping[str, Any]
+    shape: Callable[[], str] = str
+
+
+def record(heading: Heading, execution: Execution | None) -> None:
+    """With no execution, the statement was refused. No trouble here may fail a query."""
+    if not ledger.is_on():
+        return
+    with contextlib.suppress(Exception):
+        shape = heading.shape()
+        figures = _figures(execution, shape) if execution else {"status": "failed"}
+        asked = {name: value for name, value in heading._asdict().items() if name != "shape"}
+        ledger.append(LedgerEntry(time=round(time.time(), 3), statement=shape, **asked, **figures))
+
+
+def _figures(execution: Execution, shape: str) -> dict[str, Any]:
+    meter, tariff = execution.meter, execution.job.tariff
+    cost = tariff.cost(usage := meter.usage())
+    # How far a plain scan would have gone before it stopped is not known.
+    has_read_all = execution.status == "complete" and not execution.stopped_early
+    spared = {by: Usage(amounts) for by, amounts in meter.spared.items() if has_read_all}
+    if BY_INDEX in spared:
+        spared[BY_INDEX].subtract({use: amount for use, amount in usage.items() if use.is_index})
+    # A name that the shape hides may have been meant as a literal.
+    fields = [name for name in _names([execution.query]) if name.rpartition(".")[2] in shape or shape.endswith("…")]
+    return {
+        "status": execution.status,
+        "fields": fields[:MAX_FIELDS],
+        "mode": mode_of(meter, meter.bytes_scanned),
+        "seconds": round(execution.seconds, 3),
+        "bytes_scanned": meter.bytes_scanned,
+        "bytes_fetched": meter.bytes_fetched,
+        "requests": meter.requests,
+        "cost": plain(cost.amount),
+        "currency": cost.currency,
+        "prices": cost.prices,
+        "usage": ledger.amounts_of(usage),
+        "spared": {by: ledger.amounts_of(amounts) for by, amounts in spared.items()},
+        "saved": {by: plain(tariff.cost(usage + amounts).amount - cost.amount) for by, amounts in spared.items()},
+        "needs": _needs(execution, set(fields[:MAX_FIELDS])) if has_read_all and meter.bytes_scanned else None,
+    }
+
+
+def _needs(execution: Execution, allowed: set[str]) -> dict[str, Any] | None:
+    """The fields with which an index would answer the query, and those with which it would settle its filters."""
+    if len(execution.shard_plans) != 1 or len(execution.job.tables) > 1 or not execution.job.uses_indexes:
+        return None
+    (plan,), meter = execution.shard_plans, execution.meter
+    every = _names(field for _, field in plan.request.columns)
+    if not allowed.issuperset(every):
+        return None
+    tested = _names(used for test in plan.conditions for used in references(test))
+    whole, filtering = (IndexUse(plan, Coverage(tuple(names)), has_times=True) for names in (every, tested))
+    narrows = not meter.indexed and 0 < len(filtering.conditions) == len(plan.conditions)
+    matches = meter.work[plan.name, len(plan.steps) - 1].rows_out or 0
+    return {
+        "whole": every if whole.is_whole else None,
+        "filters": tested if narrows else None,
+        "only_shows": filtering.only_shows,
+        "still_read": round(_share_still_read(execution, matches), 4),
+    }
+
+
+def _share_still_read(execution: Execution, matches: int) -> float:
+    """If matches fall at random: of row blocks, those that have any; of other objects, each up to its last."""
+    meter = execution.meter
+    if meter.formats[row_blocks.FORMAT_NAME]:
+        return -math.expm1(-matches / max(len(meter.read), meter.bytes_scanned / BLOCK_BYTES))
+    each = matches / max(1, len(meter.read))
+    return 1 + math.expm1(-each) / each if each else 0
+
+
+def _names(trees: Iterable[Tree]) -> list[str]:
+    return list(dict.fromkeys(dotted(field.name) for tree in trees for field in find_all(tree, Field) if field.name))

@@ -1,0 +1,133 @@
+"""Holds a command to its limits on bytes scanned and money spent: up front where it can, and else as it runs."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import TypeVar
+
+from logscan.channel import Channel, Stop
+from logscan.engine.forecast import Forecast
+from logscan.errors import BudgetError, UsageError
+from logscan.prices.money import Money
+from logscan.prices.price_list import FREE, PriceList
+from logscan.prices.tariff import Tariff
+from logscan.scanner.meter import Meter
+from logscan.sizes import size
+from logscan.usage import SCANNED, STORED, Usage, total
+
+CLEARLY_OVER = 1.25
+"""How far a sampled size must pass --max-scan to be refused."""
+GREATEST_USUAL_RATIO = 50
+"""Logs that would be within the limits even so are not sampled."""
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Limits:
+    max_scan: int | None = None
+    max_cost: Money | None = None
+    """With none, the price list's own."""
+    confirm: Callable[[str], bool] | None = None
+
+
+class Budget:
+    def __init__(self, limits: Limits, tariff: Tariff, meter: Meter, stop: Stop) -> None:
+        self._limits = limits
+        self._tariff = tariff
+        self._meter = meter
+        self._stop = stop
+        self._lock = threading.Lock()
+        self._prices = FREE
+        self._max_cost: Decimal | None = None
+        self._granted = 0
+        self.reason = ""
+        """Why reading has stopped, if it has."""
+
+    @property
+    def is_limited(self) -> bool:
+        return self._limits.max_scan is not None or self._max_cost is not None
+
+    def watch(self, place: str) -> None:
+        """Says that the command reads from there."""
+        if (prices := self._tariff.list_for([place])) is not FREE and self._prices is FREE:
+            self._prices, self._max_cost = prices, _limit_under(prices, self._limits.max_cost)
+        self._meter.grant = self.grant if self.is_limited else None
+
+    def admit(self, forecasts: Sequence[Forecast], is_whole: bool = True) -> None:
+        """Refuses reading that would pass a limit. It is not whole if more may follow."""
+        projected = sum((forecast.assuming(GREATEST_USUAL_RATIO) for forecast in forecasts), self._meter.usage())
+        if not (self._is_over_scan(projected, 1) or self._is_over_cost(projected)):
+            return
+        projected = sum((forecast.sampled() for forecast in forecasts), self._meter.usage())
+        is_sampled = any(forecast.unknown.stored for forecast in forecasts)
+        about = "at least " if not is_whole else "about " * is_sampled
+        scan = f"This would scan {about}{size(projected[SCANNED])} ({size(total(projected, STORED))} stored)"
+        if self._is_over_scan(projected, CLEARLY_OVER if is_sampled else 1):
+            raise BudgetError(
+                f"{scan}, and --max-scan is {size(self._limits.max_scan or 0)}. Narrow the source or the time range, "
+                "or raise the limit."
+            )
+        if self._is_over_cost(projected):
+            cost = self._tariff.cost(projected)
+            sending = " If this machine is in the bucket's region, say --in-region." * ("transfer" in cost.items)
+            verdict = f"{scan} and cost {about}{cost} at {cost.prices} prices, over the limit of {self._limit()}."
+            if not self._may_spend(cost, verdict + sending):
+                raise BudgetError(f"{verdict} To allow it, raise --max-cost (max_cost in Python).{sending}")
+
+    def grant(self, wanted: int, is_scanned: bool = True) -> int:
+        """How many of these raw bytes may be read. If fewer, `reason` says why."""
+        with self._lock:
+            if not self.reason and self._max_cost is not None:
+                self._check_spending(self._meter.usage() | Usage({SCANNED: self._granted + wanted * is_scanned}))
+            if not (is_scanned or self.reason):
+                return wanted
+            most = 0 if self.reason else self._limits.max_scan
+            granted = wanted if most is None else max(0, min(wanted, most - self._granted))
+            self._granted += granted
+            if granted < wanted and not self.reason:
+                self.reason = f"the scan stopped at the --max-scan limit of {size(most or 0)}"
+            return granted
+
+    def until_spent(self, items: Iterable[T]) -> Iterator[T]:
+        for item in items:
+            if self.is_limited and (self.grant(0) or self.reason):
+                return
+            yield item
+
+    def _check_spending(self, usage: Usage) -> None:
+        if self._is_over_cost(usage):
+            verdict = (
+                f"This has scanned {size(usage[SCANNED])} and reached its limit of {self._limit()}, but not its end."
+            )
+            if not self._may_spend(self._tariff.cost(usage), verdict):
+                self.reason = f"reading stopped at the --max-cost limit of {self._limit()}"
+
+    def _is_over_scan(self, usage: Usage, margin: float) -> bool:
+        return self._limits.max_scan is not None and usage[SCANNED] > margin * self._limits.max_scan
+
+    def _is_over_cost(self, usage: Usage) -> bool:
+        return self._max_cost is not None and self._tariff.cost(usage).amount > self._max_cost
+
+    def _limit(self) -> Money:
+        return Money(self._max_cost or Decimal(0), self._prices.currency)
+
+    def _may_spend(self, cost: Money, verdict: str) -> bool:
+        """A yes holds for up to twice the amount shown. It is asked on a thread, so that a cancel need not wait."""
+        if not (confirm := self._limits.confirm):
+            return False
+        answers = Channel[bool](1, self._stop)
+        answers.fill_from(lambda: iter([confirm(verdict)]), int, "logscan-question")
+        if agreed := all(answers):
+            self._max_cost = 2 * cost.amount
+        return agreed
+
+
+def _limit_under(prices: PriceList, given: Money | None) -> Decimal | None:
+    if given and given.currency not in ("", prices.currency):
+        raise UsageError(f"--max-cost is in {given.currency}, but the {prices.name} prices are in {prices.currency}.")
+    amount = given.amount if given else prices.max_cost
+    return amount if amount.is_finite() else None

@@ -1,0 +1,50 @@
+"""A statement without its literals, which may be secrets. Statements that differ only in those have one shape."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from logscan.language import syntax
+from logscan.language.script import split_script
+
+MAX_CHARACTERS = 1000
+
+# Double quotes make a name, but on the right of a comparison they are often meant as text.
+_PIECES = re.compile(
+    r"""(?P<comment>--[^\n]*|/\*.*?\*/)
+    | (?P<operator>[=<>]|\blike|\bin\s*\() \s* "[^"]*"(?:\s*,?\s*"[^"]*")*
+    | (?P<kept>(?:"[^"]*")+ | \bby\s+\d\d?\b(?:\s*,\s*\d\d?\b)* | (?:[^\W\d]|@)[\w@$]*)
+    | (?:'[^']*')+ | \.?\d[\w.]*""",
+    re.IGNORECASE | re.DOTALL | re.VERBOSE,
+)
+_RANGE = re.compile(r"\s+in\s*[\[(][^\[(]*\Z")
+
+
+def shape_of(text: str) -> str:
+    """Of a statement that compiles."""
+    return tidied("".join(_pieces(text)))
+
+
+def tidied(shape: str) -> str:
+    shape = re.sub(r"\?(?:(?: ?,| or) ?\?)+", "?", " ".join(shape.split()))
+    return shape[:MAX_CHARACTERS] + "…" * (len(shape) > MAX_CHARACTERS)
+
+
+def _pieces(text: str) -> Iterator[str]:
+    position = 0
+    for search in filter(None, (part.search for part in split_script(text))):
+        yield _PIECES.sub(_replacement, text[position : search[0]])
+        position = search[0]
+        for token in syntax.parse(text, "search", search).tokens():
+            if token.type in ("WORD", "QUOTED", "PHRASE", "VALUE", "RANGE") and token != "*":
+                yield text[position : token.start_pos]
+                yield _RANGE.sub(" in [? ?]", token) if token.type == "RANGE" else "?"
+                position = token.end_pos or position
+        yield text[position : search[1]]
+        position = search[1]
+    yield _PIECES.sub(_replacement, text[position:])
+
+
+def _replacement(piece: re.Match[str]) -> str:
+    return " " if piece["comment"] else piece["kept"] or (f"{piece['operator']} ?" if piece["operator"] else "?")

@@ -1,0 +1,1 @@
+"""Price lists, and what usage costs under them."""

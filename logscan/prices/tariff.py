@@ -1,0 +1,55 @@
+"""Applies a price list to usage."""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from decimal import Decimal
+from functools import cached_property
+
+from logscan.prices.money import ZERO, Cost, rounded
+from logscan.prices.price_list import FREE, GB, PriceList, price_list
+from logscan.usage import AWS, LOCAL, RAW, REQUESTS, STORED, Usage, Use, total
+
+_MB = 2**20
+
+
+@dataclass(frozen=True)
+class Tariff:
+    chosen: PriceList | None = None
+    """With none, what is read from AWS has S3's prices, and the rest is free."""
+    in_region: bool = False
+
+    def list_for(self, places: Iterable[str]) -> PriceList:
+        return self.chosen or (self._s3 if AWS in places else FREE)
+
+    def cost(self, usage: Usage) -> Cost:
+        prices = self.list_for(use.place for use in usage)
+        billed = Usage({use: amount for use, amount in usage.items() if self._is_billed(use)})
+        items: dict[str, Decimal] = defaultdict(Decimal)
+        for use, amount in billed.items():
+            own = f"classes.{use.storage_class.lower()}"
+            if use.what in REQUESTS:
+                items["requests"] += amount * prices.price(f"{own}.{use.what}", f"requests.{use.what}") / 1000
+            elif use.what == STORED:
+                items["retrieval"] += amount * prices.price(f"{own}.retrieval") / GB
+                items["transfer"] += amount * prices.price("transfer.out") / GB * (not self.in_region)
+        items["scan"] = _scan_bytes(prices, billed) * prices.price("scan.price") / GB
+        items = {name: rounded(amount) for name, amount in items.items() if amount}
+        return Cost(sum(items.values(), ZERO), prices.currency, prices.name, prices.date, items)
+
+    def _is_billed(self, use: Use) -> bool:
+        if self.chosen:
+            return not (use.is_index and use.place == LOCAL)
+        return use.place == AWS or use.what == RAW
+
+    @cached_property
+    def _s3(self) -> PriceList:
+        return price_list("s3")
+
+
+def _scan_bytes(prices: PriceList, usage: Usage) -> Decimal:
+    size, step = Decimal(total(usage, RAW if prices.bills_raw() else STORED)), prices.price("scan.step_mb") * _MB
+    return max(math.ceil(size / step) * step if step else size, prices.price("scan.minimum_mb") * _MB)

@@ -1,0 +1,98 @@
+"""Tells how many raw bytes some objects hold, from the first bytes of a few."""
+
+from __future__ import annotations
+
+import contextlib
+import heapq
+import math
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+
+import xxhash
+
+from logscan.scanner.codecs import decompressed
+from logscan.scanner.storage import LogObject, Store, Unreadable
+
+SAMPLE_SHARE = 0.015
+"""Of the stored bytes, within the next two bounds for each kind of name."""
+LEAST_SAMPLE_BYTES = 64 * 1024
+MOST_SAMPLE_BYTES = 16 * 1024 * 1024
+PIECE_BYTES = 512 * 1024
+"""A stream's start compresses worse than the rest, so a few long pieces are better than many short ones."""
+MAX_CANDIDATES = 32
+MAX_KINDS = 8
+
+_STEP_BYTES = 512
+_MAX_PIECE_RAW_BYTES = 64 * 1024 * 1024
+_SUFFIX = re.compile(r"\.[a-z]\w{0,4}\Z", re.IGNORECASE)
+
+
+class _Kind:
+    """Objects whose names end alike. A name says nothing sure of a codec, but it keeps a sample from missing one."""
+
+    def __init__(self) -> None:
+        self.stored = 0
+        self._heap: list[tuple[float, int, LogObject]] = []
+
+    def add(self, found: LogObject) -> None:
+        """Draws candidates with chances in proportion to their sizes, and the same ones every time."""
+        self.stored += found.size
+        draw = (xxhash.xxh3_64_intdigest(found.url.encode(errors="replace")) + 1) / 2**64
+        push = heapq.heappush if len(self._heap) < MAX_CANDIDATES else heapq.heappushpop
+        push(self._heap, (math.log(draw) / found.size, self.stored, found))
+
+    def candidates(self) -> list[LogObject]:
+        return [found for _, _, found in sorted(self._heap, reverse=True)]
+
+
+class RawSize:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._kinds: dict[str, _Kind] = defaultdict(_Kind)
+        self.stored = 0
+
+    def add(self, found: LogObject) -> None:
+        if found.size:
+            suffix = "".join(_SUFFIX.findall(found.key)).lower()
+            self._kinds[suffix if suffix in self._kinds or len(self._kinds) < MAX_KINDS else ""].add(found)
+            self.stored += found.size
+
+    def candidates(self) -> list[LogObject]:
+        """Of the kind that has the most bytes."""
+        return max(self._kinds.values(), key=lambda kind: kind.stored, default=_Kind()).candidates()
+
+    def sampled(self) -> int:
+        return sum(round(kind.stored * self._ratio(kind)) for kind in self._kinds.values())
+
+    def _ratio(self, kind: _Kind) -> float:
+        budget = left = int(min(max(SAMPLE_SHARE * kind.stored, LEAST_SAMPLE_BYTES), MOST_SAMPLE_BYTES))
+        piece, candidates, chosen = budget // max(1, budget // PIECE_BYTES), kind.candidates(), []
+        while candidates and (size := min(candidates[0].size, piece)) <= left:
+            chosen.append(candidates.pop(0))
+            left -= size
+        with ThreadPoolExecutor(8, "logscan-sampler") as pool:
+            ratios = list(filter(None, pool.map(lambda found: self._ratio_of(found, piece), chosen)))
+        # Those drawn may all be archived or damaged.
+        ratios = ratios or [next(filter(None, (self._ratio_of(found, piece) for found in candidates)), 1)]
+        return sum(ratios) / len(ratios)
+
+    def _ratio_of(self, found: LogObject, piece: int) -> float | None:
+        """Codecs give their output in blocks, so only the stored bytes up to the last output count."""
+        fed = used = raw = 0
+
+        def steps() -> Iterator[bytes]:
+            nonlocal fed
+            for fed in range(_STEP_BYTES, len(data) + _STEP_BYTES, _STEP_BYTES):
+                yield data[fed - _STEP_BYTES : fed]
+
+        with contextlib.suppress(Unreadable):
+            data = self._store.read(found, 0, min(piece, found.size))
+            for window in filter(None, decompressed(steps())):
+                raw, used = raw + len(window), min(fed, len(data))
+                if raw > _MAX_PIECE_RAW_BYTES:
+                    break
+        if not raw and fed and piece < min(found.size, 4 * PIECE_BYTES):
+            return self._ratio_of(found, 4 * piece)  # One of bzip2's blocks can be longer than a piece.
+        return raw / used if raw else None
