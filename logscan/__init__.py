@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from logscan.errors import (
     BudgetError,
+    ClusterError,
     IncompleteResult,
     LogscanError,
     QueryError,
@@ -42,8 +43,11 @@ if TYPE_CHECKING:
     from logscan.result import Result
     from logscan.session import Session
 
+    __version__: str
+
 __all__ = [
     "BudgetError",
+    "ClusterError",
     "Estimate",
     "IncompleteResult",
     "LogscanError",
@@ -89,7 +93,7 @@ if not TYPE_CHECKING:
     def __getattr__(name: str) -> object:
         """Imports are most of the start-up time, so `logscan --help` does without them."""
         if name == "__version__":
-            return importlib.import_module("importlib.metadata").version("logscan-engine")
+            return globals().setdefault(name, importlib.import_module("importlib.metadata").version("logscan-engine"))
         if name not in __all__:
             raise AttributeError(f"module 'logscan' has no attribute {name!r}")
         return getattr(importlib.import_module(f"logscan.{_MODULES.get(name, 'api')}"), name)

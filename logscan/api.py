@@ -9,7 +9,7 @@ from typing import Any, Unpack
 from logscan.catalog import stores
 from logscan.catalog.stores import NamedStore
 from logscan.options import AllJobOptions, AllOptions, ConnectOptions, Settings, StoreOptions, given
-from logscan.prices.price_list import is_name
+from logscan.prices.price_list import anywhere
 from logscan.report import Estimate
 from logscan.result import Result
 from logscan.scanner.cache import caches
@@ -67,9 +67,9 @@ def index_status(source: Source, **options: Unpack[AllJobOptions]) -> Result:
     return session.index_status(source, **rest)
 
 
-def drop_index(source: Source, **options: Unpack[AllJobOptions]) -> Result:
+def drop_index(source: Source, fields: str | Sequence[str] = (), **options: Unpack[AllJobOptions]) -> Result:
     session, rest = own_session(options)
-    return session.drop_index(source, **rest)
+    return session.drop_index(source, fields, **rest)
 
 
 def add_store(name: str, url: Source, *, replace: bool = False, **options: Unpack[StoreOptions]) -> NamedStore:
@@ -79,8 +79,7 @@ def add_store(name: str, url: Source, *, replace: bool = False, **options: Unpac
     KeyTemplate.of(path_of(url))
     kept |= {"index_location": os.fspath(kept["index_location"])} if "index_location" in kept else {}
     kept |= {"max_cost": str(kept["max_cost"])} if "max_cost" in kept else {}
-    if "prices" in kept and not (isinstance(kept["prices"], str) and is_name(kept["prices"])):
-        kept["prices"] = os.path.abspath(os.path.expanduser(kept["prices"]))
+    kept |= {"prices": anywhere(kept["prices"])} if "prices" in kept else {}
     return stores.add(name, path_of(url), kept, replace)
 
 

@@ -32,6 +32,10 @@ class QueryError(LogscanError):
     """A valid statement failed on the data, as when a `cast` meets a value that it cannot convert."""
 
 
+class ClusterError(LogscanError):
+    """The Dask cluster cannot be reached, or cannot run the query."""
+
+
 class BudgetError(LogscanError):
     """The command would pass its limit on bytes scanned or money spent, and was not run."""
 

@@ -30,6 +30,8 @@ class S3Options(TypedDict, total=False):
 
 class ConnectOptions(S3Options, total=False):
     threads: int | None
+    scheduler: Any
+    affinity: bool
     storage_options: Mapping[str, Any] | None
 
 

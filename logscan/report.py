@@ -44,6 +44,7 @@ class Report:
     events_without_time: int
     rows_returned: int
     seconds: float
+    workers: list[dict[str, Any]]
     cost: Cost
 
     def to_dict(self) -> dict[str, Any]:

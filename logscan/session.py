@@ -25,6 +25,7 @@ from logscan.plan.expressions import Field, Form
 from logscan.plan.nodes import Limit, Output, Query, Scan, Statement, Values
 from logscan.plan.tree import find_all
 from logscan.planner import plan_query
+from logscan.prices.price_list import anywhere
 from logscan.report import Estimate
 from logscan.result import Result
 from logscan.scanner.sources import Sources
@@ -47,8 +48,18 @@ _S3_OPTIONS = {
 """And s3fs's names for them."""
 
 
-_RECORDED_OPTIONS = (*_S3_OPTIONS, "format", "time_field", "time_format", "tz", "exclude", "index_location")
-"""Those that an index of the source would have to be built with."""
+_RECORDED_OPTIONS = (
+    *_S3_OPTIONS,
+    "format",
+    "time_field",
+    "time_format",
+    "tz",
+    "exclude",
+    "index_location",
+    "prices",
+    "in_region",
+)
+"""Those that an index of the source would have to be built and priced with."""
 
 _NO_STATEMENT = Statement(Query(Values((), ()), ()))
 
@@ -75,12 +86,19 @@ class Session:
         threads: int | None = None,
         storage_options: Mapping[str, Any] | None = None,
         *,
+        scheduler: Any = None,
+        affinity: bool = True,
         endpoint_url: str | None = None,
         profile: str | None = None,
         no_sign_request: bool = False,
         requester_pays: bool = False,
     ) -> None:
         self._threads = _usable_cores() if threads is None else checked("threads", threads, 1, MAX_THREADS)
+        self._cluster = None
+        if scheduler is not None:
+            from logscan.engine.cluster.connection import Cluster
+
+            self._cluster = Cluster(scheduler, affinity)
         self._storage_options = dict(storage_options or {})
         s3 = endpoint_url, profile, no_sign_request, requester_pays
         self._s3_options = {name: value for name, value in zip(_S3_OPTIONS, s3, strict=True) if value}
@@ -183,11 +201,12 @@ class Session:
 
         return self._job("index status", IndexStatus, IndexStatus.COLUMNS, source, options)
 
-    def drop_index(self, source: Source, **options: Unpack[JobOptions]) -> Result:
-        """Deletes the source's index at once, from a shared location too."""
-        from logscan.engine.indexing import IndexDrop
+    def drop_index(self, source: Source, fields: str | Sequence[str] = (), **options: Unpack[JobOptions]) -> Result:
+        """Deletes the source's index, or just these fields of it, at once and from a shared location too."""
+        from logscan.engine.indexing import IndexDrop, checked_coverage
 
-        return _done(self._job("index drop", IndexDrop, IndexDrop.COLUMNS, source, options))
+        run = partial(IndexDrop, fields=checked_coverage(fields, False) if fields else None)
+        return _done(self._job("index drop", run, IndexDrop.COLUMNS, source, options))
 
     def survey(
         self, source: Source, fields: Sequence[str] = (), *, times: bool = False, **options: Unpack[JobOptions]
@@ -222,7 +241,8 @@ class Session:
         url = path if path == "-" else without_secrets(canonical(path))
         told = {**self._s3_options, **options}
         kept = {name: _recorded(told[name]) for name in _RECORDED_OPTIONS if name in told}
-        heading = Heading(command, store.name if store else url, url, kept)
+        kept |= {"prices": anywhere(kept["prices"])} if "prices" in kept else {}
+        heading = Heading(command, store.name if store else url, url, kept, {})
         return _Request(table, settings, options, store.name if store else None, tuple(notes), heading)
 
     def _compiled(
@@ -272,17 +292,20 @@ class Session:
         return Result(partial(run, job), layout, allow_partial)
 
     def _job_of(self, request: _Request, statement: Statement) -> Job:
-        joined = {scan.table for scan in find_all(statement.query, Scan)} - {""}
+        names = sorted({scan.table for scan in find_all(statement.query, Scan)} - {""})
+        joined = {name: self._request("", name, {}, is_joined=True) for name in names}
+        heading = request.heading._replace(joined={name: each.heading.source for name, each in joined.items()})
         return Job(
             plan_query(statement.query),
-            {"": request.table} | {name: self._request("", name, {}, is_joined=True).table for name in joined},
+            {"": request.table} | {name: each.table for name, each in joined.items()},
             self._threads,
             request.notes + statement.notes,
             uses_caches=request.options.get("cache", True),
             uses_indexes=request.options.get("index", True) and statement.uses_indexes,
             tariff=request.settings.tariff,
             limits=request.settings.limits,
-            on_end=partial(record, request.heading),
+            cluster=self._cluster,
+            on_end=partial(record, heading),
         )
 
 

@@ -13,6 +13,7 @@ settings.load_profile("seeded")
 
 
 def pytest_addoption(parser):
+    parser.addoption("--all-cluster-cases", action="store_true", help="run every text case on the Dask cluster")
     parser.addoption(
         "--real-s3",
         action="store_true",

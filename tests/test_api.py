@@ -67,6 +67,7 @@ def test_the_report(logs):
         "events_scanned": 3,
         "events_without_time": 0,
         "rows_returned": 1,
+        "workers": [],
         "cost": {"amount": "0", "currency": "USD", "prices": "free", "date": "", "items": {}},
     }
 

@@ -176,6 +176,12 @@ def test_an_estimate_samples_each_kind_of_object(tmp_path):
     }
 
 
+def test_an_estimate_finds_the_objects_that_compress_far_better(tmp_path):
+    kinds = {"api": jsonl(events(3000)), "health": b'{"status": "ok"}\n' * 50_000}
+    lay_out(tmp_path, {f"{kind}/{n}.gz": gzip.compress(raw) for kind, raw in kinds.items() for n in range(10)})
+    assert logscan.estimate(tmp_path, "*").bytes_scanned == pytest.approx(10 * sum(map(len, kinds.values())), rel=0.1)
+
+
 def test_row_blocks_are_estimated_exactly_and_limits_and_filters_give_bounds(tmp_path, logs, monkeypatch):
     monkeypatch.setattr("logscan.catalog.packer.BLOCK_BYTES", 1)
     logscan.ingest(logs, packed := tmp_path / "packed")
@@ -244,7 +250,7 @@ def test_spending_that_cannot_be_foreseen_stops_or_asks_at_the_limit(logs, dear,
     assert 0 < report.cost.amount <= 5 and "--max-cost" in report.problems[0].reason
     asked = []
     assert rows(logs, "nothing | limit 5", prices=dear, confirm=lambda text: not asked.append(text)) == []
-    assert len(asked) in (1, 2) and "reached its limit of €5.00" in asked[0]
+    assert len(asked) == 1 and "could take that to about 1." in asked[0]
     monkeypatch.setattr(scan_pass, "MAX_BLOCKS_FORESEEN", 2)
     with pytest.raises(logscan.BudgetError, match="cost at least"):
         rows(logs, "*", prices=dear)

@@ -58,6 +58,7 @@ def test_every_query_is_entered_however_it_ends(logs):
         ),
         ('select a1, "b 2" where user = "SECRET" group by 1, 2', 'select a1, "b 2" where user = ? group by 1, 2'),
         ('SECRET or "SECRET x" u:SECRET* and not n > 4242 #"SECRET"', "? u:? and not n > ? ?"),
+        ('select lower("SECRET") as "a b" where "SECRET 2" = u', 'select lower(?) as "a b" where ? = u'),
         ("n in [4242 4243] a:(SECRET or SECRET) | where b like '%SECRET%'", "n in [? ?] a:(?) | where b like ?"),
         (
             "it's SECRET | select count(*) where t > timestamp '4242-01-01'",
@@ -67,7 +68,7 @@ def test_every_query_is_entered_however_it_ends(logs):
     ],
 )
 def test_literals_are_not_recorded(own_home, tmp_path, statement, shape):
-    rows(lay_out(tmp_path, {"a": "{}\n"}), statement)
+    rows(lay_out(tmp_path, {"a": '{"b 2": 1}\n'}), statement)
     (entry,) = ledger.entries()
     assert entry.statement == shape
     assert "SECRET" not in repr(entry)
@@ -138,11 +139,13 @@ def test_the_report_says_what_indexes_and_caches_saved(logs, monkeypatch):
     assert found["store", str(logs)]["cost"] == total["cost"]
     assert [row["currency"] for row in logscan.cost_report(by="day", prices="cloudwatch")] == ["USD"]
     assert logscan.cost_report(end="-1h") == logscan.cost_report(logs / "elsewhere") == []
+    assert logscan.cost_report(by="total", in_region=True)[0]["cost"] == total["cost"]
     rows(logs, "* | limit 1", prices="athena")
     assert [row["currency"] for row in logscan.cost_report(by="total")] == ["CNY", "USD"]
 
 
 def test_the_reports_forms_keep_text_as_text(logs):
+    lay_out(logs, {"0": jsonl([{"<script>\x1b[2J": 1, "=cmd()": 2}])})
     rows(logs, 'select "<script>\x1b[2J", "=cmd()" limit 1', prices="s3")
     forms = {form: cli("cost", "report", "-o", form).stdout for form in ("table", "jsonl", "csv", "html")}
     assert "\x1b" not in forms["table"] + forms["html"]
@@ -220,3 +223,21 @@ def test_following_the_advice_saves_what_it_promised(logs):
     (status,) = logscan.index_status("web")
     assert (status["fields"], status["index_bytes"]) == ("code,host,id,user", pytest.approx(size, rel=0.25))
     assert logscan.advise_index("web")[0]["add"] == "text"  # Its one query has now been asked twice.
+
+
+def test_a_join_counts_for_both_stores_and_keeps_its_fields_indexed(logs, tmp_path):
+    logscan.add_store("web", logs)
+    logscan.build_index("web", "user,host,code")
+    for _ in range(10):
+        rows("web", "select max(user)")
+    rows(
+        lay_out(tmp_path / "hosts", {"a": '{"name": "h1"}'}), "select count(*) from log l join web w on l.name = w.host"
+    )
+    assert [row["key"].rpartition("/")[2] for row in logscan.cost_report("web", by="store")] == ["web", "hosts + web"]
+    (advice,) = logscan.advise_index("web")
+    assert (advice["command"], advice["build_bytes"]) == ("logscan index drop web --fields=code", 0)
+    expected = rows("web", "select host, user where user = 'u7' or host = 'h1'", index=False)
+    assert logscan.drop_index("web", "CODE").report.bytes_scanned == 0
+    result = logscan.query("web", "select host, user where user = 'u7' or host = 'h1'")
+    assert (list(result), result.report.mode) == (expected, "index")
+    assert next(iter(logscan.index_status("web")))["fields"] == "user,host"

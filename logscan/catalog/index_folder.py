@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterable
@@ -14,7 +15,7 @@ import pyarrow as pa
 
 from logscan.catalog import sidecar
 from logscan.catalog.records import NewerRecord
-from logscan.catalog.sidecar import BLOCKS, MANIFEST, IndexBlock, Sidecar
+from logscan.catalog.sidecar import BLOCKS, MANIFEST, Coverage, IndexBlock, Sidecar
 from logscan.scanner.cache.share import Share
 from logscan.scanner.sealed import NewerFormat
 from logscan.scanner.storage import LogObject, Store, Unreadable
@@ -29,7 +30,8 @@ T = TypeVar("T")
 class IndexFolder:
     """Lists the folder and reads its manifests when it is made. Threads may share it."""
 
-    def __init__(self, store: Store, share: Share | None) -> None:
+    def __init__(self, store: Store, share: Share | None, is_listed: bool = True) -> None:
+        """If it is not listed, its `files` must be given to it."""
         self.store = store
         self._share = share
         self._lock = threading.Lock()
@@ -37,7 +39,7 @@ class IndexFolder:
         self._blocks = cachetools.LRUCache[str, list[IndexBlock]](_WINDOWS_KEPT)
         self.files: dict[str, dict[str, LogObject]] = defaultdict(dict)
         """By their sidecar's name, and then the rest of their own."""
-        for file in store.under(store.root):
+        for file in store.under(store.root) if is_listed else ():
             name, _, rest = file.key.removeprefix(store.root).partition(".")
             self.files[name][rest] = file
         names = [name for name, files in self.files.items() if MANIFEST in files]
@@ -81,6 +83,22 @@ class IndexFolder:
         except Unreadable:
             return False
         return True
+
+    def narrow(self, of: Sidecar, coverage: Coverage) -> None:
+        """Replaces a sidecar with a copy that has only these of its fields. Raises Unreadable."""
+        kept = [number for number, name in enumerate(of.coverage.fields) if name in coverage.fields]
+        columns = [*range(sidecar.FIRST_FIELD), *(sidecar.FIRST_FIELD + number for number in kept)]
+        blocks = [
+            block._replace(
+                spellings=[block.spellings[number] for number in kept],
+                ranges=[block.ranges[number] for number in kept],
+                extents=[block.extents[column] for column in columns],
+            )
+            for block in self.blocks(of)
+        ]
+        files = (io.BytesIO(self.store.read(self.files[of.name][sidecar.column_file(column)])) for column in columns)
+        sidecar.write(self.store, coverage, of.entries, blocks, files)
+        self.delete(of.name)
 
     def delete(self, name: str) -> None:
         for _, file in sorted(self.files[name].items(), key=lambda item: item[0] != MANIFEST):

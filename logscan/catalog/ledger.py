@@ -10,6 +10,7 @@ import json
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
@@ -35,6 +36,7 @@ class LedgerEntry:
     source: str
     status: str
     options: Mapping[str, Any] = field(default_factory=dict)
+    joined: Mapping[str, str] = field(default_factory=dict)
     statement: str = ""
     fields: Sequence[str] = ()
     mode: str = "scan"
@@ -49,6 +51,10 @@ class LedgerEntry:
     spared: Mapping[str, Amounts] = field(default_factory=dict)
     saved: Mapping[str, str] = field(default_factory=dict)
     needs: Mapping[str, Any] | None = None
+
+    @property
+    def sources(self) -> list[str]:
+        return [self.source, *self.joined.values()]
 
 
 def amounts_of(usage: Usage) -> Amounts:
@@ -82,11 +88,13 @@ def entries() -> Iterator[LedgerEntry]:
     for path in _files():
         with contextlib.suppress(FileNotFoundError), path.open("rb") as lines:
             for line in lines:
-                with contextlib.suppress(ValueError, TypeError, LookupError, AttributeError):
+                with contextlib.suppress(ValueError, TypeError, LookupError, AttributeError, ArithmeticError):
                     record = json.loads(line)
                     if (version := record.pop("version")) > VERSION:
                         raise NewerRecord(f"{path} has format version {version}, which needs a newer logscan.")
-                    yield LedgerEntry(**record)
+                    entry = LedgerEntry(**record)
+                    if sum(map(Decimal, [entry.cost, *entry.saved.values()]), Decimal(0)).is_finite():
+                        yield entry
 
 
 def _files() -> list[Path]:

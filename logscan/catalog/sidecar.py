@@ -7,9 +7,9 @@ import io
 import tempfile
 import time
 import uuid
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import BinaryIO, NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -48,6 +48,10 @@ class Coverage(NamedTuple):
     def with_all_of(self, other: Coverage) -> Coverage:
         fields = {folded(name): name for name in (*self.fields, *other.fields)}
         return Coverage(tuple(fields.values()), self.full_text or other.full_text)
+
+    def without(self, other: Coverage) -> Coverage:
+        gone = set(map(folded, other.fields))
+        return self._replace(fields=tuple(name for name in self.fields if folded(name) not in gone))
 
     def includes(self, other: Coverage) -> bool:
         return set(map(folded, self.fields)) >= set(map(folded, other.fields)) and self.full_text >= other.full_text
@@ -248,13 +252,25 @@ class SidecarWriter:
             file.file.close()
 
     def commit(self, store: Store) -> None:
-        """The manifest goes last: until it is there, the other files mean nothing."""
-        stem = f"{store.root}{time.time_ns():016x}{uuid.uuid4().hex[:8]}."
-        for column, file in enumerate(self._files):
+        for file in self._files:
             file.writer.close()
-            with file.file as content:
-                content.seek(0)
-                store.put(stem + column_file(column), content)
-        store.put(stem + BLOCKS, io.BytesIO(sealed(self._blocks, VERSION)))
-        manifest = {**self._coverage._asdict(), "objects": self.entries, "sizes": [file.size for file in self._files]}
-        store.put(stem + MANIFEST, io.BytesIO(sealed(manifest, VERSION)))
+        write(store, self._coverage, self.entries, self._blocks, (file.file for file in self._files))
+
+
+def write(
+    store: Store,
+    coverage: Coverage,
+    entries: Sequence[Entry],
+    blocks: Sequence[IndexBlock],
+    columns: Iterable[BinaryIO],
+) -> None:
+    """The manifest goes last: until it is there, the other files mean nothing."""
+    stem, sizes = f"{store.root}{time.time_ns():016x}{uuid.uuid4().hex[:8]}.", []
+    for column, content in enumerate(columns):
+        with content:
+            sizes.append(content.seek(0, io.SEEK_END))
+            content.seek(0)
+            store.put(stem + column_file(column), content)
+    store.put(stem + BLOCKS, io.BytesIO(sealed(blocks, VERSION)))
+    manifest = {**coverage._asdict(), "objects": entries, "sizes": sizes}
+    store.put(stem + MANIFEST, io.BytesIO(sealed(manifest, VERSION)))

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 import logscan
-from logscan.cli.options import OUTPUT, PAGE, PRICES, QUESTION, S3, output_option, taking
+from logscan.cli.options import LIMITS, OUTPUT, PAGE, PRICES, QUESTION, S3, output_option, taking
 from logscan.cli.running import errors_as_messages, say, show
 from logscan.cli.summary import count
 from logscan.sizes import size
@@ -177,7 +177,7 @@ def prices(output: str | None) -> None:
 @click.command()
 @click.argument("source", required=False)
 @click.option("--from", "start", metavar="TIME", default="-30d", show_default=True, help="Use the queries since then.")
-@taking(PRICES, OUTPUT, S3)
+@taking(PRICES, LIMITS[:1], OUTPUT, S3)
 def advise(source: str | None, output: str | None, **options: Any) -> None:
     """Say from the ledger which fields to index or drop, for SOURCE or for each source queried."""
     from logscan.cost import advice

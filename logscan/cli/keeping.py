@@ -122,6 +122,7 @@ def status(source: str | None, output: str | None, report: Path | None, **option
 
 @index.command()
 @click.argument("source")
+@click.option("--fields", metavar="A,B", multiple=True, help="Take out just these. No logs are read.")
 @_LOCATION
 @taking(OUTPUT, S3)
 def drop(source: str, output: str | None, **options: Any) -> None:

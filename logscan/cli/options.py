@@ -81,7 +81,8 @@ _SHORTCUTS = (
 )
 JOB = (*READING, *OUTPUT, *PRICES, *LIMITS[:1], *_RUNNING, *S3)
 QUESTION = (*_RANGE, *READING, *OUTPUT, *_SHORTCUTS, *PRICES, *S3)
-SCAN = (*QUESTION, *LIMITS, *_RUNNING)
+CLUSTER = (click.option("--scheduler", metavar="ADDRESS", help="Read on this Dask cluster, as in tcp://host:8786."),)
+SCAN = (*QUESTION, *LIMITS, *_RUNNING, *CLUSTER)
 
 
 def taking(*groups: Sequence[Callable[[Any], Any]]) -> Callable[[F], F]:

@@ -33,6 +33,7 @@ def summary_lines(report: Report) -> Iterator[str]:
             f"scanned {size(report.bytes_scanned)} ({size(report.bytes_fetched)} stored)",
             *[f"{size(report.bytes_materialised)} read to show events"] * bool(report.bytes_materialised),
             f"{count(report.events_scanned, 'event')} in {_objects(report)}",
+            *[count(len(report.workers), "worker")] * bool(report.workers),
             *[str(report.cost)] * (report.cost.prices != "free"),
             f"{report.seconds:.2f} s",
             "complete" if report.complete else "INCOMPLETE",

@@ -61,10 +61,12 @@ def advise_index(
     source: Source | None = None, *, start: Moment | None = RECENT, **options: Unpack[AllJobOptions]
 ) -> list[dict[str, Any]]:
     """A row for each source that has been queried since `start`, the greatest saving first."""
-    asked = [e for e in entries_of(source, period_between(start, None, zone_named(None))) if e.command in QUESTIONS]
+    recent = [e for e in entries_of(None, period_between(start, None, zone_named(None))) if e.command in QUESTIONS]
+    chosen = None if source is None else url_of(source)
     by_source: dict[str, list[LedgerEntry]] = defaultdict(list)
-    for entry in asked:
-        by_source[entry.source.rstrip("/") if source is None else url_of(source)].append(entry)
+    for entry in recent:
+        if chosen is None or is_within(entry.source, chosen):
+            by_source[chosen or entry.source.rstrip("/")].append(entry)
     rows = []
     for url, entries in by_source.items():
         if url == "-":
@@ -77,7 +79,7 @@ def advise_index(
             if source is None
             else url
         )
-        overlapping = [entry for entry in asked if is_within(entry.source, url) or is_within(url, entry.source)]
+        overlapping = [e for e in recent if any(is_within(each, url) or is_within(url, each) for each in e.sources)]
         try:
             rows.append(_advice(name, entries, overlapping, options))
         except SourceError as error:
@@ -116,7 +118,6 @@ def _advice(
     raw_is_billed = "scan" in survey.reading_cost.items and tariff.list_for(["aws"]).bills_raw()
     spared = _Demand.unscanned if raw_is_billed else _Demand.unread
     commands = list(_commands(source, [spellings[name] for name in added], dropped, survey, options))
-    rebuilds = any(" index build " in command for command in commands)
     return {
         "source": source,
         "add": ",".join(spellings[name] for name in added),
@@ -127,11 +128,11 @@ def _advice(
         "bytes_saved": round(sum(demand.unscanned(after) - demand.unscanned(before) for demand in helped)),
         "index_bytes_added": _size(after, survey) - _size(before, survey),
         "index_bytes_freed": sum(survey.column_bytes.get(folded(name), 0) for name in dropped),
-        "build_bytes": survey.raw_bytes * rebuilds,
+        "build_bytes": survey.raw_bytes * bool(added),
         "saving": rounded(
             sum((d.cost * Decimal((spared(d, after) - spared(d, before)) / d.scanned) for d in helped), ZERO)
         ),
-        "build_cost": survey.reading_cost.amount * rebuilds,
+        "build_cost": survey.reading_cost.amount * bool(added),
         "currency": survey.reading_cost.currency,
         "command": " && ".join(commands),
         "note": None,
@@ -176,8 +177,6 @@ def _chosen(demands: Sequence[_Demand], indexed: Names | None, survey: Survey) -
 def _commands(
     source: str, added: Sequence[str], dropped: Sequence[str], survey: Survey, options: Mapping[str, Any]
 ) -> Iterator[str]:
-    """A field leaves an index by a new build without it."""
-
     def flags(*names: str) -> Iterator[str]:
         for name, value in options.items():
             for each in (value if isinstance(value, list | tuple) else [value]) if name in names else ():
@@ -186,12 +185,12 @@ def _commands(
     own, s3 = survey.own.coverage, list(flags("endpoint_url", "profile", "no_sign_request", "requester_pays"))
     location = [f"--location={survey.own.location}"] * bool(survey.own.location)
     if dropped:
-        yield shlex.join(["logscan", "index", "drop", source, *s3])
+        yield shlex.join(["logscan", "index", "drop", source, "--fields=" + ",".join(dropped), *s3])
     # A query uses one index for an object, so this one must also have what others that serve the source have.
     fields = [name for name in (*survey.indexed.fields, *added) if name not in dropped]
-    if added or (dropped and (fields or own.full_text)):
-        what = ["--fields=" + ",".join(fields)] * bool(fields) + ["--full-text"] * own.full_text
-        reading = flags("format", "time_field", "time_format", "tz", "exclude")
+    if added:
+        what = ["--fields=" + ",".join(fields)] + ["--full-text"] * own.full_text
+        reading = flags("format", "time_field", "time_format", "tz", "exclude", "in_region")
         yield shlex.join(["logscan", "index", "build", source, *what, *location, *reading, *s3])
 
 

@@ -19,11 +19,11 @@ RECENT = "-30d"
 
 
 def entries_of(source: Source | None, period: Period) -> Iterator[LedgerEntry]:
-    """A source takes in its subfolders, under any name."""
-    start, end = (-math.inf if period.start is None else period.start), (period.end or math.inf)
+    """A source takes in its subfolders, under any name, and the queries that join it."""
+    start, end = (-math.inf if period.start is None else period.start), (math.inf if period.end is None else period.end)
     url = None if source is None else url_of(source)
     for entry in ledger.entries():
-        if start <= entry.time * NANOS < end and (url is None or is_within(entry.source, url)):
+        if start <= entry.time * NANOS < end and (url is None or any(is_within(each, url) for each in entry.sources)):
             yield entry
 
 

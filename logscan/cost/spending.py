@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import os
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
@@ -13,6 +14,7 @@ from logscan.catalog.ledger import LedgerEntry, usage_of
 from logscan.cost.history import entries_of
 from logscan.errors import UsageError, did_you_mean
 from logscan.options import tariff_of
+from logscan.prices.price_list import names
 from logscan.prices.tariff import Tariff
 from logscan.scanner.meter import BY_CACHE, BY_INDEX
 from logscan.session import Source
@@ -44,10 +46,12 @@ def cost_report(
     groupings, zone = dict.fromkeys([by] if isinstance(by, str) else by or GROUPINGS), zone_named(tz)
     for name in groupings.keys() - set(GROUPINGS):
         raise UsageError(f"A report is by {', '.join(GROUPINGS)}, not {name}.{did_you_mean(name, GROUPINGS)}")
-    tariff = tariff_of({"prices": prices, "in_region": in_region}) if prices or in_region else None
+    known = set(names()) - {"free"}
+    tariff_for = functools.cache(lambda name: tariff_of({"prices": name, "in_region": in_region}))
     sums: dict[tuple[str, str, str], Counter[str]] = defaultdict(Counter)
     for entry in entries_of(source, period_between(start, end, zone)):
-        currency, figures = _figures(entry, tariff)
+        own = entry.options.get("prices", entry.prices) if in_region and entry.prices in known else None
+        currency, figures = _figures(entry, tariff_for(str(prices or own)) if prices or own else None)
         for grouping in groupings:
             for key in _keys(grouping, entry, zone):
                 sums[grouping, key, currency].update(figures)
@@ -85,7 +89,7 @@ def _keys(grouping: str, entry: LedgerEntry, zone: tzinfo) -> Sequence[str]:
         case "day":
             return [f"{datetime.fromtimestamp(entry.time, zone):%Y-%m-%d}"]
         case "store":
-            return [entry.store]
+            return [" + ".join([entry.store, *entry.joined])]
         case "statement" if entry.command == "query":
             return [entry.statement or "(a statement that was refused)"]
         case "statement":

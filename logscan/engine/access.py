@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 from collections.abc import Iterable, Iterator
 
-from logscan.catalog.indexes import Entries
+from logscan.catalog.indexes import Entries, Match
 from logscan.catalog.sidecar import Coverage, Stamps
 from logscan.engine.cached_scan import ColumnCache
 from logscan.engine.index_reader import IndexedBlock
@@ -15,6 +15,7 @@ from logscan.engine.shard_plan import ShardPlan
 from logscan.engine.tables import OpenTable
 from logscan.scanner.meter import BY_INDEX
 from logscan.scanner.prefetch import Block
+from logscan.scanner.ranges import ranges_of
 from logscan.scanner.row_blocks import SeekTable
 from logscan.scanner.storage import LogObject
 
@@ -22,13 +23,13 @@ NO_USE = "indexed, but not in the fields that are filtered"
 
 
 class Access:
-    def __init__(self, plan: ShardPlan, table: OpenTable, uses_indexes: bool) -> None:
+    def __init__(self, plan: ShardPlan, table: OpenTable, uses_indexes: bool, cache: ColumnCache | None = None) -> None:
         self._plan = plan
         self._table = table
         self._meter = table.meter
         self._uses_indexes = uses_indexes
         self._uses: dict[tuple[Coverage, bool], IndexUse] = {}
-        self.cache = ColumnCache(plan, table)
+        self.cache = cache or ColumnCache(plan, table)
 
     def blocks(self, objects: Iterable[LogObject]) -> Iterator[Block]:
         """It reads only tables of contents."""
@@ -36,9 +37,12 @@ class Access:
         for whole, table in self._table.fetcher.with_tables(routed):
             if isinstance(whole, IndexedBlock):
                 yield from self._unless_out_of_range(whole)
+            elif isinstance(table, SeekTable):
+                yield from self._row_blocks(whole, table)
             else:
                 # If a table could not be read, reading its object from the start meets that too, and reports it.
-                yield from self._row_blocks(whole, table) if isinstance(table, SeekTable) else [whole]
+                ranges = ranges_of(whole.object, self._table.fetcher, self._plan.request.options)
+                yield from [dataclasses.replace(whole, range=part) for part in ranges] or [whole]
 
     def started(self, block: Block) -> Block:
         """With its download under way, if it must be scanned."""
@@ -52,18 +56,14 @@ class Access:
         for number, log_object in enumerate(objects):
             yield self._route(number, log_object, entries) if entries else Block(number, log_object)
 
+    def through(self, number: int, log_object: LogObject, match: Match) -> IndexedBlock:
+        has_times = match.entry.timing == Stamps.of(log_object, self._plan.request.options).timing
+        use = self._use(match.sidecar.coverage, has_times)
+        return IndexedBlock(number, log_object, object_raw_size=match.entry.raw_size, match=match, use=use)
+
     def _route(self, number: int, log_object: LogObject, entries: Entries) -> Block:
         stamps = Stamps.of(log_object, self._plan.request.options)
-        choices = [
-            IndexedBlock(
-                number,
-                log_object,
-                object_raw_size=match.entry.raw_size,
-                match=match,
-                use=self._use(match.sidecar.coverage, match.entry.timing == stamps.timing),
-            )
-            for match in entries.holding(log_object.url, stamps)
-        ]
+        choices = [self.through(number, log_object, match) for match in entries.holding(log_object.url, stamps)]
         if not choices:
             self._meter.count(self._meter.unindexed, entries.why_not(log_object.url, stamps))
             return Block(number, log_object)

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+import pyarrow as pa
 
 from logscan.catalog.indexes import OTHER_OPTIONS, STALE
 from logscan.engine.execution import Execution
 from logscan.engine.kernel_functions import COMPUTED
 from logscan.errors import nearest
-from logscan.plan.expressions import Call, Field, dotted
+from logscan.plan.expressions import Call, Field, FieldName, dotted
 from logscan.plan.tree import find_all
 from logscan.report import Problem, Report
 from logscan.scanner import strings
@@ -75,6 +78,7 @@ def report_of(execution: Execution) -> Report:
         events_without_time=meter.events_without_time,
         rows_returned=execution.rows_returned,
         seconds=round(execution.seconds, 6),
+        workers=[_work_of(name, figures) for name, figures in sorted(meter.workers.items())],
         cost=execution.job.tariff.cost(meter.usage()),
     )
 
@@ -83,6 +87,22 @@ def mode_of(meter: Meter, bytes_scanned: int) -> str:
     if not meter.indexed:
         return "scan"
     return "hybrid" if bytes_scanned or meter.cached or meter.unindexed else "index"
+
+
+def _work_of(name: str, figures: Counter[str]) -> dict[str, str | float]:
+    counts = "tasks", "blocks", "blocks_cached", "bytes_fetched", "bytes_scanned", "bytes_returned"
+    return {"name": name, **{key: figures[key] for key in counts}, "cpu_seconds": figures["cpu_ms"] / 1000}
+
+
+def fields_met(meter: Meter, names: Sequence[FieldName]) -> set[FieldName]:
+    """Those that some event seems to have."""
+    unmet = [name for name in names if not meter.spellings.get(dotted(name))]
+    columns = strings.field_values(_sample(meter), unmet) if unmet else []
+    return set(names) - {name for name, found in zip(unmet, columns, strict=True) if found.null_count == len(found)}
+
+
+def _sample(meter: Meter) -> pa.Array:
+    return pa.concat_arrays([sample_events(meter), *meter.sampled])
 
 
 def _counted(count: int, noun: str) -> str:
@@ -99,20 +119,19 @@ def _missing_field_notes(execution: Execution, met: set[str]) -> Iterator[str]:
     unmet = list(
         dict.fromkeys(f.name for f in find_all(execution.query, Field) if f.name and dotted(f.name) not in met)
     )
-    if not execution.meter.samples:  # With no raw bytes read, only the columns that were loaded can tell.
+    if not execution.meter.read:  # With no raw bytes read, only the columns that were loaded can tell.
         unmet = [name for name in unmet if dotted(name) in execution.meter.spellings]
     if not unmet or not execution.meter.events_scanned:
         return
-    events = sample_events(execution.meter)
-    columns = strings.field_values(events, unmet)
-    missing = {name: None for name, column in zip(unmet, columns, strict=True) if column.null_count == len(column)}
+    found = fields_met(execution.meter, unmet)
+    missing = {name: None for name in unmet if name not in found}
     for call in find_all(execution.query, Call):
         match call:
             case Call("$either", (Field(name=own), Field(name=qualified))):
                 missing.pop(qualified if own not in missing else own, None)
             case Call("$first_present", args):
                 missing = {name: None for name in missing if all(getattr(arg, "name", None) != name for arg in args)}
-    known = [count.name for count in strings.census(events, _SUGGESTION_DEPTH)]
+    known = [count.name for count in strings.census(_sample(execution.meter), _SUGGESTION_DEPTH)]
     for name in list(missing)[:MAX_MISSING_FIELD_NOTES]:
         near = nearest(dotted(name), known, count=3, cutoff=0.6)
         near += [other for other in known if other.lower().endswith(f".{dotted(name).lower()}") and other not in near][

@@ -5,14 +5,14 @@ from __future__ import annotations
 import contextlib
 import math
 import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Any, NamedTuple
 
 from logscan.catalog import ledger
 from logscan.catalog.ledger import LedgerEntry
 from logscan.catalog.packer import BLOCK_BYTES
 from logscan.catalog.sidecar import Coverage
-from logscan.engine.account import mode_of
+from logscan.engine.account import fields_met, mode_of
 from logscan.engine.execution import Execution
 from logscan.engine.index_use import IndexUse
 from logscan.plan.expressions import Field, dotted, references
@@ -32,7 +32,8 @@ class Heading(NamedTuple):
     store: str
     source: str
     options: Mapping[str, Any]
-    shape: Callable[[], str] = str
+    joined: Mapping[str, str]
+    shape: Callable[[Collection[str]], str] | None = None
 
 
 def record(heading: Heading, execution: Execution | None) -> None:
@@ -40,13 +41,18 @@ def record(heading: Heading, execution: Execution | None) -> None:
     if not ledger.is_on():
         return
     with contextlib.suppress(Exception):
-        shape = heading.shape()
-        figures = _figures(execution, shape) if execution else {"status": "failed"}
+        # A quoted name that no event has may have been meant as text.
+        used = [field for field in find_all(execution.query, Field) if field.name] if execution else []
+        quoted = {field.name for field in used if any(part.exact for part in field.name)}
+        unmet = quoted - fields_met(execution.meter, list(quoted)) if execution else set()
+        names = list(dict.fromkeys(field.name for field in used if field.name not in unmet))
+        shape = heading.shape({part.text for name in names for part in name}) if heading.shape else ""
+        figures = _figures(execution, list(dict.fromkeys(map(dotted, names)))) if execution else {"status": "failed"}
         asked = {name: value for name, value in heading._asdict().items() if name != "shape"}
         ledger.append(LedgerEntry(time=round(time.time(), 3), statement=shape, **asked, **figures))
 
 
-def _figures(execution: Execution, shape: str) -> dict[str, Any]:
+def _figures(execution: Execution, fields: list[str]) -> dict[str, Any]:
     meter, tariff = execution.meter, execution.job.tariff
     cost = tariff.cost(usage := meter.usage())
     # How far a plain scan would have gone before it stopped is not known.
@@ -54,8 +60,6 @@ def _figures(execution: Execution, shape: str) -> dict[str, Any]:
     spared = {by: Usage(amounts) for by, amounts in meter.spared.items() if has_read_all}
     if BY_INDEX in spared:
         spared[BY_INDEX].subtract({use: amount for use, amount in usage.items() if use.is_index})
-    # A name that the shape hides may have been meant as a literal.
-    fields = [name for name in _names([execution.query]) if name.rpartition(".")[2] in shape or shape.endswith("…")]
     return {
         "status": execution.status,
         "fields": fields[:MAX_FIELDS],

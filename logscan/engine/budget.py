@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -22,6 +24,7 @@ CLEARLY_OVER = 1.25
 """How far a sampled size must pass --max-scan to be refused."""
 GREATEST_USUAL_RATIO = 50
 """Logs that would be within the limits even so are not sampled."""
+SHARE_SPENT_UNASKED = Decimal("0.1")
 
 T = TypeVar("T")
 
@@ -43,7 +46,7 @@ class Budget:
         self._lock = threading.Lock()
         self._prices = FREE
         self._max_cost: Decimal | None = None
-        self._granted = 0
+        self._granted = self._reserved = 0
         self.reason = ""
         """Why reading has stopped, if it has."""
 
@@ -88,9 +91,26 @@ class Budget:
             most = 0 if self.reason else self._limits.max_scan
             granted = wanted if most is None else max(0, min(wanted, most - self._granted))
             self._granted += granted
-            if granted < wanted and not self.reason:
-                self.reason = f"the scan stopped at the --max-scan limit of {size(most or 0)}"
+            if granted < wanted:
+                self._stop_scanning()
             return granted
+
+    @contextlib.contextmanager
+    def reserved(self, readers: int) -> Iterator[int]:
+        """The raw bytes that one of so many distant readers may scan before it asks again. 0 if it may not."""
+        most = self._limits.max_scan
+        with self._lock:
+            if not self.reason:
+                self._check_spending(self._meter.usage())
+            if most is not None and self._meter.bytes_scanned > most:
+                self._stop_scanning()
+            share = 0 if most is None else max(1, (most - self._meter.bytes_scanned - self._reserved) // readers)
+            self._reserved += share
+        try:
+            yield 0 if self.reason else share or sys.maxsize
+        finally:
+            with self._lock:
+                self._reserved -= share
 
     def until_spent(self, items: Iterable[T]) -> Iterator[T]:
         for item in items:
@@ -98,13 +118,27 @@ class Budget:
                 return
             yield item
 
+    def _stop_scanning(self) -> None:
+        self.reason = self.reason or f"the scan stopped at the --max-scan limit of {size(self._limits.max_scan or 0)}"
+
     def _check_spending(self, usage: Usage) -> None:
-        if self._is_over_cost(usage):
-            verdict = (
-                f"This has scanned {size(usage[SCANNED])} and reached its limit of {self._limit()}, but not its end."
-            )
-            if not self._may_spend(self._tariff.cost(usage), verdict):
-                self.reason = f"reading stopped at the --max-cost limit of {self._limit()}"
+        """Someone who can be asked is asked well before the limit, if the rest of the source would pass it."""
+        if self._max_cost is None:
+            return
+        spent, meter = self._tariff.cost(usage).amount, self._meter
+        if spent <= self._max_cost * (SHARE_SPENT_UNASKED if self._limits.confirm else 1):
+            return
+        scale = max(1, meter.bytes_listed / max(1, meter.bytes_fetched)) if meter.bytes_fetched else 1
+        whole = Usage({use: round(amount * scale) for use, amount in usage.items()})
+        if not self._is_over_cost(whole):
+            return
+        cost, about = self._tariff.cost(whole), "about" if meter.listing_done else "at least"
+        verdict = (
+            f"This has scanned {size(usage[SCANNED])}, and has not ended. Reading on could take that to {about} "
+            f"{size(whole[SCANNED])} and cost {about} {cost}, over the limit of {self._limit()}."
+        )
+        if not self._may_spend(cost, verdict):
+            self.reason = f"reading stopped for the --max-cost limit of {self._limit()}"
 
     def _is_over_scan(self, usage: Usage, margin: float) -> bool:
         return self._limits.max_scan is not None and usage[SCANNED] > margin * self._limits.max_scan
@@ -119,6 +153,7 @@ class Budget:
         """A yes holds for up to twice the amount shown. It is asked on a thread, so that a cancel need not wait."""
         if not (confirm := self._limits.confirm):
             return False
+        self._stop.check()
         answers = Channel[bool](1, self._stop)
         answers.fill_from(lambda: iter([confirm(verdict)]), int, "logscan-question")
         if agreed := all(answers):

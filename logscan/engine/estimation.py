@@ -75,7 +75,8 @@ class Estimation(Execution):
 
     def _forecast(self, gather: Gather, plan: ShardPlan, table: OpenTable) -> Forecast:
         scan = self._pass(gather, plan, table)
-        self._is_upper_bound |= gather.count is not None
+        # What the workers' caches hold is not known here.
+        self._is_upper_bound |= gather.count is not None or bool(self.job.cluster and self.job.uses_caches)
         forecast, meter, narrowed = Forecast(table), self.meter, []
         for block in scan.blocks:
             if block.object.is_stream:
@@ -89,10 +90,10 @@ class Estimation(Execution):
             elif scan.access.cache.has(block):
                 meter.cached.add((plan.name, block.number))
             else:
-                meter.read.add((plan.name, block.number))
+                meter.read[plan.name, block.number] = ""
                 forecast.add(block)
         for (block, starts), found in table.fetcher.with_tables(narrowed):
-            meter.read.add((plan.name, block.number))
+            meter.read[plan.name, block.number] = ""
             self._add_survivors(forecast, block, starts, found if isinstance(found, SeekTable) else None)
         return forecast
 

@@ -10,6 +10,7 @@ import time
 import weakref
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 import duckdb
 import pyarrow as pa
@@ -19,7 +20,7 @@ from logscan.engine import database, kernel_functions
 from logscan.engine.budget import Budget, Limits
 from logscan.engine.forecast import Forecast
 from logscan.engine.scan_pass import ScanPass
-from logscan.engine.scheduler import ThreadScheduler
+from logscan.engine.scheduler import Scheduler, ThreadScheduler
 from logscan.engine.shard import ShardReader
 from logscan.engine.shard_plan import ShardPlan, stages_of
 from logscan.engine.sql_plans import PlanWriter
@@ -35,6 +36,10 @@ from logscan.scanner.cache.share import Share
 from logscan.scanner.meter import Meter
 from logscan.scanner.prefetch import Block, runs_of_blocks
 from logscan.scanner.storage import OVER_BUDGET, LogObject, without_secrets
+from logscan.scanner.storage.local import is_pipe
+
+if TYPE_CHECKING:
+    from logscan.engine.cluster.connection import Cluster
 
 RESULT_BATCH_ROWS = 16_384
 MAX_WAITING_RESULT_BYTES = 8 * 1024 * 1024
@@ -56,6 +61,7 @@ class Job:
     uses_indexes: bool = True
     tariff: Tariff = field(default_factory=Tariff)
     limits: Limits = field(default_factory=Limits)
+    cluster: Cluster | None = None
     on_end: Callable[[Execution], None] | None = None
 
 
@@ -83,7 +89,7 @@ class Execution:
         self._stop = Stop()
         self._budget = Budget(job.limits, job.tariff, self.meter, self._stop)
         self._admitted: dict[str, ScanPass] = {}
-        self._workers: list[threading.Thread | ThreadScheduler] = []
+        self._workers: list[threading.Thread | Scheduler] = []
         self._share: Share | None = None
         self._failure: BaseException | None = None
         self._started = time.monotonic()
@@ -166,7 +172,7 @@ class Execution:
         return plan
 
     def _open(self, name: str, periods: Sequence[Period]) -> OpenTable:
-        if self.job.uses_caches:
+        if self.job.uses_caches and not self.job.cluster:
             self._share = self._share or Share(caches())
         table = OpenTable(self.job.tables[name], periods, self._share, self.meter, self._stop, self.is_dry_run)
         self._budget.watch(table.store.place)
@@ -222,18 +228,27 @@ class Execution:
         self._workers.append(scan.lister)
         return scan
 
+    def _scheduler(self, scan: ScanPass, plan: ShardPlan, table: OpenTable) -> Scheduler:
+        blocks, cluster = self._budget.until_spent(scan.blocks), self.job.cluster
+        if cluster and is_pipe(table.table.source):
+            self.meter.note("A pipe is read on this machine, and not by the cluster.")
+        elif cluster:
+            from logscan.engine.cluster.scheduler import ClusterScheduler
+
+            return ClusterScheduler(cluster, blocks, plan, table, self.job.uses_caches, self._budget, scan.stop)
+        new_reader = functools.partial(ShardReader, plan, table, scan.access.cache, scan.stop)
+        runs = runs_of_blocks(map(scan.access.started, blocks))
+        return ThreadScheduler(runs, new_reader, self.job.threads, plan.prompt, scan.stop)
+
     def _gather(self, gather: Gather, plan: ShardPlan, table: OpenTable) -> Iterator[pa.RecordBatch]:
         scan = self._admitted.pop(plan.name, None) or self._pass(gather, plan, table)
-        stop, access, schema = scan.stop, scan.access, result_schema(plan)
+        stop, schema = scan.stop, result_schema(plan)
         to_skip, to_give = gather.offset, gather.count
         try:
             if to_give == 0:
                 next(iter(scan.objects), None)  # Even an empty page tells of a source that is not there.
                 return
-            runs = runs_of_blocks(map(access.started, self._budget.until_spent(scan.blocks)))
-            new_reader = functools.partial(ShardReader, plan, table, access.cache, stop)
-            scheduler = ThreadScheduler(runs, new_reader, self.job.threads, gather.ordered, stop)
-            self._workers.append(scheduler)
+            self._workers.append(scheduler := self._scheduler(scan, plan, table))
             for item in scheduler:
                 if item is None:
                     yield from _at_least_one((), schema) if gather is self.query.plan else ()

@@ -18,11 +18,11 @@ from logscan.engine.execution import Execution, Job
 from logscan.engine.index_reader import IndexedBlock
 from logscan.engine.index_use import IndexUse
 from logscan.engine.pruning import object_selector
-from logscan.engine.shard_plan import stages_of
+from logscan.engine.shard_plan import halves_of, stages_of
 from logscan.engine.sql_plans import Stored
 from logscan.plan import types
 from logscan.plan.expressions import Column, Field, new_id, references
-from logscan.plan.nodes import Filter, Gather, Output, Plan, Scan, Sort
+from logscan.plan.nodes import Filter, Gather, Limit, Output, Plan, Scan, Sort
 from logscan.plan.printing import Printer
 from logscan.plan.tree import Tree, children, map_children
 from logscan.planner.byte_filter import MAX_NEEDLES, byte_filter
@@ -124,7 +124,8 @@ class Explanation(Execution):
             yield _Step(COORDINATOR, *self._printer.stage(tree), self.meter.work.get(id(tree)))
 
     def _reader_steps(self, gather: Gather) -> Iterator[_Step]:
-        scan, stages = stages_of(gather)
+        row_wise, partial = halves_of(gather)
+        scan, stages = stages_of(Gather(row_wise))
         name = self._writer.table_of(gather)
         clauses = [
             " or ".join(repr(n.text) + " in any case" * n.ignore_case for n in clause)
@@ -140,6 +141,11 @@ class Explanation(Execution):
         yield _Step(READERS, "extract", fields + _time_range(scan), self.meter.work.get((name, "extract")))
         for number, stage in enumerate(stages):
             yield _Step(READERS, *self._printer.stage(stage), self.meter.work.get((name, number)))
+        if partial:
+            stage_name, detail = self._printer.stage(partial)
+            if isinstance(partial, Limit):
+                stage_name, detail = "top", f"{detail} by {self._printer.stage(partial.input)[1]}"
+            yield _Step(READERS, f"partial {stage_name}", detail, self.meter.work.get((name, "partial")))
         if gather.offset or gather.count is not None:
             stage_name, detail = self._printer.stage(gather)
             yield _Step(

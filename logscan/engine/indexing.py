@@ -33,7 +33,7 @@ from logscan.scanner.pace import Pace
 from logscan.scanner.prefetch import Block, runs_of_blocks
 from logscan.scanner.reader import BlockReader
 from logscan.scanner.request import ScanRequest
-from logscan.scanner.storage import Store
+from logscan.scanner.storage import Store, Unreadable
 
 MAX_FIELDS = 100
 SIDECAR_BYTES = 64 * 1024 * 1024
@@ -219,9 +219,31 @@ class IndexStatus(_IndexJob):
 class IndexDrop(_IndexJob):
     COLUMNS: ClassVar = {"location": str, "bytes_freed": int}
 
+    def __init__(self, job: Job, fields: Coverage | None) -> None:
+        super().__init__(job)
+        self._fields = fields
+
     def _results(self) -> Iterator[pa.RecordBatch]:
         table, index = self._table_and_index()
         store = table.store_of(index)
+        freed = self._drop_all(table, index, store) if self._fields is None else self._drop(self._fields, index, store)
+        yield batch_of(self.COLUMNS, {"location": store.name, "bytes_freed": freed})
+
+    def _drop(self, fields: Coverage, index: Index, store: Store) -> int:
+        folder = IndexFolder(store, None)
+        held = functools.reduce(Coverage.with_all_of, (found.coverage for found in folder.sidecars), index.coverage)
+        if absent := fields.without(held).fields:
+            raise UsageError(f"The index does not have {', '.join(absent)}. It has: {', '.join(held.fields)}.")
+        for found in folder.sidecars:
+            if (kept := found.coverage.without(fields)) != found.coverage:
+                try:
+                    folder.narrow(found, kept)
+                except Unreadable:
+                    folder.delete(found.name)
+        dataclasses.replace(index, coverage=held.without(fields)).save()
+        return folder.size(folder.files) - sum(file.size for file in store.under(store.root))
+
+    def _drop_all(self, table: OpenTable, index: Index, store: Store) -> int:
         files = sorted(store.under(store.root), key=lambda file: not file.key.endswith(MANIFEST))
         if not files and index.coverage == Coverage():
             others = ", ".join(other.source for other in indexes.indexes_for(table.table.source, None))
@@ -232,4 +254,4 @@ class IndexDrop(_IndexJob):
             with contextlib.suppress(OSError):
                 os.rmdir(store.root)
         index.forget()
-        yield batch_of(self.COLUMNS, {"location": store.name, "bytes_freed": sum(file.size for file in files)})
+        return sum(file.size for file in files)

@@ -5,9 +5,11 @@ DuckDB's own would misread numbers (`1_000`, `nan`) and respell them in JSON (`1
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import json
-from collections.abc import Callable
+import threading
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import duckdb
@@ -24,6 +26,18 @@ COMPUTED = "(computed)"
 
 meters: dict[int, Meter] = {}
 """Those of the running queries, by query id."""
+
+_thread = threading.local()
+
+
+@contextlib.contextmanager
+def counted_in(meter: Meter) -> Iterator[None]:
+    """On a worker each shard has a meter of its own, and its stages run on the thread that reads it."""
+    _thread.meter = meter
+    try:
+        yield
+    finally:
+        del _thread.meter
 
 
 def register(database: duckdb.DuckDBPyConnection) -> None:
@@ -48,7 +62,7 @@ def register(database: duckdb.DuckDBPyConnection) -> None:
 def _number(texts: pa.ChunkedArray, query_id: pa.ChunkedArray) -> pa.Array:
     numbers = strings.numbers(texts)
     misfits = numbers.null_count - texts.null_count
-    if misfits and (meter := meters.get(query_id[0].as_py())):
+    if misfits and (query := query_id[0].as_py()) and (meter := getattr(_thread, "meter", None) or meters.get(query)):
         meter.observe(COMPUTED, set(), misfits)
     return numbers
 

@@ -24,7 +24,11 @@ _SMALL_BATCH_BYTES = 64 * 1024
 class ShardReader:
     """One for each thread."""
 
-    def __init__(self, plan: ShardPlan, table: OpenTable, cache: ColumnCache, stop: Stop) -> None:
+    def __init__(self, plan: ShardPlan, table: OpenTable, cache: ColumnCache, stop: Stop, skipped: int = 0) -> None:
+        """The first `skipped` rows of the row-wise stages are left out, since another reader has sent them."""
+        self.rows_passed = 0
+        self._skipped = skipped
+        self._wanted = plan.rows_wanted
         self._pace = Pace(plan.prompt, plan.rows_wanted)
         self._steps = Steps(plan, table.meter, stop)
         self._scan = CachedScan(plan, table, cache, self._pace, stop)
@@ -32,8 +36,11 @@ class ShardReader:
         self._held: list[pa.RecordBatch] = []
         self._held_rows = self._held_bytes = 0
 
-    def read(self, blocks: Iterable[Block]) -> Iterator[pa.RecordBatch | Problem]:
-        """Rows in event order. A problem comes after the rows that precede it, so a limit may never meet it."""
+    def read(self, blocks: Iterable[Block]) -> Items:
+        """Rows in event order. A problem comes after the rows that precede it, so a limit may never meet it.
+
+        None is a point at which reading can pause: all of `rows_passed` have been given.
+        """
         for item in self._items(blocks):
             if isinstance(item, Problem):
                 yield from self.finish()
@@ -45,6 +52,7 @@ class ShardReader:
                 self._held_bytes += item.get_total_buffer_size()
             if self._pace.is_due(self._held_rows, self._held_bytes):
                 yield from self.finish()
+            yield None
         if self._pace.prompt:
             yield from self.finish()
 
@@ -55,7 +63,10 @@ class ShardReader:
         started, are_small = time.monotonic(), self._held_bytes < _SMALL_BATCH_BYTES * len(self._held)
         rows = pa.Table.from_batches(self._held)
         self._held, self._held_rows, self._held_bytes = [], 0, 0
-        yield from self._steps.run(rows.combine_chunks() if are_small else rows).to_batches()
+        passed = self._steps.run(rows.combine_chunks() if are_small else rows)
+        new = passed.slice(min(max(0, self._skipped - self.rows_passed), passed.num_rows), self._wanted)
+        self.rows_passed += passed.num_rows
+        yield from self._steps.shrink(new).to_batches() if new.num_rows else ()
         self._pace.sent(rows.num_rows, time.monotonic() - started)
 
     def _items(self, blocks: Iterable[Block]) -> Items:

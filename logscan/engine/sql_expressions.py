@@ -126,7 +126,7 @@ class ExpressionWriter:
         return self.write(test) if wanted else f"(NOT {self.write(test)})"
 
     def sort_keys(self, keys: Iterable[SortKey]) -> str:
-        return ", ".join(f"{self._not_constant(key.value)} {_direction(key)}" for key in keys)
+        return ", ".join(f"{self._not_constant(key.value)} {key.direction}" for key in keys)
 
     def _not_constant(self, value: Expr) -> str:
         """DuckDB reads a bare constant in ORDER BY as a position, or refuses it."""
@@ -177,7 +177,7 @@ class ExpressionWriter:
     def _aggregate(self, call: AggregateCall, suffix: str = "") -> str:
         args = [self.write(arg) for arg in call.args]
         if call.name == "first":
-            keys = ", ".join(f"{self.write(key.value)}, '{_direction(key)}'" for key in call.order)
+            keys = ", ".join(f"{self.write(key.value)}, '{key.direction}'" for key in call.order)
             # A row with no key is skipped, so no key is made for the rows that the filter drops.
             key = f"CASE WHEN {self.holds(call.filter or TRUE)} THEN {f'create_sort_key({keys})' if keys else 0} END"
             return f"arg_min_null({args[0]}, {key})"
@@ -213,10 +213,6 @@ def _joined(operator: str, parts: list[str]) -> str:
         starts = range(0, len(parts), _MAX_OPERANDS)
         return _joined(operator, [_joined(operator, parts[start : start + _MAX_OPERANDS]) for start in starts])
     return f"({f' {operator} '.join(parts)})"
-
-
-def _direction(key: SortKey) -> str:
-    return f"{'DESC' if key.descending else 'ASC'} NULLS {'FIRST' if key.nulls_first else 'LAST'}"
 
 
 def _literal(literal: Literal) -> str:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -23,6 +23,7 @@ from logscan.plan.nodes import (
     Values,
     Window,
 )
+from logscan.plan.types import Type
 
 R = TypeVar("R", bound=Reference)
 
@@ -48,9 +49,10 @@ class PlanWriter:
     def table_of(self, gather: Gather) -> str:
         return self._tables.setdefault(id(gather), f"gather{len(self._tables)}")
 
-    def select(self, plan: Plan, columns: Iterable[tuple[str, Expr]]) -> str:
+    def select(self, plan: Plan, columns: Sequence[tuple[str, Expr]], as_types: Sequence[Type] = ()) -> str:
+        typed = zip(columns, as_types or [value.type for _, value in columns], strict=True)
         items = [
-            f"CAST({self.expressions.write(value)} AS {sql_type(value.type)}) AS {name}" for name, value in columns
+            f"CAST({self.expressions.write(value)} AS {sql_type(kind)}) AS {name}" for (name, value), kind in typed
         ]
         # DuckDB counts rows by their columns, so there is always one.
         return f"SELECT {', '.join(items) or 'true AS present'} {self.in_order(plan)}"

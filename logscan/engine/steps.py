@@ -15,9 +15,12 @@ from logscan.engine.sql_plans import BATCH_TABLE
 from logscan.scanner.meter import Meter
 from logscan.scanner.reader import batch_schema
 
+_UNGROUPED_BATCHES = 16
+_FEW_GROUPS = 2048
+
 
 def result_schema(plan: ShardPlan) -> pa.Schema:
-    return _schema_of(plan.result) if plan.steps else batch_schema(plan.request)
+    return _schema_of(plan.result) if plan.steps or plan.partial else batch_schema(plan.request)
 
 
 @lru_cache(maxsize=256)
@@ -32,6 +35,7 @@ class Steps:
         self._plan = plan
         self._meter = meter
         self._stop = stop
+        self._ungrouped_left = 0
 
     def run(self, rows: pa.Table) -> pa.Table:
         for number, sql in enumerate(self._plan.steps):
@@ -39,6 +43,20 @@ class Steps:
             rows = self.run_one(sql, rows)
             self._meter.record((self._plan.name, number), rows_in, rows.num_rows, time.perf_counter() - started)
         return rows
+
+    def shrink(self, rows: pa.Table) -> pa.Table:
+        """Runs the partial. Grouping that does not halve a batch is left to the coordinator for the next few."""
+        if not (partial := self._plan.partial):
+            return rows
+        started = time.perf_counter()
+        if partial.ungrouped and self._ungrouped_left:
+            self._ungrouped_left -= 1
+            shrunk = self.run_one(partial.ungrouped, rows)
+        else:
+            shrunk = self.run_one(partial.sql, rows)
+            self._ungrouped_left = _UNGROUPED_BATCHES * (shrunk.num_rows > max(_FEW_GROUPS, rows.num_rows // 2))
+        self._meter.record((self._plan.name, "partial"), rows.num_rows, shrunk.num_rows, time.perf_counter() - started)
+        return shrunk
 
     def run_one(self, sql: str, rows: pa.Table) -> pa.Table:
         try:

@@ -49,6 +49,7 @@ class OpenTable:
         self.meter = meter
         self._stop = stop
         self.is_dry_run = is_dry_run
+        self.is_on_worker = False
         self.share = self.share.read_only() if self.share and is_dry_run else self.share
         source = table.source
         template = None if os.path.lexists(source) else KeyTemplate.of(source)
@@ -79,6 +80,12 @@ class OpenTable:
         return self._entries if self.index_folders() else None
 
     def note_damage(self, folder: IndexFolder) -> None:
+        if self.is_on_worker:
+            self.meter.note(
+                f"A worker could not read the index at {folder.store.name}, and scanned its objects. "
+                "`index build --location` shares an index."
+            )
+            return
         cure = (
             "`logscan index drop`, then `build`, mends it"
             if folder.store.is_remote

@@ -3,27 +3,30 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Collection, Iterator
 
 from logscan.language import syntax
 from logscan.language.script import split_script
 
 MAX_CHARACTERS = 1000
 
-# Double quotes make a name, but on the right of a comparison they are often meant as text.
 _PIECES = re.compile(
     r"""(?P<comment>--[^\n]*|/\*.*?\*/)
-    | (?P<operator>[=<>]|\blike|\bin\s*\() \s* "[^"]*"(?:\s*,?\s*"[^"]*")*
-    | (?P<kept>(?:"[^"]*")+ | \bby\s+\d\d?\b(?:\s*,\s*\d\d?\b)* | (?:[^\W\d]|@)[\w@$]*)
-    | (?:'[^']*')+ | \.?\d[\w.]*""",
+    | (?P<kept>\bas\s+(?:"[^"]*")+ | \bby\s+\d\d?\b(?:\s*,\s*\d\d?\b)* | (?:[^\W\d]|@)[\w@$]*)
+    | (?P<name>(?:"[^"]*")+) | (?:'[^']*')+ | \.?\d[\w.]*""",
     re.IGNORECASE | re.DOTALL | re.VERBOSE,
 )
 _RANGE = re.compile(r"\s+in\s*[\[(][^\[(]*\Z")
 
 
-def shape_of(text: str) -> str:
-    """Of a statement that compiles."""
-    return tidied("".join(_pieces(text)))
+def shape_of(text: str, names: Collection[str]) -> str:
+    """Of a statement that compiles. Double quotes are often meant as text, so only these quoted names are kept."""
+
+    def replacement(piece: re.Match[str]) -> str:
+        is_name = piece["name"] and piece["name"][1:-1] in names
+        return " " if piece["comment"] else piece[0] if piece["kept"] or is_name else "?"
+
+    return tidied("".join(_pieces(text, replacement)))
 
 
 def tidied(shape: str) -> str:
@@ -31,10 +34,10 @@ def tidied(shape: str) -> str:
     return shape[:MAX_CHARACTERS] + "…" * (len(shape) > MAX_CHARACTERS)
 
 
-def _pieces(text: str) -> Iterator[str]:
+def _pieces(text: str, replacement: Callable[[re.Match[str]], str]) -> Iterator[str]:
     position = 0
     for search in filter(None, (part.search for part in split_script(text))):
-        yield _PIECES.sub(_replacement, text[position : search[0]])
+        yield _PIECES.sub(replacement, text[position : search[0]])
         position = search[0]
         for token in syntax.parse(text, "search", search).tokens():
             if token.type in ("WORD", "QUOTED", "PHRASE", "VALUE", "RANGE") and token != "*":
@@ -43,8 +46,4 @@ def _pieces(text: str) -> Iterator[str]:
                 position = token.end_pos or position
         yield text[position : search[1]]
         position = search[1]
-    yield _PIECES.sub(_replacement, text[position:])
-
-
-def _replacement(piece: re.Match[str]) -> str:
-    return " " if piece["comment"] else piece["kept"] or (f"{piece['operator']} ?" if piece["operator"] else "?")
+    yield _PIECES.sub(replacement, text[position:])

@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import functools
 import re
-import sys
 from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any
@@ -15,6 +14,7 @@ from lark import Token
 
 from logscan.errors import Span, StatementError, did_you_mean, nearest
 from logscan.home import cache_path, made_private
+from logscan.plan.tree import allow_deep_trees
 
 MAX_BYTES = 1_000_000
 MAX_NESTING = 40
@@ -110,8 +110,7 @@ def parse(statement: str, start: str, span: Span, stages: Collection[str] = ()) 
     except lark.UnexpectedInput as error:
         raise _explain(error, statement, span[1]) from None
     _check_depth(tree)
-    # Every later pass recurses over the tree, at several frames for each level that the limits allow.
-    sys.setrecursionlimit(max(sys.getrecursionlimit(), 10_000))
+    allow_deep_trees()
     return tree  # type: ignore[no-any-return]
 
 

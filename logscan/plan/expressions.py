@@ -170,6 +170,10 @@ class SortKey(Tree):
     descending: bool = False
     nulls_first: bool = False
 
+    @property
+    def direction(self) -> str:
+        return f"{'DESC' if self.descending else 'ASC'} NULLS {'FIRST' if self.nulls_first else 'LAST'}"
+
 
 @dataclass(frozen=True)
 class AggregateCall(Expr):
@@ -241,5 +245,5 @@ def can_fail(expr: Expr) -> bool:
     return isinstance(expr, Subquery)
 
 
-def is_volatile(expr: Expr) -> bool:
+def is_volatile(expr: Tree) -> bool:
     return any(isinstance(node, Call) and node.template.volatile for node in walk(expr))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import sys
 from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
@@ -13,6 +14,11 @@ class Tree:
 
 
 T = TypeVar("T", bound=Tree)
+
+
+def allow_deep_trees() -> None:
+    """Every pass recurses over a tree, at several frames for each level that the limits on a statement allow."""
+    sys.setrecursionlimit(max(sys.getrecursionlimit(), 10_000))
 
 
 def children(tree: Tree) -> Iterator[Tree]:

@@ -6,6 +6,7 @@ from logscan.plan.nodes import Query
 from logscan.planner.limits import lift_limits, lower_limits
 from logscan.planner.numbers import read_numbers_in_scan
 from logscan.planner.order import make_order_explicit
+from logscan.planner.partials import push_partials
 from logscan.planner.prune import drop_unused_columns
 from logscan.planner.pushdown import push_filters_down
 from logscan.planner.split import split_at_readers
@@ -18,6 +19,7 @@ RULES: tuple[Callable[[Query], Query], ...] = (
     drop_unused_columns,
     read_numbers_in_scan,
     split_at_readers,
+    push_partials,
 )
 
 

@@ -44,6 +44,11 @@ def split_at_readers(query: Query) -> Query:
     gathered = substitute(query, cut)
     if isinstance(gathered.plan, Gather):
         gathered = Query(dataclasses.replace(gathered.plan, ordered=True), gathered.outputs)
+    return with_gathered_columns(gathered)
+
+
+def with_gathered_columns(gathered: Query) -> Query:
+    """Each Gather sends what the coordinator mentions."""
     needed = references(substitute(gathered, lambda node: Plan() if isinstance(node, Gather) else None))
 
     def with_columns(node: Tree) -> Gather | None:

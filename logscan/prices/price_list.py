@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from decimal import Decimal
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeGuard
 
 from logscan.errors import UsageError, did_you_mean
 from logscan.home import data_path
@@ -53,8 +53,13 @@ class PriceList:
 FREE = PriceList("free", "Nothing is charged", "USD")
 
 
-def is_name(written: str) -> bool:
-    return re.fullmatch(r"[\w-]+", written) is not None
+def anywhere(written: str | os.PathLike[str]) -> str:
+    """The same list from any working directory."""
+    return str(written) if _is_name(written) else os.path.abspath(os.path.expanduser(written))
+
+
+def _is_name(written: str | os.PathLike[str]) -> TypeGuard[str]:
+    return isinstance(written, str) and re.fullmatch(r"[\w-]+", written) is not None
 
 
 def names() -> list[str]:
@@ -63,7 +68,7 @@ def names() -> list[str]:
 
 def price_list(written: str | os.PathLike[str]) -> PriceList:
     """A file, or a name. The user's list of a name replaces the built-in one."""
-    if not (isinstance(written, str) and is_name(written)):
+    if not _is_name(written):
         return _read(Path(written).expanduser())
     for name in (written, written.lower()):
         for folder in _folders():

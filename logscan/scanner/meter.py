@@ -7,7 +7,7 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import Generic, NamedTuple, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 from logscan.scanner._kernel import BlockSpec
 from logscan.usage import SCANNED, STORED, Usage, Use
@@ -65,8 +65,12 @@ class Meter:
     events_scanned: int = 0
     events_without_time: int = 0
     work: dict[Hashable, Work] = field(default_factory=lambda: defaultdict(Work))
-    read: set[tuple[str, int]] = field(default_factory=set)
-    """The objects whose raw bytes were read, each as its scan's name and its number. So are the next two."""
+    blocks_begun: int = 0
+    blocks_cached: int = 0
+    """On a worker."""
+    workers: dict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
+    read: dict[tuple[str, int], str] = field(default_factory=dict)
+    """The format of each object whose raw bytes were read, by its scan's name and its number, as in the next two."""
     cached: set[tuple[str, int]] = field(default_factory=set)
     indexed: set[tuple[str, int]] = field(default_factory=set)
     unindexed: Counter[str] = field(default_factory=Counter)
@@ -78,13 +82,19 @@ class Meter:
     """For each name as the statement wrote it, the spellings that the events had."""
     skipped: Counter[str] = field(default_factory=Counter)
     """Objects, by the end of the sentence "They were skipped …"."""
-    formats: Counter[str] = field(default_factory=Counter)
     misfits: Counter[str] = field(default_factory=Counter)
     """For each format, the lines that did not fit it."""
     notes: list[str] = field(default_factory=list)
     samples: list[tuple[BlockSpec, bytes]] = field(default_factory=list)
     """The first bytes of a few objects, unfiltered, from which to suggest names."""
+    _sampled_formats: set[str] = field(default_factory=set)
+    sampled: list[Any] = field(default_factory=list)
+    """The same from workers, as arrays of events."""
     lock: threading.Lock = field(default_factory=threading.Lock)
+
+    @property
+    def formats(self) -> Counter[str]:
+        return Counter(self.read.values())
 
     def add(self, **amounts: int) -> None:
         with self.lock:
@@ -143,10 +153,10 @@ class Meter:
         with self.lock:
             if log_object in self.read:
                 return
-            self.read.add(log_object)
-            self.formats[format] += 1
-            if len(self.samples) < MAX_SAMPLES or self.formats[format] == 1:
+            self.read[log_object] = format
+            if len(self.samples) < MAX_SAMPLES or format not in self._sampled_formats:
                 self.samples.append((block, head))
+                self._sampled_formats.add(format)
 
     def add_misfits(self, format: str, count: int) -> None:
         with self.lock:

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import TypeVar
 
+from logscan.scanner.ranges import Range
 from logscan.scanner.row_blocks import Frame
 from logscan.scanner.storage import READ_AHEAD_BYTES, Download, LogObject
 
@@ -24,35 +25,42 @@ class Block:
     """The object's place in key order."""
     object: LogObject
     frame: Frame | None = None
-    """A row block. With none, it is the whole object."""
+    """A row block. With neither that nor a range, it is the whole object."""
     download: Download | None = None
     """None while it seems that the stored bytes will not be needed."""
     object_raw_size: int | None = None
     """If an index knows it."""
+    range: Range | None = None
+    """Some lines of a large uncompressed object."""
 
     @property
     def raw_size(self) -> int | None:
-        return self.frame.raw_size if self.frame else self.object_raw_size
+        return self.frame.raw_size if self.frame else self.size if self.range else self.object_raw_size
 
     @property
     def bounds(self) -> tuple[int, int | None]:
+        if self.range:
+            return self.range.bounds(self.object.size)
         return (self.frame.start, self.frame.start + self.frame.size) if self.frame else (0, None)
 
     @property
     def size(self) -> int:
+        if self.range:
+            return self.range.end - self.range.start
         return self.frame.size if self.frame else self.object.size
 
 
 B = TypeVar("B", bound=Block)
 
 
-def runs_of_blocks(blocks: Iterable[B]) -> Iterator[list[B]]:
+def runs_of_blocks(blocks: Iterable[B], handed_out: int = 0) -> Iterator[list[B]]:
     """Taking a block from `blocks` starts its download. Small ones go to a reader together, to share a batch.
 
     Both the runs and the look-ahead start small and grow, so that a query that ends early has fetched little.
+    `handed_out` starts them larger.
     """
     opened: deque[B] = deque()
-    handed_out = ahead = 0
+    ahead = 0
 
     def next_run() -> list[B]:
         nonlocal handed_out, ahead

@@ -16,35 +16,36 @@ from logscan.scanner.codecs import decompressed
 from logscan.scanner.storage import LogObject, Store, Unreadable
 
 SAMPLE_SHARE = 0.015
-"""Of the stored bytes, within the next two bounds for each kind of name."""
-LEAST_SAMPLE_BYTES = 64 * 1024
+"""Of the stored bytes, within the next two bounds for each kind of object."""
+LEAST_SAMPLE_BYTES = 32 * 1024
 MOST_SAMPLE_BYTES = 16 * 1024 * 1024
-PIECE_BYTES = 512 * 1024
+PIECE_BYTES = 256 * 1024
 """A stream's start compresses worse than the rest, so a few long pieces are better than many short ones."""
 MAX_CANDIDATES = 32
-MAX_KINDS = 8
+MAX_KINDS = 32
 
 _STEP_BYTES = 512
 _MAX_PIECE_RAW_BYTES = 64 * 1024 * 1024
+_NUMBERED = re.compile(r"(?<![^\W_])[^\W\d_]*+\d[^\W_]*")
 _SUFFIX = re.compile(r"\.[a-z]\w{0,4}\Z", re.IGNORECASE)
 
 
 class _Kind:
-    """Objects whose names end alike. A name says nothing sure of a codec, but it keeps a sample from missing one."""
+    """Objects that are likely to compress alike. One kind may have few of the stored bytes and most of the raw."""
 
     def __init__(self) -> None:
         self.stored = 0
-        self._heap: list[tuple[float, int, LogObject]] = []
+        self.draws: list[tuple[float, int, LogObject]] = []
 
     def add(self, found: LogObject) -> None:
         """Draws candidates with chances in proportion to their sizes, and the same ones every time."""
         self.stored += found.size
         draw = (xxhash.xxh3_64_intdigest(found.url.encode(errors="replace")) + 1) / 2**64
-        push = heapq.heappush if len(self._heap) < MAX_CANDIDATES else heapq.heappushpop
-        push(self._heap, (math.log(draw) / found.size, self.stored, found))
+        push = heapq.heappush if len(self.draws) < MAX_CANDIDATES else heapq.heappushpop
+        push(self.draws, (math.log(draw) / found.size, self.stored, found))
 
     def candidates(self) -> list[LogObject]:
-        return [found for _, _, found in sorted(self._heap, reverse=True)]
+        return [found for _, _, found in sorted(self.draws, reverse=True)]
 
 
 class RawSize:
@@ -56,15 +57,20 @@ class RawSize:
     def add(self, found: LogObject) -> None:
         if found.size:
             suffix = "".join(_SUFFIX.findall(found.key)).lower()
-            self._kinds[suffix if suffix in self._kinds or len(self._kinds) < MAX_KINDS else ""].add(found)
+            kind = f"{_NUMBERED.sub('', found.key)} {suffix} {found.size.bit_length() // 3}"
+            if kind not in self._kinds and len(self._kinds) >= MAX_KINDS:
+                kind = suffix if suffix in self._kinds or len(self._kinds) < 2 * MAX_KINDS else ""
+            self._kinds[kind].add(found)
             self.stored += found.size
 
     def candidates(self) -> list[LogObject]:
-        """Of the kind that has the most bytes."""
-        return max(self._kinds.values(), key=lambda kind: kind.stored, default=_Kind()).candidates()
+        """Of all kinds together."""
+        drawn = (draw for kind in self._kinds.values() for draw in kind.draws)
+        return [found for _, _, found in heapq.nlargest(MAX_CANDIDATES, drawn, key=lambda draw: draw[0])]
 
     def sampled(self) -> int:
-        return sum(round(kind.stored * self._ratio(kind)) for kind in self._kinds.values())
+        with ThreadPoolExecutor(8, "logscan-sampler") as pool:
+            return sum(pool.map(lambda kind: round(kind.stored * self._ratio(kind)), self._kinds.values()))
 
     def _ratio(self, kind: _Kind) -> float:
         budget = left = int(min(max(SAMPLE_SHARE * kind.stored, LEAST_SAMPLE_BYTES), MOST_SAMPLE_BYTES))
@@ -93,6 +99,6 @@ class RawSize:
                 raw, used = raw + len(window), min(fed, len(data))
                 if raw > _MAX_PIECE_RAW_BYTES:
                     break
-        if not raw and fed and piece < min(found.size, 4 * PIECE_BYTES):
+        if not raw and fed and piece < min(found.size, 8 * PIECE_BYTES):
             return self._ratio_of(found, 4 * piece)  # One of bzip2's blocks can be longer than a piece.
         return raw / used if raw else None

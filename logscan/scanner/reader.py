@@ -21,6 +21,7 @@ from logscan.scanner.formats import HEAD_BYTES, Format, Head, detect
 from logscan.scanner.meter import Meter, Timed
 from logscan.scanner.pace import Pace
 from logscan.scanner.prefetch import Block
+from logscan.scanner.ranges import Range, lines_of
 from logscan.scanner.request import ScanRequest
 from logscan.scanner.row_blocks import Frame, Segment, Times
 from logscan.scanner.storage import OverBudget, Unreadable
@@ -117,6 +118,8 @@ class BlockReader:
         try:
             if block.frame:
                 yield from self._read_frame(block.frame, chunks)
+            elif block.range:
+                yield from self._read_range(block.range, chunks)
             else:
                 yield from self._read_object(chunks)
         except Unreadable as error:
@@ -154,6 +157,16 @@ class BlockReader:
             yield from self._take()
         finally:
             self._decoding += windows.seconds
+
+    def _read_range(self, part: Range, chunks: Iterator[bytes]) -> Reading[None]:
+        found = self._block.object
+        offset, lines = yield from self._while_waiting(lines_of(part, found, self._fetcher, chunks))
+        head, rest = yield from self._while_waiting(peek(lines, HEAD_BYTES))
+        self._use_scanner(Times.of(self._request.options))
+        yield from self._scan(head, rest, part.format, Segment(0, latest_time(found), ()), offset)
+        yield from self._take()
+        for _ in chunks:  # The overlap. A download that is read to its end can be cached.
+            pass
 
     def _read_frame(self, frame: Frame, chunks: Iterator[bytes]) -> Reading[None]:
         self._use_scanner(frame.times.overridden_by(self._request.options))

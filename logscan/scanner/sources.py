@@ -21,6 +21,11 @@ class Sources:
         self._lock = threading.Lock()
         self._s3: Any = None
 
+    def public_options(self, store: Store) -> dict[str, Any]:
+        """What another machine needs to reach the same store, with credentials of its own."""
+        options = {name: True for name in ("anon", "requester_pays") if self._options.get(name) is True}
+        return options | ({"endpoint_url": store.endpoint} if store.endpoint else {})
+
     def open(self, source: str, meter: Meter, stop: Stop) -> Store:
         url = re.match(r"([a-z][a-z0-9+]*)(::[a-z0-9]+)*://", source, re.IGNORECASE)
         scheme = url[1].lower() if url else ""

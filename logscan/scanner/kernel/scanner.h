@@ -23,7 +23,7 @@ struct BlockSpec {
   FormatSpec format;
   std::vector<std::pair<std::string, std::string>> folder_fields;
   bool is_filtered = true;
-  int64_t offset = 0;  // of a part of a row block, among the raw bytes of its object
+  int64_t offset = 0;  // of a range or a part of a row block, among the raw bytes of its object
 };
 
 class Scanner final : public Extractor, private Sink {
@@ -89,7 +89,8 @@ class Scanner final : public Extractor, private Sink {
   LOGSCAN_INLINE void line(string_view text, int64_t position) {
     ++events_;
     if (is_filtered_ && !filter_.passes(text.data(), end_of(text))) return;
-    if (has_records_) return add(records_.read(text, offset_ + position));
+    position += offset_;
+    if (has_records_) return add(records_.read(text, position));
     // A shipper that forgets a newline leaves objects back to back, in any line of a file.
     auto joint = [](auto load, const char* at) {
       return (load(at) == '}') & ((load(at + 1) == '{') | (load(at + 1) == ' '));
@@ -113,7 +114,11 @@ class Scanner final : public Extractor, private Sink {
   void count() override { ++events_; }
   void count_misfit() override { ++misfits_; }
   bool wants(string_view name) const override { return needs(name); }
-  void accept(const Event& event) override { add(event); }
+  void accept(const Event& event) override {
+    Event placed = event;
+    placed.position += offset_;
+    add(placed);
+  }
 
   ByteFilter filter_;
   bool has_filter_, is_filtered_ = false, has_records_ = false;

@@ -19,7 +19,7 @@ INDEX_FOLDER = "_logscan-index"
 UNFINISHED_PREFIX = ".logscan-unfinished-"
 """Files of this name, and folders of the one above, are logscan's own and never logs."""
 
-OVER_BUDGET = "the budget was spent"
+GONE, REPLACED, OVER_BUDGET = "it is gone", "it was replaced after it was listed", "the budget was spent"
 
 _GLOB_CHARACTER = re.compile(r"[*?\[]")
 

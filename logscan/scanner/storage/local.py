@@ -18,7 +18,16 @@ from typing import BinaryIO
 from logscan.channel import Stop
 from logscan.errors import SourceError
 from logscan.scanner.meter import Meter
-from logscan.scanner.storage import CHUNK_BYTES, HEARTBEAT_SECONDS, UNFINISHED_PREFIX, LogObject, Store, Unreadable
+from logscan.scanner.storage import (
+    CHUNK_BYTES,
+    GONE,
+    HEARTBEAT_SECONDS,
+    REPLACED,
+    UNFINISHED_PREFIX,
+    LogObject,
+    Store,
+    Unreadable,
+)
 from logscan.usage import LOCAL, STORED, Use
 
 STDIN = "-"
@@ -70,8 +79,8 @@ class LocalStore(Store):
             with open(
                 0 if log_object.key == STDIN else log_object.key, "rb", 0, closefd=log_object.key != STDIN
             ) as file:
-                if not log_object.is_stream and _identity(os.fstat(file.fileno())) != log_object.version:
-                    raise Unreadable("it was replaced after it was listed")
+                if not log_object.is_stream and _version(os.fstat(file.fileno())) != log_object.version:
+                    raise Unreadable(REPLACED)
                 _outlast_clock_tick(log_object)
                 size = start and file.seek(start)
                 while True:
@@ -125,7 +134,7 @@ class LocalStore(Store):
         except (Unreadable, OSError) as error:
             raise SourceError(f"Cannot keep a copy of {self.name}, which the statement reads twice: {error}.") from None
         status = os.stat(copy.name)
-        return replace(log_object, key=copy.name, size=status.st_size, version=_identity(status), is_stream=False)
+        return replace(log_object, key=copy.name, size=status.st_size, version=_version(status), is_stream=False)
 
     def _walk(self, paths: Iterable[str], seen_folders: set[str], named: bool = False) -> Iterator[LogObject]:
         """Follows links, but enters each folder once. A pipe is read only if it was named."""
@@ -137,7 +146,7 @@ class LocalStore(Store):
                     if not named and _is_standard_output(status):
                         continue  # As in `logscan query . … > out.jsonl`, which must not read its own rows.
                     yield LogObject(
-                        _shown(path), path, status.st_size, _identity(status), status.st_mtime, stamp=_stamp(status)
+                        _shown(path), path, status.st_size, _version(status), status.st_mtime, stamp=_stamp(status)
                     )
                 elif not stat.S_ISDIR(status.st_mode):
                     yield from [LogObject(_shown(path), path, 0, is_stream=True)] * named
@@ -147,6 +156,10 @@ class LocalStore(Store):
                     yield from self._walk(entries, seen_folders)
             except OSError as error:
                 yield LogObject(_shown(path), path, 0, unreadable=_reason(error))
+
+
+def is_pipe(source: str) -> bool:
+    return source == STDIN or (os.path.exists(source) and not (os.path.isfile(source) or os.path.isdir(source)))
 
 
 def write_whole(path: Path, content: BinaryIO, replace: bool = False) -> bool:
@@ -200,6 +213,11 @@ def _is_standard_output(status: os.stat_result) -> bool:
         return False
 
 
+def _version(status: os.stat_result) -> str:
+    """Without the device, whose number differs between the machines that share a folder."""
+    return str(status.st_ino)
+
+
 def _identity(status: os.stat_result) -> str:
     return f"{status.st_dev}:{status.st_ino}"
 
@@ -210,5 +228,5 @@ def _shown(path: str) -> str:
 
 def _reason(error: OSError) -> str:
     if isinstance(error, FileNotFoundError):
-        return "it is gone"
+        return GONE
     return "access to it was denied" if isinstance(error, PermissionError) else f"reading it failed ({error.strerror})"

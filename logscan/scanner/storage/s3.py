@@ -27,6 +27,7 @@ from logscan.scanner.storage import (
     CHUNK_BYTES,
     HEARTBEAT_SECONDS,
     READ_AHEAD_BYTES,
+    REPLACED,
     LogObject,
     Store,
     Unreadable,
@@ -195,7 +196,7 @@ class S3Store(Store):
             body = response["Body"]
             async with body:
                 if response.get("ContentLength", end - received) != end - received:
-                    raise Unreadable(s3_errors.REPLACED)
+                    raise Unreadable(REPLACED)
                 while chunk := await body.read(CHUNK_BYTES):
                     received += len(chunk)
                     self._meter.use(Use(STORED, self.place, log_object.storage_class), len(chunk))

@@ -7,9 +7,7 @@ from botocore import exceptions as boto
 from botocore.parsers import ResponseParserError
 
 from logscan.errors import SourceError
-from logscan.scanner.storage import Unreadable, without_secrets
-
-REPLACED = "it was replaced after it was listed"
+from logscan.scanner.storage import GONE, REPLACED, Unreadable, without_secrets
 
 _NETWORK_ERRORS = (boto.ConnectionError, boto.HTTPClientError, boto.IncompleteReadError, aiohttp.ClientError, OSError)
 _TRANSIENT_CODES = frozenset({"SlowDown", "RequestTimeout", "Throttling", "ThrottlingException", "InternalError"})
@@ -26,7 +24,7 @@ _CREDENTIAL_CODES = {
 _OBJECT_REASONS = {
     "InvalidObjectState": "it is archived, and must be restored first",
     403: "access to it was denied",
-    404: "it is gone",
+    404: GONE,
     412: REPLACED,
     416: REPLACED,
 }

@@ -1,0 +1,220 @@
+"""Queries on a real Dask cluster, against the same queries in-process."""
+
+import gzip
+import json
+import random
+import subprocess
+import sys
+import time
+
+import generators
+import pytest
+from dask_cluster import DaskCluster
+from helpers import cli, jsonl, lay_out, rows
+from proxy import Proxy
+from test_cases import text_cases
+from test_indexes import START, statement
+
+import logscan
+from logscan.engine.cluster import connection
+
+pytestmark = [pytest.mark.usefixtures("own_home"), pytest.mark.xdist_group("cluster")]
+
+SAME = "mode problems notes spellings values_not_numbers objects_read formats bytes_scanned events_scanned".split()
+
+
+def events(first, count):
+    return jsonl({"time": START + n, "n": n, "k": f"k{n % 7}", "pad": "x" * 150} for n in range(first, first + count))
+
+
+@pytest.fixture(scope="module")
+def cluster(isolated, tmp_path_factory):
+    with DaskCluster(tmp_path_factory.mktemp("dask"), workers=3) as started:
+        yield started
+
+
+@pytest.fixture
+def many(bucket):
+    for number in range(80):
+        bucket.put(f"logs/{number:02}.gz", gzip.compress(events(100 * number, 100)))
+    return f"{bucket.url}/logs"
+
+
+def test_the_default_never_imports_dask(tmp_path):
+    code = "import sys, logscan; list(logscan.query(sys.argv[1], 'select count(*)')); print(*sys.modules)"
+    modules = subprocess.check_output([sys.executable, "-c", code, lay_out(tmp_path, {"a": "x"})], text=True).split()
+    assert "duckdb" in modules and not {"dask", "distributed"} & set(modules)
+
+
+def test_the_text_cases(cluster, bucket, request):
+    """Every fourth, unless --all-cluster-cases."""
+    cases = [case.values for case in text_cases() if case.values[2][:1] != ["!"] and "__source__" not in case.values[1]]
+    session = logscan.connect(scheduler=cluster.address)
+    for number, (log, text, expected) in enumerate(
+        cases[:: 1 if request.config.getoption("--all-cluster-cases") else 4]
+    ):
+        bucket.put(f"{number}/events.log", "\n".join(log) + "\n")
+        try:
+            with open(cluster.folder / "rows", "w+b") as file:
+                session.query(f"{bucket.url}/{number}", text).write(file, "jsonl")
+                assert file.seek(0) == 0 and file.read().decode().split("\n")[:-1] == expected, text
+        except (logscan.StatementError, logscan.QueryError) as error:
+            assert expected[0].startswith("!") and expected[0].partition(" ")[2] in str(error), text
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_one_law(cluster, bucket, seed):
+    dice, source = random.Random(seed), f"{bucket.url}/logs"
+    for name in [*map(str, range(30)), "dt=ok/5", "a=fail/6"]:
+        lines = generators.mangled(dice, generators.log(dice, dice.choice([1, 30]))).replace(b"\0", b"")
+        bucket.put(f"logs/{name}", gzip.compress(events(0, 9) + lines)[: -9 if name == "7" else None])
+    if seed == 1:
+        logscan.ingest(source, source := f"{bucket.url}/packed", allow_partial=True)
+    for is_indexed in (False, True):
+        if is_indexed:
+            logscan.build_index(source, "a,b,msg,a.b", index_location=f"{bucket.url}/shared", allow_partial=True)
+        for text in (statement(dice) for _ in range(5)):
+            options = {"allow_partial": True, **dice.choice([{}, {"start": START + 3}, {"reverse": True}])}
+            expected = rows(source, text, index=False, **options)
+            assert rows(source, text, scheduler=cluster.address, **options) == expected, text
+
+
+def test_the_report_is_the_same_and_tells_each_workers_part(cluster, bucket, many):
+    bucket.put("logs/damaged.gz", gzip.compress(b'{"n": "one", "K": "k1"}\n' * 2)[:-4])
+    for text in ("select k, sum(split_part(n, '#', 1)) as s, max(nn) as m group by 1 order by 1", "n < 5000 k:k1"):
+        options = {"allow_partial": True, "cache": False}
+        here = logscan.query(many, text, **options)
+        with Proxy(bucket.endpoint) as proxy:
+            there = logscan.query(many, text, scheduler=cluster.address, endpoint_url=proxy.url, **options)
+            assert list(there) == list(here)
+        assert [getattr(there.report, key) for key in SAME] == [getattr(here.report, key) for key in SAME]
+        assert (there.report.requests, there.report.bytes_fetched) == (len(proxy.paths), sum(n for _, n in proxy.sent))
+        workers = there.report.workers
+        assert [each["name"] for each in workers] == ["w0", "w1", "w2"] and sum(w["blocks"] for w in workers) == 81
+        assert sum(each["bytes_scanned"] for each in workers) == here.report.bytes_scanned
+
+
+def test_only_results_travel(cluster, tmp_path):
+    source = lay_out(tmp_path, {str(n): events(20_000 * n, 20_000) for n in range(3)})
+    for text in (
+        "select k, count(*), max(n), count(distinct k) group by 1",
+        "select * order by n desc limit 3",
+        "* | limit 3",
+    ):
+        result = logscan.query(source, text, scheduler=cluster.address, cache=False)
+        assert sorted(map(str, result)) == sorted(map(str, rows(source, text)))
+        assert sum(each["bytes_returned"] for each in result.report.workers) < 40_000
+    assert list(logscan.histogram(source, scheduler=cluster.address)) == list(logscan.histogram(source))
+    text = "select approx_percentile(n, 0.5)"
+    assert rows(source, text, scheduler=cluster.address) == rows(source, text)
+    assert "partial aggregate" not in [step["stage"] for step in logscan.explain(source, text)]
+
+
+def test_a_repeat_finds_its_blocks_in_the_workers_caches(cluster, many):
+    def hits(**options):
+        workers = logscan.query(many, "select max(n)", scheduler=cluster.address, **options).report.workers
+        return sum(each["blocks_cached"] for each in workers)
+
+    assert (hits(), hits() >= 72, hits(affinity=False) < 56) == (0, True, True)
+
+
+def test_budgets_and_a_full_page_stop_the_workers(cluster, tmp_path):
+    source = lay_out(tmp_path, {f"{n:02}.gz": gzip.compress(events(0, 30_000), 1) for n in range(2)})
+    for number in range(2, 40):
+        (source / f"{number:02}.gz").hardlink_to(source / "00.gz")
+    assert logscan.query(source, "* | limit 5", scheduler=cluster.address).report.bytes_scanned < 30e6
+    result = logscan.query(
+        source, "select n limit 9999999", scheduler=cluster.address, max_scan="20MB", allow_partial=True
+    )
+    assert [int(row["n"]) for row in result] == [n % 30_000 for n in range(result.report.rows_returned)]
+    assert "--max-scan" in result.report.problems[0].reason and result.report.bytes_scanned < 23e6
+    unread = logscan.query(source, "*", scheduler=cluster.address)
+    stream = iter(unread)
+    next(stream)
+    time.sleep(1.5)
+    assert unread.progress.bytes_scanned < 150e6  # Of 240 MB: the workers wait for the consumer.
+    stream.close()
+    deadline = time.monotonic() + 20
+    while any(cluster.client.run(lambda: len(sys.modules["logscan.engine.cluster.worker"]._scans)).values()):
+        assert time.monotonic() < deadline
+        time.sleep(0.1)
+
+
+def test_workers_that_cannot_see_an_index_scan_and_those_that_cannot_see_the_logs_say_so(
+    cluster, tmp_path, monkeypatch
+):
+    source = lay_out(tmp_path / "logs", {"a": events(0, 50)})
+    logscan.build_index(source, "k")
+    assert logscan.query(source, "select max(k)", scheduler=cluster.address, cache=False).report.mode == "index"
+
+    def hide(path):
+        import builtins
+
+        from logscan.scanner.storage import local
+
+        local.open = lambda name, *a, **k: builtins.open(str(name).replace(path, "/nowhere"), *a, **k)  # noqa: SIM115
+
+    try:
+        cluster.client.run(hide, "/indexes")
+        result = logscan.query(source, "select max(k) as k", scheduler=cluster.address, cache=False)
+        assert list(result) == [{"k": "k6"}] and "could not read the index" in result.report.notes[0]
+        cluster.client.run(hide, "/logs")
+        with pytest.raises(logscan.SourceError, match=r"The worker w\d cannot see"):
+            rows(source, "*", scheduler=cluster.address, cache=False)
+    finally:
+        cluster.client.run(hide, "/nowhere")
+
+
+def test_another_version_is_refused_and_no_secret_is_sent(cluster, bucket, many, monkeypatch):
+    sent, call = [], connection.Cluster.call
+    monkeypatch.setattr(connection.Cluster, "call", lambda *a: sent.append(b"".join(a[2][1:])) or call(*a))
+    keys = (
+        {"key": "hush-id", "secret": "hush-key"}
+        if "dummy" in bucket.client._request_signer._credentials.access_key
+        else {}
+    )
+    with pytest.raises(logscan.QueryError, match="k0"):
+        rows(many, "select cast(k as bigint) where n <> 'literal'", scheduler=cluster.address, storage_options=keys)
+    assert sent and b"hush" not in b"".join(sent) and "literal" not in cluster.logs()
+    monkeypatch.setattr(logscan, "__version__", "9.9", raising=False)
+    with pytest.raises(logscan.ClusterError, match=r"has logscan \d.*this machine has logscan 9\.9"):
+        rows(many, "*", scheduler=cluster.address)
+
+
+def test_the_command(cluster, tmp_path, monkeypatch):
+    done = cli("query", lay_out(tmp_path, {"a": events(0, 9)}), "select count(*) as n", "--scheduler", cluster.address)
+    assert (json.loads(done.stdout), done.stderr.count("\n")) == ({"n": 9}, 1) and "1 worker" in done.stderr
+    piped = cli("query", "-", "*", "--scheduler", cluster.address, input="x\n")
+    assert piped.stdout == '{"message":"x"}\n' and "read on this machine" in piped.stderr
+    with pytest.raises(logscan.ClusterError, match="cannot be used"):
+        rows(tmp_path, "*", scheduler="nonsense://127.0.0.1:1")
+
+
+def test_a_lost_workers_shards_are_read_again_and_counted_once(cluster, bucket):
+    for number in range(9):
+        bucket.put(str(number), gzip.compress(events(9000 * number, 9000), 1))
+
+    def small_pages(size):
+        from logscan.engine.cluster import worker
+        from logscan.scanner import pace
+
+        worker.PAGE_BYTES, pace.BATCH_BYTES = size, size
+
+    for name, text in (("w0", "select n"), ("w1", "select k, count(*) as c, sum(n) as s group by 1 order by 1")):
+        cluster.client.run(small_pages, 1)
+        result, call = logscan.query(bucket.url, text, scheduler=cluster.address, cache=False), connection.Cluster.call
+
+        def call_then_kill(*arguments, name=name, call=call):
+            worker, page, size = call(*arguments)
+            if worker.name == name and page.rows_passed and not page.is_last and name in cluster.processes:
+                cluster.kill(name)
+            return worker, page, size
+
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(connection.Cluster, "call", call_then_kill)
+            found = list(result)
+        here = logscan.query(bucket.url, text, cache=False)
+        assert found == list(here) and name not in cluster.processes
+        assert [getattr(result.report, key) for key in SAME] == [getattr(here.report, key) for key in SAME]
+        cluster.add(name)
+    cluster.client.run(small_pages, 4 * 1024 * 1024)
