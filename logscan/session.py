@@ -287,7 +287,7 @@ class Session:
                     partial(run, job),
                     layout,
                     allow_partial,
-                    lambda: run(dataclasses.replace(job, query=plan_query(lines))),
+                    lambda: run(dataclasses.replace(job, query=plan_query(lines, bool(self._cluster)))),
                 )
         return Result(partial(run, job), layout, allow_partial)
 
@@ -296,7 +296,7 @@ class Session:
         joined = {name: self._request("", name, {}, is_joined=True) for name in names}
         heading = request.heading._replace(joined={name: each.heading.source for name, each in joined.items()})
         return Job(
-            plan_query(statement.query),
+            plan_query(statement.query, bool(self._cluster)),
             {"": request.table} | {name: each.table for name, each in joined.items()},
             self._threads,
             request.notes + statement.notes,

@@ -26,6 +26,7 @@ CASES = Path(__file__).parent / "cases"
 @pytest.fixture(params=["defaults", "tiny batches", "no shortcuts"])
 def options(request, monkeypatch):
     if request.param == "tiny batches":
+        monkeypatch.setattr(planner, "RULES", (*planner.RULES, planner.push_partials))
         monkeypatch.setattr(pace, "BATCH_BYTES", 1)
         monkeypatch.setattr(local, "CHUNK_BYTES", 7)
         monkeypatch.setattr(codecs, "WINDOW_BYTES", 50_000)

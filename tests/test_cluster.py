@@ -107,7 +107,9 @@ def test_only_results_travel(cluster, tmp_path):
     assert list(logscan.histogram(source, scheduler=cluster.address)) == list(logscan.histogram(source))
     text = "select approx_percentile(n, 0.5)"
     assert rows(source, text, scheduler=cluster.address) == rows(source, text)
-    assert "partial aggregate" not in [step["stage"] for step in logscan.explain(source, text)]
+    assert "partial aggregate" not in [
+        step["stage"] for step in logscan.explain(source, text, scheduler=cluster.address)
+    ]
 
 
 def test_a_repeat_finds_its_blocks_in_the_workers_caches(cluster, many):

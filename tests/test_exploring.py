@@ -121,7 +121,7 @@ def test_explain_reads_nothing():
     steps = [tuple(row.values()) for row in logscan.explain("/no/such/folder", statement)]
     assert [step[:2] for step in steps] == [
         (None, "schema"),
-        *(("readers", stage) for stage in ("byte filter", "extract", "filter", "filter", "partial aggregate")),
+        *(("readers", stage) for stage in ("byte filter", "extract", "filter", "filter")),
         *(("coordinator", stage) for stage in ("aggregate", "sort", "limit")),
     ]
     assert steps[0][2] == "Host varchar, Status number, Uri varchar"
@@ -133,17 +133,16 @@ def test_explain_reads_nothing():
 def test_analyze_counts_every_stage(logs):
     statement = "* | where odd = '1' and n > 9 | extend k = n % 3 | stats c=count(*) by k | limit 2"
     steps = list(logscan.explain(logs, statement, analyze=True))
-    assert [(step["stage"], step["rows_in"], step["rows_out"]) for step in steps[4:11]] == [
+    assert [(step["stage"], step["rows_in"], step["rows_out"]) for step in steps[4:10]] == [
         ("byte filter", None, None),
         ("extract", 91, 91),
         ("filter", 91, 40),
         ("extend", 40, 40),
-        ("partial aggregate", 40, 3),
-        ("aggregate", 3, 3),
+        ("aggregate", 40, 3),
         ("sort", 3, 3),
     ]
     assert [step["stage"] for step in steps[1:4] if step["seconds"] is not None] == ["list", "fetch", "decompress"]
-    assert (steps[11]["stage"], steps[11]["rows_out"]) == ("limit", 2)
+    assert (steps[10]["stage"], steps[10]["rows_out"]) == ("limit", 2)
 
 
 def test_filters_after_parsing_and_wildcards_read_only_their_fields():

@@ -44,9 +44,8 @@ def test_partial_aggregates_and_top_n(tmp_path, monkeypatch, seed):
             f"select {values} {dice.choice(['', 'where n > 4', 'where n > 99'])} {dice.choice(KEYS)} limit 999"
         )
     statements += [f"select * order by {key} offset 2 limit 7" for key in ("n desc", "k nulls first, t", "length(t)")]
-    with monkeypatch.context() as patch:
-        patch.setattr(planner, "RULES", planner.RULES[:-1])
-        expected = [rows(source, statement) for statement in statements]
+    expected = [rows(source, statement) for statement in statements]
+    monkeypatch.setattr(planner, "RULES", (*planner.RULES, planner.push_partials))
     monkeypatch.setattr(local, "CHUNK_BYTES", 500)
     monkeypatch.setattr(pace, "BATCH_BYTES", 1)
     monkeypatch.setattr(steps, "_FEW_GROUPS", 0)
@@ -56,7 +55,8 @@ def test_partial_aggregates_and_top_n(tmp_path, monkeypatch, seed):
 
 def test_explain_shows_the_readers_half():
     def on_readers(statement):
-        return [step["stage"] for step in logscan.explain("never read", statement) if step["place"] == "readers"][2:]
+        found = logscan.explain("never read", statement, scheduler="never reached")
+        return [step["stage"] for step in found if step["place"] == "readers"][2:]
 
     assert on_readers("* | where a > 1 | stats n=avg(b) by c") == ["filter", "partial aggregate"]
     assert on_readers("* | sort a | limit 3") == ["partial top"]

@@ -26,6 +26,7 @@ from logscan.plan.nodes import Filter, Gather, Limit, Output, Plan, Scan, Sort
 from logscan.plan.printing import Printer
 from logscan.plan.tree import Tree, children, map_children
 from logscan.planner.byte_filter import MAX_NEEDLES, byte_filter
+from logscan.planner.partials import has_partial
 from logscan.scanner import strings
 from logscan.scanner.meter import Work
 from logscan.schema_infer.fields import inferred_schema
@@ -121,7 +122,9 @@ class Explanation(Execution):
         for child in children(tree):
             yield from self._steps(child)
         if isinstance(tree, Plan):
-            yield _Step(COORDINATOR, *self._printer.stage(tree), self.meter.work.get(id(tree)))
+            stage, detail = self._printer.stage(tree)
+            detail += " (on a cluster, the readers do its partial half)" * has_partial(tree)
+            yield _Step(COORDINATOR, stage, detail, self.meter.work.get(id(tree)))
 
     def _reader_steps(self, gather: Gather) -> Iterator[_Step]:
         row_wise, partial = halves_of(gather)

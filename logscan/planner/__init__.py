@@ -19,11 +19,11 @@ RULES: tuple[Callable[[Query], Query], ...] = (
     drop_unused_columns,
     read_numbers_in_scan,
     split_at_readers,
-    push_partials,
 )
 
 
-def plan_query(query: Query) -> Query:
-    for rule in RULES:
+def plan_query(query: Query, is_for_cluster: bool = False) -> Query:
+    """In one process no rows travel, and DuckDB is quicker given all of them than given batches shrunk one by one."""
+    for rule in (*RULES, push_partials) if is_for_cluster else RULES:
         query = rule(query)
     return query

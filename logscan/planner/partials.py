@@ -42,6 +42,10 @@ def push_partials(query: Query) -> Query:
     return query if pushed is query else with_gathered_columns(pushed)
 
 
+def has_partial(node: Plan) -> bool:
+    return _pushed(node) is not node
+
+
 def of_one_row(part: AggregateCall) -> Expr:
     """What a reader's aggregate gives for a group of one, for where grouping a batch does not shrink it."""
     value = part.args[0] if part.args else TRUE

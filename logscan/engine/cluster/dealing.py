@@ -20,14 +20,14 @@ LOAD_BOUND = 1.25
 BLOCK_WEIGHT = 64 * 1024
 """What a request costs, in stored bytes."""
 LEAST_SHARD_WEIGHT = 1024 * 1024
-MOST_SHARD_WEIGHT = 16 * 1024 * 1024
+MOST_SHARD_WEIGHT = 96 * 1024 * 1024
 ROUND_BLOCKS_A_THREAD = 256
 PATIENCE_SECONDS = 0.1
 PATIENCE_WITH_A_CACHE_SECONDS = 2.0
 """How long work must be due to wait before an idle worker takes it over."""
 
 
-@dataclass
+@dataclass(eq=False)
 class Shard:
     lanes: list[int] = field(default_factory=list)
     """Each block's place among all of them."""
@@ -44,6 +44,10 @@ class _Hand:
     load: int = 0
     last_seconds: float = 0
     may_have_cached: bool = True
+
+    @property
+    def backlog(self) -> float:
+        return (len(self.waiting) + len(self.running)) / self.worker.threads
 
 
 def key_of(block: Block) -> str:
@@ -109,8 +113,10 @@ class Dealer:
     def _giver_for(self, hand: _Hand) -> _Hand | None:
         is_idle = len(hand.running) < hand.worker.threads
         if hand.waiting:
-            # A shard in reserve hides the time between tasks. The last is left where an idle worker can take it.
-            return hand if is_idle or len(hand.waiting) > 1 or not self._has_ended else None
+            # A shard in reserve hides the time between tasks. The last is left if another worker may be free sooner.
+            is_last = self._has_ended and len(hand.waiting) == 1
+            is_behind = is_last and any(each.backlog < hand.backlog - 1 for each in self._hands.values())
+            return hand if is_idle or not is_behind else None
         slowest = max(self._hands.values(), key=self._lateness)
         return slowest if is_idle and self._lateness(slowest) > 1 else None
 
@@ -134,7 +140,7 @@ class Dealer:
         blocks = self._next_blocks()
         weight = sum(block.size + BLOCK_WEIGHT for block in blocks)
         self._total_load += weight
-        shard_weight = min(max(weight // (8 * self._threads), LEAST_SHARD_WEIGHT), MOST_SHARD_WEIGHT)
+        shard_weight = min(max(weight // (16 * self._threads), LEAST_SHARD_WEIGHT), MOST_SHARD_WEIGHT)
         filling: dict[str, Shard] = {}
         for lane, block in enumerate(blocks, self._dealt):
             name, weight = self._owner(block), block.size + BLOCK_WEIGHT
