@@ -55,6 +55,10 @@ def _logs(folder: Path, line: Callable[[Event], str], gigabytes: float) -> Path:
     return folder
 
 
+def combined_logs(root: Path, gigabytes: float) -> Path:
+    return _logs(root / f"combined-{gigabytes:g}gb", _combined, gigabytes)
+
+
 def _peers(folder: Path, status: int, size: int, width: int, pattern: str) -> dict[str, list[engines.Run]]:
     """Each peer as CSV with a space between values, and by a regular expression over whole lines."""
     grouped = "select {} as s, count(*) as n, sum({}) as b from {} group by 1".format

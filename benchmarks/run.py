@@ -9,7 +9,7 @@ import tempfile
 from importlib.metadata import version
 from pathlib import Path
 
-from benchmarks import cluster, costs, explore, first_hits, formats, repeats, scan, small_objects
+from benchmarks import cluster, costs, explore, first_hits, formats, repeats, scan, small_objects, splunk
 
 SUITES = {
     "scan": scan.run,
@@ -19,6 +19,7 @@ SUITES = {
     "repeats": repeats.run,
     "first-hits": first_hits.run,
     "costs": costs.run,
+    "splunk": splunk.run,
     "cluster": cluster.run,
 }
 

@@ -65,6 +65,8 @@ class ScanOptions(JobOptions, total=False):
     lines: int | None
     reverse: bool
     index: bool
+    dialect: str | None
+    lookups: str | os.PathLike[str] | None
     max_scan: str | int | None
 
 

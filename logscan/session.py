@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeVar, Unpack
 
 from logscan.catalog import stores
 from logscan.catalog.urls import canonical, root_of
+from logscan.dialects import compile_in
 from logscan.engine.bookkeeping import Heading, record
 from logscan.engine.execution import Execution, Job
 from logscan.engine.explanation import Explanation, explanation_outputs
@@ -17,10 +18,10 @@ from logscan.engine.field_census import FieldCensus
 from logscan.engine.figures import layout_of
 from logscan.engine.tables import Table
 from logscan.errors import StatementError, UsageError
-from logscan.language import compile_statement
 from logscan.language.shape import shape_of
 from logscan.options import JobOptions, ScanOptions, Settings, checked, given
 from logscan.output.layout import Layout
+from logscan.plan.command_types import TRANSFORMING
 from logscan.plan.expressions import Field, Form
 from logscan.plan.nodes import Limit, Output, Query, Scan, Statement, Values
 from logscan.plan.tree import find_all
@@ -107,7 +108,10 @@ class Session:
     def query(self, source: Source, statement: str, **options: Unpack[ScanOptions]) -> Result:
         """The statement's rows."""
         request, compiled = self._compiled("query", source, statement, options)
-        return self._result(Execution, request, compiled, Layout.of(compiled.query.outputs, compiled.is_table))
+        is_chart = any(command.type == TRANSFORMING for command in compiled.commands)
+        return self._result(
+            Execution, request, compiled, Layout.of(compiled.query.outputs, compiled.is_table, is_chart)
+        )
 
     def estimate(self, source: Source, statement: str, **options: Unpack[ScanOptions]) -> Estimate:
         """What the query would read and cost. It lists the source at once, and reads at most a small sample."""
@@ -136,7 +140,7 @@ class Session:
 
         width = None if interval is None else checked("interval", duration_seconds(interval, "the interval"), 1)
         request, compiled = self._compiled("histogram", source, statement, options)
-        counting = dataclasses.replace(compiled, query=counts_by_second(compiled))
+        counting = compiled.changed(counts_by_second)
         return self._result(
             partial(Histogram, period=request.settings.period, width=width),
             request,
@@ -150,7 +154,10 @@ class Session:
         Each row has `field`, `events` (how many have it), `percent` and `samples`.
         """
         request, compiled = self._compiled(
-            "fields", source, "*", options if events is None else {**options, "lines": checked("events", events)}
+            "fields",
+            source,
+            "*",
+            {**options, "dialect": None, **({} if events is None else {"lines": checked("events", events)})},
         )
         return self._result(FieldCensus, request, compiled, Layout.of(FieldCensus.OUTPUTS))
 
@@ -250,16 +257,18 @@ class Session:
     ) -> tuple[_Request, Statement]:
         request = self._request(command, source, given(options, ScanOptions.__optional_keys__))
         settings = request.settings
-        tables = {name: "" if name == request.store else name for name in stores.names()}
         try:
-            statement = compile_statement(text, settings.period, settings.reverse, tables)
+            statement = compile_in(request.options, text, settings, request.store, stores.names())
         except StatementError:
             record(request.heading, None)  # Without its text, in which literals cannot be told from the rest.
             raise
-        request = request._replace(heading=request.heading._replace(shape=partial(shape_of, text)))
+        request = request._replace(
+            heading=request.heading._replace(shape=lambda names: statement.shape or shape_of(text, names))
+        )
         if settings.offset or settings.lines is not None:
-            page = Query(Limit(statement.query.plan, settings.offset, settings.lines), statement.query.outputs)
-            statement = dataclasses.replace(statement, query=page)
+            return request, statement.changed(
+                lambda s: Query(Limit(s.query.plan, settings.offset, settings.lines), s.query.outputs)
+            )
         return request, statement
 
     def _job(
@@ -305,6 +314,8 @@ class Session:
             tariff=request.settings.tariff,
             limits=request.settings.limits,
             cluster=self._cluster,
+            subsearch=statement.subsearch,
+            commands=statement.commands,
             on_end=partial(record, heading),
         )
 

@@ -2,7 +2,7 @@
 
 In a .test file, `= title` starts a log, `| line` adds a line to it, and `> statement` asks it something. The lines
 after a statement are its JSON lines output, in order; or `! text` if it must be refused, or `!! text` if it must
-fail while running, with that text in the message.
+fail while running, with that text in the message. Files whose names start with splunk are in that dialect.
 """
 
 import base64
@@ -40,21 +40,22 @@ def options(request, monkeypatch):
 
 def text_cases():
     for path in sorted(CASES.glob("*.test")):
-        found = []
+        found, dialect = [], "splunk" if path.stem.startswith("splunk") else "sls"
         for number, line in enumerate(path.read_text(encoding="utf-8").split("\n"), 1):
             if line.startswith("= "):
                 log = []
             elif line.startswith("| "):
                 log.append(line[2:])
             elif line.startswith("> "):
-                found.append(pytest.param(log, line[2:], [], id=f"{path.name}:{number}"))
+                found.append(pytest.param(log, line[2:], [], dialect, id=f"{path.name}:{number}"))
             elif line:
                 found[-1].values[2].append(line)
         yield from found
 
 
-@pytest.mark.parametrize(("log", "statement", "expected"), list(text_cases()))
-def test_text_case(tmp_path, options, log, statement, expected):
+@pytest.mark.parametrize(("log", "statement", "expected", "dialect"), list(text_cases()))
+def test_text_case(tmp_path, options, log, statement, expected, dialect):
+    options |= {"dialect": dialect}
     source = lay_out(tmp_path, {"events.log": "\n".join(log) + "\n"})
     marker, _, message = expected[0].partition(" ") if expected else ("", "", "")
     if marker in ("!", "!!"):
@@ -75,6 +76,7 @@ def json_cases():
 def test_json_case(tmp_path, options, case):
     objects = case.get("objects") or {"events.jsonl": jsonl(case["events"])}
     lay_out(tmp_path, {k: base64.b64decode(v["base64"]) if isinstance(v, dict) else v for k, v in objects.items()})
+    options |= {"dialect": case.get("dialect")}
     result = logscan.query(tmp_path, case["query"], allow_partial=True, **options, **case.get("options", {}))
     if case.get("error"):
         with pytest.raises(logscan.QueryError):

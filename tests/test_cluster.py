@@ -40,6 +40,19 @@ def many(bucket):
     return f"{bucket.url}/logs"
 
 
+def open_scans(cluster):
+    return sum(
+        cluster.client.run(
+            lambda: len(getattr(sys.modules.get("logscan.engine.cluster.worker"), "_scans", ()))
+        ).values()
+    )
+
+
+def test_a_limit_is_filled_before_a_later_blocks_error(cluster, tmp_path):
+    source = lay_out(tmp_path, {f"{n:02}": jsonl([{"v": n if n < 20 else "x"}]) for n in range(40)})
+    assert len(rows(source, "select cast(v as bigint) limit 16", scheduler=cluster.address)) == 16
+
+
 def test_the_default_never_imports_dask(tmp_path):
     code = "import sys, logscan; list(logscan.query(sys.argv[1], 'select count(*)')); print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", code, lay_out(tmp_path, {"a": "x"})], text=True).split()
@@ -50,13 +63,13 @@ def test_the_text_cases(cluster, bucket, request):
     """Every fourth, unless --all-cluster-cases."""
     cases = [case.values for case in text_cases() if case.values[2][:1] != ["!"] and "__source__" not in case.values[1]]
     session = logscan.connect(scheduler=cluster.address)
-    for number, (log, text, expected) in enumerate(
+    for number, (log, text, expected, dialect) in enumerate(
         cases[:: 1 if request.config.getoption("--all-cluster-cases") else 4]
     ):
         bucket.put(f"{number}/events.log", "\n".join(log) + "\n")
         try:
             with open(cluster.folder / "rows", "w+b") as file:
-                session.query(f"{bucket.url}/{number}", text).write(file, "jsonl")
+                session.query(f"{bucket.url}/{number}", text, dialect=dialect).write(file, "jsonl")
                 assert file.seek(0) == 0 and file.read().decode().split("\n")[:-1] == expected, text
         except (logscan.StatementError, logscan.QueryError) as error:
             assert expected[0].startswith("!") and expected[0].partition(" ")[2] in str(error), text
@@ -137,7 +150,7 @@ def test_budgets_and_a_full_page_stop_the_workers(cluster, tmp_path):
     assert unread.progress.bytes_scanned < 150e6  # Of 240 MB: the workers wait for the consumer.
     stream.close()
     deadline = time.monotonic() + 20
-    while any(cluster.client.run(lambda: len(sys.modules["logscan.engine.cluster.worker"]._scans)).values()):
+    while open_scans(cluster):
         assert time.monotonic() < deadline
         time.sleep(0.1)
 
@@ -186,6 +199,7 @@ def test_another_version_is_refused_and_no_secret_is_sent(cluster, bucket, many,
 def test_the_command(cluster, tmp_path, monkeypatch):
     done = cli("query", lay_out(tmp_path, {"a": events(0, 9)}), "select count(*) as n", "--scheduler", cluster.address)
     assert (json.loads(done.stdout), done.stderr.count("\n")) == ({"n": 9}, 1) and "1 worker" in done.stderr
+    assert not open_scans(cluster)
     piped = cli("query", "-", "*", "--scheduler", cluster.address, input="x\n")
     assert piped.stdout == '{"message":"x"}\n' and "read on this machine" in piped.stderr
     with pytest.raises(logscan.ClusterError, match="cannot be used"):

@@ -107,7 +107,9 @@ def test_after_an_early_stop_counts_differ_only_by_what_was_on_the_way(bucket, p
     assert 0 < report.bytes_fetched <= sum(size for _, size in proxy.sent) <= report.bytes_fetched + 12_000_000
 
 
-def test_aws_has_s3_prices_by_storage_class_and_other_places_are_free(bucket, logs, monkeypatch):
+def test_aws_has_s3_prices_by_storage_class_and_other_places_are_free(bucket, logs, monkeypatch, request):
+    if request.config.getoption("--real-s3"):
+        pytest.skip("other servers need not have AWS's storage classes")
     for key, storage_class in {"a": "STANDARD", "b": "STANDARD_IA", "c": "GLACIER_IR"}.items():
         bucket.put(key, b"x" * (2**20 - 1) + b"\n", StorageClass=storage_class)
 

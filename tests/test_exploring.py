@@ -118,11 +118,12 @@ def test_explain_reads_nothing():
     statement = (
         "Host:web | where Status >= 500 and Uri like '%cart%' | stats n=count(*) by Host | sort n desc | limit 3"
     )
-    steps = [tuple(row.values()) for row in logscan.explain("/no/such/folder", statement)]
+    steps = [(row["place"], row["stage"], row["detail"]) for row in logscan.explain("/no/such/folder", statement)]
     assert [step[:2] for step in steps] == [
         (None, "schema"),
         *(("readers", stage) for stage in ("byte filter", "extract", "filter", "filter")),
         *(("coordinator", stage) for stage in ("aggregate", "sort", "limit")),
+        *((None, stage) for stage in ("remoteSearch", "reportSearch")),
     ]
     assert steps[0][2] == "Host varchar, Status number, Uri varchar"
     assert steps[1][2] == "('cart') and ('web' in any case)"
@@ -154,10 +155,10 @@ def test_filters_after_parsing_and_wildcards_read_only_their_fields():
 def test_every_sql_and_spl_case_can_be_analysed(tmp_path):
     from test_cases import text_cases
 
-    for log, statement, expected in (case.values for case in text_cases()):
+    for log, statement, expected, dialect in (case.values for case in text_cases()):
         if not (expected and expected[0].startswith("!")):
             source = lay_out(tmp_path, {"events.log": "\n".join(log)})
-            assert next(iter(logscan.explain(source, statement, analyze=True)))["stage"] == "schema"
+            assert next(iter(logscan.explain(source, statement, analyze=True, dialect=dialect)))["stage"] == "schema"
 
 
 def any_predicate(dice):

@@ -9,13 +9,13 @@ import time
 import uuid
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import BinaryIO, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
 import xxhash
 
-from logscan.plan.expressions import Field, Form, NamePart
+from logscan.plan.expressions import DEFAULT_FIELDS, Field, Form, NamePart
 from logscan.scanner import strings
 from logscan.scanner.cache import key_of
 from logscan.scanner.event_time import latest_time
@@ -57,8 +57,13 @@ class Coverage(NamedTuple):
         return set(map(folded, self.fields)) >= set(map(folded, other.fields)) and self.full_text >= other.full_text
 
     def columns(self) -> tuple[tuple[str, Field], ...]:
-        """What to scan for. Each is at the number of its column, and TOKENS has the text to take them from."""
-        named = (Field(0, Form.TEXT, tuple(NamePart(part, False) for part in name.split("."))) for name in self.fields)
+        """What to scan for. Each is at the number of its column, and TOKENS has the text to take them from.
+
+        Those after the fields give an object's Traits.
+        """
+        named = [Field(0, Form.TEXT, tuple(NamePart(part, False) for part in name.split("."))) for name in self.fields]
+        named += [Field(0, Form.NUMBER_IF_ANY, (NamePart(name, True),)) for name in DEFAULT_FIELDS]
+        named += [Field(0, Form.HAS_TEXT_FIELDS)]
         tokens = Form.ALL_WORDS if self.full_text else Form.BLOCK
         fields = [*(Field(0, form) for form in (*_FIXED_FORMS, tokens)), *named]
         return tuple((f"c{number}", field) for number, field in enumerate(fields))
@@ -78,6 +83,26 @@ class Stamps(NamedTuple):
         return Stamps(log_object.stamp, key_of(reading).hex(), key_of(options.time_field, options.tz).hex())
 
 
+class Traits(NamedTuple):
+    """What Splunk's way of reading needs to know of an object, to use its index."""
+
+    format: str = ""
+    """If all its events have one."""
+    absent: tuple[str, ...] = ()
+    """The default fields that no event has of its own."""
+    has_text_fields: bool = True
+    everywhere: tuple[str, ...] = ()
+    """The names that every event has, spelt so. Their text is then never looked at."""
+
+    def with_all_of(self, other: Traits) -> Traits:
+        return Traits(
+            self.format if self.format == other.format else "",
+            tuple(name for name in self.absent if name in other.absent),
+            self.has_text_fields or other.has_text_fields,
+            tuple(name for name in self.everywhere if name in other.everywhere),
+        )
+
+
 class Entry(NamedTuple):
     """One object's part of a sidecar."""
 
@@ -91,6 +116,11 @@ class Entry(NamedTuple):
     first_block: int
     blocks: int
     raw_size: int | None = None
+    known: Sequence[Any] = ()
+
+    @property
+    def traits(self) -> Traits:
+        return Traits._make(tuple(part) if isinstance(part, list) else part for part in self.known or Traits())
 
 
 class IndexBlock(NamedTuple):
@@ -212,6 +242,7 @@ class SidecarWriter:
         self._files = [_ColumnFile(column) for column in range(FIRST_FIELD + len(coverage.fields))]
         self._blocks: list[IndexBlock] = []
         self._first_block = 0
+        self._traits: Traits | None = None
         self.entries: list[Entry] = []
 
     @property
@@ -219,7 +250,7 @@ class SidecarWriter:
         return sum(file.size for file in self._files)
 
     def add_block(self, piece: Piece) -> IndexBlock:
-        columns = piece.rows.columns
+        columns = piece.rows.columns[: len(self._files)]
         fields, times, variants = columns[FIRST_FIELD:], columns[TIME], columns[VARIANT]
         tokens = strings.token_filter(fields + [columns[TOKENS]] * self._coverage.full_text)
         columns[TOKENS] = pa.array([tokens], pa.large_binary())
@@ -229,11 +260,21 @@ class SidecarWriter:
             span=span_of(times),
             first_position=columns[POSITION][0].as_py(),
             has_variants=variants.null_count < len(variants),
-            spellings=[usual for _, usual, _ in piece.observations[FIRST_FIELD:]],
+            spellings=[usual for _, usual, _ in piece.observations[FIRST_FIELD : len(columns)]],
             ranges=[span_of(strings.numbers(values).field("d")) for values in fields],
             extents=[file.add(values) for file, values in zip(self._files, columns, strict=True)],
         )
         self._blocks.append(block)
+        defaults = zip(DEFAULT_FIELDS, piece.observations[len(columns) :], strict=False)
+        has_text_fields = piece.rows.columns[-1].null_count < len(times)
+        whole = (usual for usual, values in zip(block.spellings, fields, strict=True) if not values.null_count)
+        traits = Traits(
+            piece.segment.format,
+            tuple(name for name, (spellings, _, _) in defaults if not spellings),
+            has_text_fields,
+            () if block.has_variants else tuple(whole),
+        )
+        self._traits = self._traits.with_all_of(traits) if self._traits else traits
         return block
 
     def end_object(self, url: str, stamps: Stamps | None, raw_size: int) -> None:
@@ -242,8 +283,10 @@ class SidecarWriter:
         if stamps:
             events, untimed = sum(block.events for block in blocks), sum(block.untimed for block in blocks)
             span = joined_span([block.span for block in blocks])
-            self.entries.append(Entry(url, *stamps, events, untimed, span, self._first_block, len(blocks), raw_size))
-        self._first_block = len(self._blocks)
+            self.entries.append(
+                Entry(url, *stamps, events, untimed, span, self._first_block, len(blocks), raw_size, self._traits or ())
+            )
+        self._first_block, self._traits = len(self._blocks), None
 
     def close(self) -> None:
         """In place of a commit."""

@@ -80,7 +80,15 @@ _SHORTCUTS = (
     click.option("--index-location", metavar="URL", help="Use the index that was built with this --location."),
 )
 JOB = (*READING, *OUTPUT, *PRICES, *LIMITS[:1], *_RUNNING, *S3)
-QUESTION = (*_RANGE, *READING, *OUTPUT, *_SHORTCUTS, *PRICES, *S3)
+_LANGUAGE = (
+    click.option(
+        "--dialect",
+        type=click.Choice(["sls", "splunk"], case_sensitive=False),
+        help="sls, which takes SQL too, or splunk.  [default: sls]",
+    ),
+    click.option("--lookups", metavar="FOLDER", help="Where Splunk's lookup finds CSV files.  [default: .]"),
+)
+QUESTION = (*_LANGUAGE, *_RANGE, *READING, *OUTPUT, *_SHORTCUTS, *PRICES, *S3)
 CLUSTER = (click.option("--scheduler", metavar="ADDRESS", help="Read on this Dask cluster, as in tcp://host:8786."),)
 SCAN = (*QUESTION, *LIMITS, *_RUNNING, *CLUSTER)
 

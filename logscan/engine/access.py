@@ -6,7 +6,7 @@ import dataclasses
 from collections.abc import Iterable, Iterator
 
 from logscan.catalog.indexes import Entries, Match
-from logscan.catalog.sidecar import Coverage, Stamps
+from logscan.catalog.sidecar import Coverage, Stamps, Traits
 from logscan.engine.cached_scan import ColumnCache
 from logscan.engine.index_reader import IndexedBlock
 from logscan.engine.index_use import IndexUse
@@ -28,7 +28,7 @@ class Access:
         self._table = table
         self._meter = table.meter
         self._uses_indexes = uses_indexes
-        self._uses: dict[tuple[Coverage, bool], IndexUse] = {}
+        self._uses: dict[tuple[Coverage, bool, Traits | None], IndexUse] = {}
         self.cache = cache or ColumnCache(plan, table)
 
     def blocks(self, objects: Iterable[LogObject]) -> Iterator[Block]:
@@ -58,7 +58,8 @@ class Access:
 
     def through(self, number: int, log_object: LogObject, match: Match) -> IndexedBlock:
         has_times = match.entry.timing == Stamps.of(log_object, self._plan.request.options).timing
-        use = self._use(match.sidecar.coverage, has_times)
+        kind = match.sidecar.coverage, has_times, match.entry.traits if self._plan.request.reads_text_fields else None
+        use = self._uses.get(kind) or self._uses.setdefault(kind, IndexUse(self._plan, *kind))
         return IndexedBlock(number, log_object, object_raw_size=match.entry.raw_size, match=match, use=use)
 
     def _route(self, number: int, log_object: LogObject, entries: Entries) -> Block:
@@ -73,11 +74,6 @@ class Access:
             return best
         self._meter.count(self._meter.unindexed, NO_USE)
         return Block(number, log_object, object_raw_size=entry.raw_size)
-
-    def _use(self, coverage: Coverage, has_times: bool) -> IndexUse:
-        if (coverage, has_times) not in self._uses:
-            self._uses[coverage, has_times] = IndexUse(self._plan, coverage, has_times)
-        return self._uses[coverage, has_times]
 
     def _unless_out_of_range(self, block: IndexedBlock) -> Iterator[IndexedBlock]:
         entry, meter = block.match.entry, self._meter

@@ -3,20 +3,18 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
-
-import pyarrow as pa
+from collections.abc import Iterator
 
 from logscan.catalog.indexes import OTHER_OPTIONS, STALE
 from logscan.engine.execution import Execution
+from logscan.engine.fields_met import fields_met, sample_of
 from logscan.engine.kernel_functions import COMPUTED
 from logscan.errors import nearest
-from logscan.plan.expressions import Call, Field, FieldName, dotted
+from logscan.plan.expressions import Call, Field, dotted
 from logscan.plan.tree import find_all
 from logscan.report import Problem, Report
 from logscan.scanner import strings
 from logscan.scanner.meter import Meter
-from logscan.scanner.reader import sample_events
 from logscan.scanner.storage import without_secrets
 from logscan.schema_infer.fields import inferred_schema
 
@@ -94,17 +92,6 @@ def _work_of(name: str, figures: Counter[str]) -> dict[str, str | float]:
     return {"name": name, **{key: figures[key] for key in counts}, "cpu_seconds": figures["cpu_ms"] / 1000}
 
 
-def fields_met(meter: Meter, names: Sequence[FieldName]) -> set[FieldName]:
-    """Those that some event seems to have."""
-    unmet = [name for name in names if not meter.spellings.get(dotted(name))]
-    columns = strings.field_values(_sample(meter), unmet) if unmet else []
-    return set(names) - {name for name, found in zip(unmet, columns, strict=True) if found.null_count == len(found)}
-
-
-def _sample(meter: Meter) -> pa.Array:
-    return pa.concat_arrays([sample_events(meter), *meter.sampled])
-
-
 def _counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 
@@ -131,7 +118,7 @@ def _missing_field_notes(execution: Execution, met: set[str]) -> Iterator[str]:
                 missing.pop(qualified if own not in missing else own, None)
             case Call("$first_present", args):
                 missing = {name: None for name in missing if all(getattr(arg, "name", None) != name for arg in args)}
-    known = [count.name for count in strings.census(_sample(execution.meter), _SUGGESTION_DEPTH)]
+    known = [count.name for count in strings.census(sample_of(execution.meter), _SUGGESTION_DEPTH)]
     for name in list(missing)[:MAX_MISSING_FIELD_NOTES]:
         near = nearest(dotted(name), known, count=3, cutoff=0.6)
         near += [other for other in known if other.lower().endswith(f".{dotted(name).lower()}") and other not in near][

@@ -11,11 +11,12 @@ from typing import Any, NamedTuple
 from logscan.catalog import ledger
 from logscan.catalog.ledger import LedgerEntry
 from logscan.catalog.packer import BLOCK_BYTES
-from logscan.catalog.sidecar import Coverage
-from logscan.engine.account import fields_met, mode_of
+from logscan.catalog.sidecar import Coverage, Traits
+from logscan.engine.account import mode_of
 from logscan.engine.execution import Execution
+from logscan.engine.fields_met import fields_met
 from logscan.engine.index_use import IndexUse
-from logscan.plan.expressions import Field, dotted, references
+from logscan.plan.expressions import DEFAULT_FIELDS, Field, dotted
 from logscan.plan.tree import Tree, find_all
 from logscan.prices.money import plain
 from logscan.scanner import row_blocks
@@ -80,14 +81,22 @@ def _figures(execution: Execution, fields: list[str]) -> dict[str, Any]:
 
 def _needs(execution: Execution, allowed: set[str]) -> dict[str, Any] | None:
     """The fields with which an index would answer the query, and those with which it would settle its filters."""
-    if len(execution.shard_plans) != 1 or len(execution.job.tables) > 1 or not execution.job.uses_indexes:
+    if (
+        len(execution.shard_plans) != 1
+        or execution.earlier
+        or len(execution.job.tables) > 1
+        or not execution.job.uses_indexes
+    ):
         return None
     (plan,), meter = execution.shard_plans, execution.meter
-    every = _names(field for _, field in plan.request.columns)
+    absent = tuple(name for name in DEFAULT_FIELDS if name not in allowed) * plan.request.reads_text_fields
+    is_json = meter.first_formats <= {"json", "cloudtrail"}
+    traits = Traits("any", absent, not is_json) if plan.request.reads_text_fields else None
+    every = [name for name in _names(field for _, field in plan.request.columns) if name not in absent]
     if not allowed.issuperset(every):
         return None
-    tested = _names(used for test in plan.conditions for used in references(test))
-    whole, filtering = (IndexUse(plan, Coverage(tuple(names)), has_times=True) for names in (every, tested))
+    tested = [name for name in _names(plan.conditions) if name not in absent]
+    whole, filtering = (IndexUse(plan, Coverage(tuple(names)), True, traits) for names in (every, tested))
     narrows = not meter.indexed and 0 < len(filtering.conditions) == len(plan.conditions)
     matches = meter.work[plan.name, len(plan.steps) - 1].rows_out or 0
     return {

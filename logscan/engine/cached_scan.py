@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import dataclasses
 from collections.abc import Generator, Iterator
 
 import pyarrow as pa
@@ -20,7 +21,7 @@ from logscan.scanner.meter import BY_CACHE
 from logscan.scanner.pace import Pace
 from logscan.scanner.prefetch import Block
 from logscan.scanner.reader import BlockReader, Piece, Selection
-from logscan.scanner.request import READING_VERSION, ScanRequest
+from logscan.scanner.request import READING_VERSION
 
 MAX_BLOCK_COLUMN_BYTES = 128 * 1024 * 1024
 
@@ -54,6 +55,7 @@ class ColumnCache:
                 [tuple(part) for part in field.name],
                 (READING_VERSION, options.format, options.time_format),
                 (options.time_field, options.tz) * (field.form in _TIME_FORMS),
+                *["in text too"] * (request.reads_text_fields and bool(field.name)),
             )
             for field in self.fields
         ]
@@ -85,7 +87,7 @@ class CachedScan:
         self._narrower = Narrower(plan)
         self.reader = BlockReader(plan.request, table.fetcher, pace, table.meter, stop, plan.name)
         columns = tuple((f"c{number}", field) for number, field in enumerate(cache.fields))
-        whole = ScanRequest(columns, options=plan.request.options)
+        whole = dataclasses.replace(plan.request, columns=columns, byte_filter=(), period=ALL_TIME)
         self._whole_reader = BlockReader(whole, table.fetcher, pace, table.meter, stop, plan.name)
 
     def read(self, block: Block) -> Rows:
@@ -106,6 +108,8 @@ class CachedScan:
         meter.spare(BY_CACHE, self._table.use_of_scanning(block.object, block.size, columns[0].raw_size))
         pairs = list(zip(self._cache.fields, columns, strict=True))
         for field, column in pairs:
+            if field.form == Form.FORMAT:
+                meter.first_formats |= set(column.values.unique().to_pylist())
             if field.name:
                 meter.observe(
                     dotted(field.name), set(column.spellings), column.not_numbers * (field.form == Form.NUMBER)

@@ -18,6 +18,7 @@ import pyarrow as pa
 from logscan.channel import Cancelled, Channel, Stop
 from logscan.engine import database, kernel_functions
 from logscan.engine.budget import Budget, Limits
+from logscan.engine.fields_met import check_requirements
 from logscan.engine.forecast import Forecast
 from logscan.engine.scan_pass import ScanPass
 from logscan.engine.scheduler import Scheduler, ThreadScheduler
@@ -26,9 +27,12 @@ from logscan.engine.shard_plan import ShardPlan, stages_of
 from logscan.engine.sql_plans import PlanWriter
 from logscan.engine.steps import result_schema
 from logscan.engine.tables import OpenTable, Table
-from logscan.errors import BudgetError
-from logscan.plan.nodes import ALL_TIME, Gather, Period, Plan, Query
+from logscan.errors import BudgetError, QueryError
+from logscan.output.layout import Layout
+from logscan.output.rows import as_dicts
+from logscan.plan.nodes import ALL_TIME, Command, Gather, Period, Plan, Query, Subsearch
 from logscan.plan.tree import find_all
+from logscan.planner import plan_query
 from logscan.prices.tariff import Tariff
 from logscan.report import Problem
 from logscan.scanner.cache import caches
@@ -41,6 +45,7 @@ from logscan.scanner.storage.local import is_pipe
 if TYPE_CHECKING:
     from logscan.engine.cluster.connection import Cluster
 
+MAX_SUBSEARCH_ROWS = 200_000
 RESULT_BATCH_ROWS = 16_384
 MAX_WAITING_RESULT_BYTES = 8 * 1024 * 1024
 
@@ -62,6 +67,8 @@ class Job:
     tariff: Tariff = field(default_factory=Tariff)
     limits: Limits = field(default_factory=Limits)
     cluster: Cluster | None = None
+    subsearch: Subsearch | None = None
+    commands: tuple[Command, ...] = ()
     on_end: Callable[[Execution], None] | None = None
 
 
@@ -82,6 +89,8 @@ class Execution:
         self.status = "cancelled"
         """Once it has ended: complete, incomplete, refused, failed or cancelled."""
         self.stopped_early = False
+        self.earlier: list[Query] = []
+        """The subsearches that have run."""
         self.shard_plans: list[ShardPlan] = []
         self._stage_by_stage = stage_by_stage
         self._id = next(_query_ids)
@@ -107,6 +116,8 @@ class Execution:
         kernel_functions.meters[self._id] = self.meter
         _running.add(self)
         try:
+            if not self.is_dry_run:
+                self._run_subsearches()
             for batch in self._results():
                 self.rows_returned += batch.num_rows
                 yield batch
@@ -133,6 +144,20 @@ class Execution:
             self.job.on_end(self)
         if self._share:
             self._share.close()
+
+    def _run_subsearches(self) -> None:
+        subsearch, is_for_cluster = self.job.subsearch, bool(self.job.cluster)
+        while subsearch:
+            self.query, rows = plan_query(subsearch.query, is_for_cluster), list[Mapping[str, object]]()
+            self.earlier.append(self.query)
+            for batch in Execution._results(self):
+                rows += as_dicts(Layout.of(self.query.outputs, is_table=False), batch)
+                if len(rows) > MAX_SUBSEARCH_ROWS:
+                    raise QueryError(
+                        f"A subsearch gave over {MAX_SUBSEARCH_ROWS:,} rows. Use dedup or stats in it, or join."
+                    )
+            statement = subsearch.resume(rows)
+            subsearch, self.query = statement.subsearch, plan_query(statement.query, is_for_cluster)
 
     def _results(self) -> Iterator[pa.RecordBatch]:
         plan = self.query.plan
@@ -269,6 +294,8 @@ class Execution:
                 if to_give == 0:
                     return
             self._note_overrun()
+            if not self.problems:
+                check_requirements(stages_of(gather)[0], self.meter)
         except Exception as error:
             self._failure = self._failure or error
             raise

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import pyarrow as pa
 
 from logscan.catalog.indexes import indexes_for
-from logscan.engine import database
+from logscan.engine import database, inspector
 from logscan.engine.access import Access
 from logscan.engine.account import mode_of
 from logscan.engine.execution import Execution, Job
@@ -21,10 +21,11 @@ from logscan.engine.pruning import object_selector
 from logscan.engine.shard_plan import halves_of, stages_of
 from logscan.engine.sql_plans import Stored
 from logscan.plan import types
+from logscan.plan.command_types import GENERATING, type_of
 from logscan.plan.expressions import Column, Field, new_id, references
-from logscan.plan.nodes import Filter, Gather, Limit, Output, Plan, Scan, Sort
+from logscan.plan.nodes import Filter, Gather, Limit, Output, Plan, Same, Scan, Sort, With
 from logscan.plan.printing import Printer
-from logscan.plan.tree import Tree, children, map_children
+from logscan.plan.tree import Tree, children, find_all, map_children
 from logscan.planner.byte_filter import MAX_NEEDLES, byte_filter
 from logscan.planner.partials import has_partial
 from logscan.scanner import strings
@@ -45,11 +46,18 @@ class _Step(NamedTuple):
     stage: str
     detail: str
     work: Work | None = None
+    type: str | None = None
 
 
 def explanation_outputs(analyze: bool) -> tuple[Output, ...]:
     figures = [("rows_in", types.BIGINT), ("rows_out", types.BIGINT), ("seconds", types.DOUBLE)] * analyze
-    columns = [("place", types.VARCHAR), ("stage", types.VARCHAR), *figures, ("detail", types.VARCHAR)]
+    columns = [
+        ("place", types.VARCHAR),
+        ("stage", types.VARCHAR),
+        ("type", types.VARCHAR),
+        *figures,
+        ("detail", types.VARCHAR),
+    ]
     return tuple(Output(name, Column(type=type_)) for name, type_ in columns)
 
 
@@ -63,16 +71,22 @@ class Explanation(Execution):
         self._printer = Printer()
 
     def _results(self) -> Iterator[pa.RecordBatch]:
-        for _ in super()._results() if self._analyze else ():
-            pass
+        results = sum(batch.num_rows for batch in super()._results()) if self._analyze else 0
         schema = ", ".join(f"{name} {type_}" for name, type_ in inferred_schema(self.query).items())
         steps = [
             _Step(None, "schema", schema or "no named fields"),
             *self._input_steps(),
-            *self._steps(self.query.plan),
+            *(stages := list(self._steps(self.query.plan))),
+            *self._inspection(stages, results),
         ]
         rows = [
-            step._asdict() | (step.work._asdict() | {"seconds": round(step.work.seconds, 4)} if step.work else {})
+            step._asdict()
+            | (
+                step.work._asdict()
+                | {"seconds": round(step.work.seconds, 4) if step.work.seconds or step.place else None}
+                if step.work
+                else {}
+            )
             for step in steps
         ]
         outputs = explanation_outputs(self._analyze)
@@ -81,9 +95,16 @@ class Explanation(Execution):
     def _prepared(self, plan: Plan, connection: database.Connection) -> Plan:
         """Stores each stage's rows in a table, which the next one reads."""
 
+        shared: dict[int, Tree] = {}
+
         def store(node: Tree) -> Tree:
             if not isinstance(node, Plan):
                 return node
+            if isinstance(node, With):
+                shared[node.id] = store(node.rows)
+                return store(node.body)
+            if isinstance(node, Same):
+                return shared[node.id]
             stage = node if isinstance(node, Gather) else map_children(node, store)
             inputs = (child.input if isinstance(child, Sort) else child for child in children(stage))
             rows_in = sum(source.rows for source in inputs if isinstance(source, Stored))
@@ -97,6 +118,31 @@ class Explanation(Execution):
         prepared = store(plan)
         assert isinstance(prepared, Plan)
         return prepared
+
+    def _inspection(self, stages: list[_Step], results: int) -> Iterator[_Step]:
+        """Under the names that Splunk's job inspector has for them."""
+        commands = self.job.commands
+        for command, is_remote in zip(commands, inspector.remote_commands(commands), strict=True):
+            yield _Step(READERS if is_remote else COORDINATOR, "command", command.text, type=command.type)
+        typed = [step for step in stages if step.type]
+        remote, report = (
+            " | ".join(f"{s.stage} {s.detail}" for s in typed if s.place == place) for place in (READERS, COORDINATOR)
+        )
+        if commands:
+            remote, report = inspector.halves(commands, self.query, bool(self.job.cluster))
+        yield from (_Step(None, "remoteSearch", remote), _Step(None, "reportSearch", report))
+        if self._analyze:
+            gathers, matched = {self._writer.table_of(gather): gather for gather in find_all(self.query, Gather)}, 0
+            for plan in self.shard_plans:
+                filters = [n for n, stage in enumerate(stages_of(gathers[plan.name])[1]) if isinstance(stage, Filter)]
+                matched += self.meter.work[plan.name, filters[-1] if filters else "extract"].rows_out or 0
+            counts = {"scanCount": self.meter.events_scanned, "eventCount": matched, "resultCount": results}
+            words = "events scanned", "events that passed the readers' filters", "rows returned"
+            yield from (
+                _Step(None, name, what, Work(rows_out=n)) for (name, n), what in zip(counts.items(), words, strict=True)
+            )
+            yield _Step(None, "runDuration", "", Work(None, None, self.seconds))
+        yield from (_Step(None, "hint", hint) for hint in inspector.hints(self.query, commands))
 
     def _input_steps(self) -> Iterator[_Step]:
         if not self._analyze:
@@ -121,10 +167,10 @@ class Explanation(Execution):
             return
         for child in children(tree):
             yield from self._steps(child)
-        if isinstance(tree, Plan):
+        if isinstance(tree, Plan) and not isinstance(tree, With | Same):
             stage, detail = self._printer.stage(tree)
             detail += " (on a cluster, the readers do its partial half)" * has_partial(tree)
-            yield _Step(COORDINATOR, stage, detail, self.meter.work.get(id(tree)))
+            yield _Step(COORDINATOR, stage, detail, self.meter.work.get(id(tree)), type_of(tree))
 
     def _reader_steps(self, gather: Gather) -> Iterator[_Step]:
         row_wise, partial = halves_of(gather)
@@ -141,18 +187,24 @@ class Explanation(Execution):
         )
         yield from (_Step(READERS, "access", detail) for detail in self._access(gather))
         fields = self._printer.listed(used for used in references(gather) if isinstance(used, Field)) or "no fields"
-        yield _Step(READERS, "extract", fields + _time_range(scan), self.meter.work.get((name, "extract")))
+        yield _Step(READERS, "extract", fields + _time_range(scan), self.meter.work.get((name, "extract")), GENERATING)
         for number, stage in enumerate(stages):
-            yield _Step(READERS, *self._printer.stage(stage), self.meter.work.get((name, number)))
+            yield _Step(READERS, *self._printer.stage(stage), self.meter.work.get((name, number)), type_of(stage))
         if partial:
             stage_name, detail = self._printer.stage(partial)
             if isinstance(partial, Limit):
                 stage_name, detail = "top", f"{detail} by {self._printer.stage(partial.input)[1]}"
-            yield _Step(READERS, f"partial {stage_name}", detail, self.meter.work.get((name, "partial")))
+            yield _Step(
+                READERS, f"partial {stage_name}", detail, self.meter.work.get((name, "partial")), type_of(partial)
+            )
         if gather.offset or gather.count is not None:
             stage_name, detail = self._printer.stage(gather)
             yield _Step(
-                COORDINATOR, stage_name, f"{detail}, which stops the readers", self.meter.work.get((name, "limit"))
+                COORDINATOR,
+                stage_name,
+                f"{detail}, which stops the readers",
+                self.meter.work.get((name, "limit")),
+                type_of(gather),
             )
 
     def _access(self, gather: Gather) -> Iterator[str]:

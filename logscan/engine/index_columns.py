@@ -34,6 +34,11 @@ class IndexColumns:
         return self._tokens or b""
 
     def values(self, field: Field) -> pa.Array:
+        if self._use.traits and self._use.is_settled(field):
+            if field.name:
+                return pa.nulls(self._part.events, strings.TEXT if field.form == Form.TEXT else strings.NUMBER)
+            self._meter.first_formats.add(self._use.traits.format)
+            return pa.repeat(pa.scalar(self._use.traits.format, strings.TEXT), self._part.events)
         if field not in self._values:
             column = self._use.column_of(field)
             assert column is not None

@@ -6,12 +6,12 @@ from collections.abc import Callable
 from functools import cached_property
 
 from logscan.catalog import sidecar
-from logscan.catalog.sidecar import Coverage, IndexBlock, folded
+from logscan.catalog.sidecar import Coverage, IndexBlock, Traits, folded
 from logscan.engine.narrowing import CONSTANT_FORMS
 from logscan.engine.shard_plan import ShardPlan
 from logscan.engine.sql_plans import PlanWriter
 from logscan.functions.conditions import all_of, attempt
-from logscan.plan.expressions import Field, Form, dotted, is_volatile, references
+from logscan.plan.expressions import DEFAULT_FIELDS, Field, Form, dotted, is_volatile, references
 from logscan.plan.nodes import ALL_TIME, Filter, Scan
 from logscan.planner.index_hints import HasTokens, Hint, InRange, OneOf, hints_of
 from logscan.scanner import _kernel
@@ -21,7 +21,9 @@ _WHOLE_FORMS = (Form.EVENT, Form.LINE)
 
 
 class IndexUse:
-    def __init__(self, plan: ShardPlan, coverage: Coverage, has_times: bool) -> None:
+    def __init__(self, plan: ShardPlan, coverage: Coverage, has_times: bool, traits: Traits | None = None) -> None:
+        """`traits` are the object's, if the scan reads fields from text."""
+        self.traits = traits
         self._coverage = coverage
         self._numbers = {folded(name): sidecar.FIRST_FIELD + n for n, name in enumerate(coverage.fields)}
         self._fixed = {Form.POSITION: sidecar.POSITION}
@@ -48,7 +50,19 @@ class IndexUse:
     def column_of(self, field: Field) -> int | None:
         if field.form not in _NAMED_FORMS:
             return self._fixed.get(field.form)
+        if (
+            self.traits
+            and self.traits.has_text_fields
+            and dotted(field.name) not in (*self.traits.everywhere, *DEFAULT_FIELDS)
+        ):
+            return None
         return None if any("." in part.text for part in field.name) else self._numbers.get(folded(dotted(field.name)))
+
+    def is_settled(self, field: Field) -> bool:
+        """Whether the object's traits give its one value."""
+        if self.traits and field.form == Form.FORMAT:
+            return bool(self.traits.format)
+        return bool(self.traits and field.form in _NAMED_FORMS and dotted(field.name) in self.traits.absent)
 
     @cached_property
     def selection(self) -> tuple[list[tuple[str, Field]], str | None]:
@@ -79,15 +93,19 @@ class IndexUse:
         return all(map(holds, self.hints))
 
     def _has(self, used: object) -> bool:
-        return isinstance(used, Field) and (used.form in CONSTANT_FORMS or self.column_of(used) is not None)
+        return isinstance(used, Field) and (
+            used.form in CONSTANT_FORMS or self.column_of(used) is not None or self.is_settled(used)
+        )
 
     def _can_test(self, hint: Hint) -> bool:
         if isinstance(hint, OneOf):
             return all(any(map(self._can_test, hints)) for hints in hint.alternatives)
-        return self._has(hint.field) or self._is_in_full_text(hint)
+        return self.column_of(hint.field) is not None or self._is_in_full_text(hint)
 
     def _is_in_full_text(self, hint: HasTokens | InRange) -> bool:
         """The full text has one layer of escapes undone, so a value that lies deeper may be spelt otherwise there."""
         if not (self._coverage.full_text and isinstance(hint, HasTokens)):
+            return False
+        if self.traits and self.traits.has_text_fields:
             return False
         return hint.field.form == Form.WORDS or (len(hint.field.name) == 1 and "\\" not in hint.text)

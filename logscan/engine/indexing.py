@@ -26,7 +26,7 @@ from logscan.engine.scheduler import ThreadScheduler
 from logscan.engine.tables import OpenTable
 from logscan.errors import SourceError, UsageError
 from logscan.language.scope import MAX_NAME_PARTS, SYSTEM_FIELDS
-from logscan.plan.expressions import dotted
+from logscan.plan.expressions import Form, dotted
 from logscan.plan.nodes import ALL_TIME
 from logscan.report import Problem
 from logscan.scanner.pace import Pace
@@ -120,7 +120,7 @@ class IndexBuild(_IndexJob):
 
     def _note_absent(self, coverage: Coverage, has_read_all: bool) -> None:
         for _, field in coverage.columns() if has_read_all else ():
-            if field.name and not self.meter.spellings.get(dotted(field.name)):
+            if field.form == Form.TEXT and not self.meter.spellings.get(dotted(field.name)):
                 self.meter.note(f"No event has the field {dotted(field.name)}. `logscan fields` lists those there are.")
 
 

@@ -17,7 +17,7 @@ import pyarrow as pa
 
 from logscan.engine.sql_expressions import sql_type
 from logscan.plan import types
-from logscan.plan.edits import Edit, Pattern
+from logscan.plan.edits import Edit, Pattern, renamed
 from logscan.scanner import strings
 from logscan.scanner.meter import Meter
 
@@ -81,12 +81,25 @@ def _edit(events: pa.ChunkedArray, written: list[Any], trimmed: str, as_text: bo
     return strings.edited(events, renames, nested, as_text)
 
 
+def _rename(events: pa.ChunkedArray, old: str, new: str) -> pa.Array:
+    """A renamed field wins over one that had its name."""
+    names = {count.name: renamed(count.name, old, new) for count in strings.census(events, depth=1)}
+    moved = strings.edited(events, list(names.items()), [], False)
+    return strings.merged(
+        strings.edited(events, [(name, None) for name in names if names[name]], [], False), moved, True
+    )
+
+
 _decoded = functools.lru_cache(maxsize=1024)(json.loads)
 
 OPERATIONS: dict[str, Callable[..., pa.Array]] = {
     "field": lambda events, name: strings.field_values(events, [name])[0],
     "member": lambda events, name: strings.field_values(events, [name], as_members=True)[0],
     "edit": _edit,
+    "rename": _rename,
+    "path_values": strings.path_values,
+    "flattened": strings.flattened,
+    "transactions": strings.transactions,
     "json_scalars": strings.json_scalars,
     "json_values": strings.json_values,
     "json_checked": strings.json_checked,

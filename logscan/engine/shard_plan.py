@@ -63,7 +63,9 @@ class ShardPlan:
     def of(name: str, gather: Gather, writer: PlanWriter, options: ReadOptions, stage_by_stage: bool) -> ShardPlan:
         scan, stages = stages_of(gather)
         fields = [used for used in references(gather) if isinstance(used, Field)] or [Field(scan.id, Form.POSITION)]
-        request = ScanRequest(tuple(writer.named(fields)), byte_filter(gather.stages), scan.period, options)
+        request = ScanRequest(
+            tuple(writer.named(fields)), byte_filter(gather.stages), scan.period, options, scan.reads_text_fields
+        )
         row_wise, partial = halves_of(gather)
         stages, provided = stages_of(Gather(row_wise))[1], Provided(row_wise)
         passed = [used for used in references(Gather(partial or Plan(), gather.columns)) if used in provided]

@@ -15,13 +15,16 @@ from logscan.plan.nodes import (
     Gather,
     Join,
     Limit,
+    Local,
     Plan,
+    Same,
     Scan,
     SetOperation,
     Sort,
     Unnest,
     Values,
     Window,
+    With,
 )
 from logscan.plan.types import Type
 
@@ -66,7 +69,7 @@ class PlanWriter:
         if isinstance(plan, Limit):
             page = f" LIMIT {'ALL' if plan.count is None else plan.count} OFFSET {plan.offset}"
             plan = plan.input
-        order = f" ORDER BY {self.expressions.sort_keys(plan.keys)}" if isinstance(plan, Sort) else ""
+        order = f" ORDER BY {self.expressions.sort_keys(plan.keys)}" if isinstance(plan, Sort) and plan.keys else ""
         return f"FROM ({self.write(plan)}){order}{page}"
 
     def write(self, plan: Plan) -> str:
@@ -96,7 +99,11 @@ class PlanWriter:
                 items = [", ".join(self._assigned(zip(columns, values, strict=True))) for _, values in inputs]
                 sides = (f"(SELECT {items[n]} FROM ({self.write(side)}))" for n, (side, _) in enumerate(inputs))
                 return f" {operator} ".join(sides)
-            case Sort(source):
+            case With(rows, body, number):
+                return f"WITH same{number} AS MATERIALIZED ({self.write(rows)}) SELECT * FROM ({self.write(body)})"
+            case Same(number):
+                return f"SELECT * FROM same{number}"
+            case Sort(source) | Local(source):
                 return self.write(source)
         assert isinstance(plan, Limit)
         return f"SELECT * {self.in_order(plan)}"

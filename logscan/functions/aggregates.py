@@ -147,7 +147,7 @@ def _count_if(test: Expr) -> Expr:
     return dataclasses.replace(plain("count", BIGINT, TRUE), filter=test)
 
 
-def _sum_integers(value: Expr) -> Expr:
+def total_of(value: Expr) -> Expr:
     return Call("$narrow", (plain("sum", _WIDE_INTEGER, value),), _NARROWED, type=BIGINT)
 
 
@@ -168,7 +168,7 @@ def _sum_numbers(value: Expr) -> Expr:
 define("count_if", "The number of rows where the condition is true.").rule("boolean -> bigint", _count_if)
 (
     define("sum", "The sum. Integers sum exactly.")
-    .rule("bigint -> bigint", _sum_integers)
+    .rule("bigint -> bigint", total_of)
     .sql("double -> double", "sum($*)")
     .rule("decimal -> decimal", lambda value: plain("sum", types.decimal(38, value.type.digits[1]), value))
     .rule("number -> number", _sum_numbers)

@@ -88,6 +88,10 @@ def wall_clock(value: Expr) -> Expr:
     return _shifted(value, value.type.zone, to_local=True)
 
 
+def from_wall_clock(value: Expr, zone: str) -> Expr:
+    return _shifted(value, _checked_zone(zone), to_local=False)
+
+
 def time_arithmetic(operator: str, left: Expr, right: Expr) -> Expr:
     if operator == "+" and left.type == INTERVAL != right.type:
         left, right = right, left
@@ -187,7 +191,10 @@ def _format(translate: Callable[[str], str], value: Expr, written: Expr) -> Expr
 
 
 def _parse(translate: Callable[[str], str], value: Expr, written: Expr) -> Expr:
-    strptime = translate(constant(written, "The time format"))
+    return parsed_time(value, translate(constant(written, "The time format")), written)
+
+
+def parsed_time(value: Expr, strptime: str, written: Expr) -> Expr:
     # DuckDB's missing year is 1900, and Trino's 1970. The prefix also keeps out DuckDB's words, such as `epoch`.
     prefix, lead = ("", "") if re.search("%[YyG]", strptime) else ("1970", "%Y")
     strptime = strptime.replace("%:z", "%z")
@@ -195,7 +202,7 @@ def _parse(translate: Callable[[str], str], value: Expr, written: Expr) -> Expr:
     tidied = r"regexp_replace($0, '([.,]\d{6})\d{1,3}', '\1')" if "%f" in strptime else "$0"
     tidied = f"regexp_replace({tidied}, 'Z$', '+0000')" if strptime.endswith("%z") else tidied
     parsed = f"try_strptime('{prefix}|' || {tidied}, $2)"
-    sql = f"timezone('UTC', {parsed})" if "%z" in strptime.replace("%%", "") else parsed
+    sql = f"timezone('UTC', {parsed})" if "%z" in strptime.replace("%%", "").lower() else parsed
     message = "'Cannot read ''' || left($0, 200) || ''' as ' || $1 || '. Use try(…) to get NULL instead.'"
     return Call(
         "date_parse", (value, written, text(f"{lead}|{strptime}")), Template(sql, message=message), type=TIMESTAMP

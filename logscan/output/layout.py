@@ -28,11 +28,13 @@ class Layout:
     slots: tuple[Slot, ...]
     is_sparse: bool = False
     """Whether the rows are events, which leave out what is NULL."""
+    is_chart: bool = False
+    """Whether an event stands only for columns whose names were not known in advance."""
 
     @staticmethod
-    def of(outputs: Iterable[Output], is_table: bool = True) -> Layout:
+    def of(outputs: Iterable[Output], is_table: bool = True, is_chart: bool = False) -> Layout:
         slots = tuple(Slot(output.name, output.value.type) for output in outputs)
-        return Layout(slots, not is_table or any(slot.is_event for slot in slots))
+        return Layout(slots, not is_table or any(slot.is_event for slot in slots), is_chart)
 
     @property
     def has_events(self) -> bool:

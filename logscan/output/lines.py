@@ -41,6 +41,9 @@ def json_objects(layout: Layout, batch: pa.RecordBatch) -> pa.Array:
 
 def raw(layout: Layout, batches: Iterable[pa.RecordBatch]) -> Iterator[bytes]:
     """An event as it was in the log, or as JSON if fields were added to it. Other rows have tabs between values."""
+    if layout.is_sparse and "_raw" in layout.names:
+        place = [slot.name for slot in layout.slots].index("_raw")
+        layout, batches = Layout(layout.slots[place : place + 1]), (batch.select([place]) for batch in batches)
     if layout.has_events and len(layout.slots) > 1:
         yield from jsonl(layout, batches)
         return

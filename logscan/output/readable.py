@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import json
 import os
 import re
@@ -9,10 +10,12 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 
 import pyarrow as pa
+import pyarrow.compute as pc
 from rich.cells import cell_len
 
-from logscan.output.layout import Layout
+from logscan.output.layout import Layout, Slot
 from logscan.output.lines import json_objects
+from logscan.output.tabular import Spool, with_named_columns
 from logscan.output.text import as_text
 from logscan.plan import types
 from logscan.scanner import strings
@@ -22,6 +25,7 @@ _MAX_PADDED_WIDTH = 72
 _HOLD_SECONDS = 0.3
 _HOLD_ROWS = 10_000
 _GAP = "  "
+_SPLUNK_TIME = Slot("_time", types.NUMBER)
 _BOLD, _DIM = "1", "2"
 
 Style = Callable[[str, str], str]
@@ -31,7 +35,22 @@ def render(layout: Layout, batches: Iterable[pa.RecordBatch], styled: bool) -> I
     def style(text: str, code: str) -> str:
         return f"\x1b[{code}m{text}\x1b[0m" if styled and not os.environ.get("NO_COLOR") else text
 
+    if layout.is_sparse and _SPLUNK_TIME in layout.slots:
+        place = layout.slots.index(_SPLUNK_TIME)
+        slots = (*layout.slots[:place], Slot(_SPLUNK_TIME.name, types.TIMESTAMP), *layout.slots[place + 1 :])
+        layout, batches = (
+            dataclasses.replace(layout, slots=slots),
+            (batch.set_column(place, "", _as_time(batch[place])) for batch in batches),
+        )
+    if layout.has_events and layout.is_chart:
+        layout, batches = with_named_columns(layout, Spool(batches))
     return (_events if layout.has_events else _table)(layout, batches, style)
+
+
+def _as_time(seconds: pa.Array) -> pa.Array:
+    real = seconds.flatten()[0]
+    micros = pc.if_else(pc.less(pc.abs(real), 253402300800), pc.round(pc.multiply(real, 1e6)), None)
+    return micros.cast(pa.int64()).cast(pa.timestamp("us"))
 
 
 def _table(layout: Layout, batches: Iterable[pa.RecordBatch], style: Style) -> Iterator[str]:
@@ -80,7 +99,11 @@ def _events(layout: Layout, batches: Iterable[pa.RecordBatch], style: Style) -> 
     for batch in batches:
         documents = json_objects(layout, batch)
         for document in map(documents.slice, range(len(documents)), [1] * len(documents)):
-            names = [count.name for count in strings.census(document, depth=1)]
+            names = [
+                count.name
+                for count in strings.census(document, depth=1)
+                if count.name != "_raw" or layout.slots[-1].name != "_raw"
+            ]
             texts = [column[0].as_py() for column in strings.field_values(document, [[(name, True)] for name in names])]
             shown = defang(texts[0]) if names == ["message"] else " ".join(map(pair, names, texts))
             yield f"{shown or '{}'}\n"

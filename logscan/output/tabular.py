@@ -75,6 +75,11 @@ def with_named_columns(layout: Layout, batches: Iterable[pa.RecordBatch]) -> tup
             if slot.is_event:
                 counts = strings.census(column, depth=1)
                 found[slot].update((count.name, None) for count in counts if slot.name + count.name not in named)
+    if layout.is_chart:
+        found = {
+            slot: dict.fromkeys(sorted(names, key=lambda n: (n in ("NULL", "OTHER"), n)))
+            for slot, names in found.items()
+        }
     slots = [
         Slot(slot.name + name, types.VARCHAR if slot.is_event else slot.type)
         for slot in layout.slots

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import re
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -10,7 +11,7 @@ from typing import NamedTuple
 class Pattern(NamedTuple):
     text: str
     kind: str
-    """exact; folded, which ignores ASCII case; wildcard, which does too and has `*`; or regex."""
+    """exact; folded, which ignores ASCII case; glob, which has `*`; wildcard, which is both; or regex."""
     unless: str = ""
     """A regex for the names that are exempt."""
 
@@ -21,13 +22,25 @@ class Pattern(NamedTuple):
             return matches_whole(self.text, name) and not (self.unless and matches_whole(self.unless, name))
         if self.kind == "exact":
             return name == self.text
-        first, *rest = map(re.escape, self.text.split("*") if self.kind == "wildcard" else [self.text])
-        # Taking each middle piece at its first place loses no match, and never backtracks.
-        middle = "".join(f"(?>.*?{piece})" for piece in rest[:-1])
-        return (
-            re.fullmatch(first + middle + "".join(f".*{last}" for last in rest[-1:]), name, re.I | re.A | re.S)
-            is not None
-        )
+        if self.kind == "glob":
+            return _glob(self.text).fullmatch(name) is not None
+        pattern = _glob(self.text).pattern if self.kind == "wildcard" else re.escape(self.text)
+        return re.fullmatch(pattern, name, re.I | re.A | re.S) is not None
+
+
+def renamed(name: str, old: str, new: str) -> str | None:
+    """If the name matches the glob `old`: `new`, with what each of its stars stood for."""
+    if match := _glob(old).fullmatch(name):
+        return "".join(piece + part for piece, part in zip(new.split("*"), [*match.groups(), ""], strict=True))
+    return None
+
+
+@functools.lru_cache(maxsize=1024)
+def _glob(text: str) -> re.Pattern[str]:
+    first, *rest = map(re.escape, text.split("*"))
+    # Taking each middle piece at its first place loses no match, and never backtracks.
+    middle = "".join(f"(?>(.*?){piece})" for piece in rest[:-1])
+    return re.compile(first + middle + "".join(f"(.*){last}" for last in rest[-1:]), re.S)
 
 
 class Edit(NamedTuple):

@@ -34,6 +34,10 @@ class NamePart(NamedTuple):
 FieldName = tuple[NamePart, ...]
 
 
+DEFAULT_FIELDS = ("index", "source", "sourcetype")
+"""Splunk gives every event these, unless it has its own."""
+
+
 def dotted(name: FieldName) -> str:
     return ".".join(part.text for part in name)
 
@@ -54,15 +58,19 @@ class Form(enum.Enum):
     NANOS = "nanos"
     EVENT = "event"
     SOURCE = "source"
+    FORMAT = "format"
+    """The name of the format that the event was first read in."""
     BLOCK = "block"
     POSITION = "position"
     """With BLOCK, the event's ordinal."""
     RECORD = "record"
-    """The event as a row block stores it. This and the next two are for ingest and indexes, and are in no plan."""
+    """The event as a row block stores it. This and the rest are for ingest and indexes, and are in no plan."""
     ALL_WORDS = "all words"
     """WORDS, and the values of fields where those are not the same."""
     VARIANT = "variant"
     """NULL, unless the event spells a requested name unlike the first of its batch. Then, what decides its value."""
+    HAS_TEXT_FIELDS = "has text fields"
+    """NULL, unless Splunk's way of reading may find more fields in the event."""
 
 
 _FORM_TYPES = {
@@ -76,6 +84,8 @@ _FORM_TYPES = {
     Form.NANOS: types.BIGINT,
     Form.EVENT: types.EVENT,
     Form.SOURCE: types.VARCHAR,
+    Form.FORMAT: types.VARCHAR,
+    Form.HAS_TEXT_FIELDS: types.BIGINT,
     Form.BLOCK: types.BIGINT,
     Form.POSITION: types.BIGINT,
     Form.RECORD: types.VARCHAR,

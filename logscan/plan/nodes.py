@@ -5,8 +5,9 @@ There is no projection node: what a query reads and ships is worked out from the
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
-from typing import NamedTuple
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
 
 from logscan.plan import types
 from logscan.plan.expressions import AggregateCall, Column, Expr, Field, Reference, SortKey, WindowCall, new_id
@@ -23,6 +24,14 @@ class Period(NamedTuple):
 ALL_TIME = Period()
 
 
+class Requirement(NamedTuple):
+    """A scan fails with the message if no event has this field, and no object was of one of these formats."""
+
+    field: str
+    formats: frozenset[str]
+    message: str
+
+
 @dataclass(frozen=True)
 class Plan(Tree):
     pass
@@ -37,6 +46,9 @@ class Scan(Plan):
     newest_first: bool = False
     table: str = ""
     """A store's name, if it is not of the query's own source."""
+    reads_text_fields: bool = False
+    """Whether a name that an event lacks is looked for among the key=value pairs of its text."""
+    requirements: tuple[Requirement, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -97,6 +109,27 @@ class Limit(Stage):
 
 
 @dataclass(frozen=True)
+class Local(Stage):
+    """Changes no row, and keeps all that follows it on the coordinator."""
+
+
+@dataclass(frozen=True)
+class With(Plan):
+    """Computes `rows` once, for each Same in `body` that has this id."""
+
+    rows: Plan
+    body: Plan
+    id: int
+
+
+@dataclass(frozen=True)
+class Same(Plan):
+    id: int
+    order: tuple[SortKey, ...] = ()
+    """Set by the planner."""
+
+
+@dataclass(frozen=True)
 class Join(Plan):
     left: Plan
     right: Plan
@@ -139,6 +172,22 @@ class Query(Tree):
     outputs: tuple[Output, ...]
 
 
+class Command(NamedTuple):
+    """A command of a Splunk search, for the job inspector."""
+
+    text: str
+    type: str
+    plan: Plan
+    """Up to its end."""
+
+
+class Subsearch(NamedTuple):
+    """A query that runs first, since its rows become search terms."""
+
+    query: Query
+    resume: Callable[[Sequence[Mapping[str, Any]]], Statement]
+
+
 @dataclass(frozen=True)
 class Statement:
     """What a front end makes of a statement's text."""
@@ -150,6 +199,16 @@ class Statement:
     time: Expr | None = None
     """The events' time, if a stage has set it."""
     uses_indexes: bool = True
+    commands: tuple[Command, ...] = ()
+    subsearch: Subsearch | None = None
+    """If there is one, `query` stands in for the real one, with the same outputs and scans."""
+    shape: str | None = None
+
+    def changed(self, change: Callable[[Statement], Query]) -> Statement:
+        """With another query, both now and after any subsearch."""
+        later = self.subsearch
+        resumed = later and later._replace(resume=lambda rows: later.resume(rows).changed(change))
+        return replace(self, query=change(self), subsearch=resumed)
 
 
 def inputs(plan: Plan) -> tuple[Plan, ...]:
@@ -159,7 +218,7 @@ def inputs(plan: Plan) -> tuple[Plan, ...]:
             return ()
         case Stage(source) | Gather(source):
             return (source,)
-        case Join(left, right):
+        case Join(left, right) | With(left, right):
             return (left, right)
     return ()
 

@@ -23,7 +23,9 @@ from logscan.plan.expressions import (
 _MAX_LISTED = 8
 _MAX_LITERAL = 80
 _INFIX = frozenset({"and", "or", "=", "<", ">", "<=", ">=", "+", "-", "*", "/", "%", "like", "is distinct from"})
-_SEEN_THROUGH = frozenset({"try", "$convert", "$canonical", "$as_event", "$integer_part", "$real_part", "$narrow"})
+_SEEN_THROUGH = frozenset(
+    {"try", "$convert", "$canonical", "$as_event", "$integer_part", "$real_part", "$narrow", "$text", "$tidy"}
+)
 _SYSTEM_NAMES = {Form.EVENT: "*", Form.WORDS: "any field", Form.NANOS: "__time_ns_part__"}
 
 
@@ -52,6 +54,8 @@ class Printer:
                 return f"{kind} join", self.expression(condition)
             case nodes.SetOperation(operator, _, columns):
                 return operator.lower(), self.listed(columns)
+            case nodes.Local():
+                return "localop", ""
         assert isinstance(plan, nodes.Values)
         return "values", self.listed(plan.columns)
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from logscan.plan.nodes import Query
 from logscan.planner.limits import lift_limits, lower_limits
 from logscan.planner.numbers import read_numbers_in_scan
-from logscan.planner.order import make_order_explicit
+from logscan.planner.order import drop_idle_sorts, make_order_explicit
 from logscan.planner.partials import push_partials
 from logscan.planner.prune import drop_unused_columns
 from logscan.planner.pushdown import push_filters_down
@@ -16,6 +16,7 @@ RULES: tuple[Callable[[Query], Query], ...] = (
     lift_limits,
     lower_limits,
     make_order_explicit,
+    drop_idle_sorts,
     drop_unused_columns,
     read_numbers_in_scan,
     split_at_readers,

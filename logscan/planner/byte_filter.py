@@ -19,7 +19,7 @@ from typing import NamedTuple
 
 from logscan.functions import re2
 from logscan.plan import types
-from logscan.plan.expressions import Call, Column, Expr, Field, Form, Literal, references
+from logscan.plan.expressions import Call, Column, Expr, Field, Form, Lambda, Literal, Parameter, references
 from logscan.plan.nodes import Extend, Filter, Plan, Stage
 from logscan.plan.tree import find_all
 from logscan.scanner.request import Clause, Needle
@@ -41,7 +41,7 @@ class _Change(enum.Flag):
     """Spaces between JSON tokens, or a doubled CSV quote, may be gone."""
 
 
-_UNESCAPING = ("json_extract_scalar", "$field", "parse-json")
+_UNESCAPING = ("json_extract_scalar", "$field", "parse-json", "$values")
 _PIECES = (
     "split_part",
     "substr",
@@ -113,6 +113,8 @@ def _required(predicate: Expr, definitions: Definitions) -> list[Clause]:
     match definitions.get(predicate, predicate):
         case Call("try" | "$term", (inner, *_)):
             return _required(inner, definitions)
+        case Call("$any", (values, Lambda((element,), test))):
+            return _required(test, {**definitions, element: values})
         case Call("and", args):
             return [clause for arg in args for clause in _required(arg, definitions)]
         case Call("or", args):
@@ -180,7 +182,7 @@ def _verbatim(value: Expr, definitions: Definitions) -> _Change | None:
     match value:
         case Field(_, Form.TEXT | Form.LINE | Form.WORDS | Form.EVENT):
             return _Change(0)
-        case Column() if value in definitions:
+        case Column() | Parameter() if value in definitions:
             return _verbatim(definitions[value], definitions)
         case Call("$either" | "$first_present" | "coalesce", args):
             each = [_verbatim(arg, definitions) for arg in args if not (isinstance(arg, Literal) and arg.value is None)]

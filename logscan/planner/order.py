@@ -14,6 +14,7 @@ from logscan.plan.nodes import (
     Limit,
     Plan,
     Query,
+    Same,
     Scan,
     SetOperation,
     Sort,
@@ -21,15 +22,16 @@ from logscan.plan.nodes import (
     Unnest,
     Values,
     Window,
+    With,
 )
-from logscan.plan.tree import Tree, rewrite
+from logscan.plan.tree import Tree, map_children, rewrite
 from logscan.planner.split import is_streamed
 from logscan.schema_infer.ordering import total_ordering
 
 
 def make_order_explicit(query: Query) -> Query:
     """Afterwards a Sort is complete and matters only at the top of the plan or right under a Limit."""
-    query = rewrite(query, _complete)
+    query = rewrite(rewrite(query, _with_order_of_rows), _complete)
     return (
         Query(_sorted(query.plan), query.outputs)
         if _has_order(query.plan) and not isinstance(query.plan, Limit)
@@ -45,6 +47,10 @@ def order_of(plan: Plan) -> tuple[SortKey, ...]:
             return tuple(SortKey(Field(scan, form), descending=newest_first) for form in forms)
         case Values(_, _, position):
             return (SortKey(position),)
+        case Same(_, keys):
+            return keys
+        case With(_, body):
+            return order_of(body)
         case Sort(source, keys):
             return tuple(dict.fromkeys(keys + order_of(source)))
         case Unnest(source, _, position):
@@ -60,6 +66,28 @@ def order_of(plan: Plan) -> tuple[SortKey, ...]:
             return tuple(key for column in columns for key in total_ordering(column))
     assert isinstance(plan, Stage)
     return order_of(plan.input)
+
+
+def drop_idle_sorts(query: Query) -> Query:
+    """Once order is explicit, the other sorts only keep the stages above them from the readers."""
+
+    def without(node: Tree, matters: bool) -> Tree:
+        if isinstance(node, Sort) and not matters:
+            return without(node.input, False)
+        return map_children(node, lambda child: without(child, isinstance(node, Query | Limit)))
+
+    return map_children(query, lambda child: without(child, True))
+
+
+def _with_order_of_rows(node: Tree) -> Tree:
+    if not isinstance(node, With):
+        return node
+    ordered = Same(node.id, order_of(node.rows))
+    return With(
+        node.rows,
+        rewrite(node.body, lambda inner: ordered if inner.__class__ is Same and inner.id == node.id else inner),
+        node.id,
+    )
 
 
 def _has_order(plan: Plan) -> bool:
@@ -89,6 +117,9 @@ def _complete(node: Tree) -> Tree:
 
 
 def _in_order(call: AggregateCall, ties: tuple[SortKey, ...]) -> AggregateCall:
+    if call.name == "last":
+        backwards = (SortKey(key.value, not key.descending, not key.nulls_first) for key in ties)
+        return dataclasses.replace(call, name="first", order=(*call.order, *backwards))
     return dataclasses.replace(call, order=call.order + ties) if call.order_matters else call
 
 

@@ -6,7 +6,7 @@ import dataclasses
 from collections import Counter
 
 from logscan.plan.expressions import Column
-from logscan.plan.nodes import Extend, Query, Window
+from logscan.plan.nodes import Aggregate, Extend, Query, Window
 from logscan.plan.tree import Tree, find_all, rewrite
 
 
@@ -14,6 +14,9 @@ def drop_unused_columns(query: Query) -> Query:
     """A column that is mentioned only where it is assigned is unused."""
 
     def drop(node: Tree) -> Tree:
+        if isinstance(node, Aggregate):
+            kept = tuple(each for each in node.aggregates if mentions[each[0].id] > 1)
+            return node if len(kept) == len(node.aggregates) else dataclasses.replace(node, aggregates=kept)
         if not isinstance(node, Extend | Window):
             return node
         used = tuple(assignment for assignment in node.assignments if mentions[assignment[0].id] > 1)

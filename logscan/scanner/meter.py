@@ -82,6 +82,9 @@ class Meter:
     """For each name as the statement wrote it, the spellings that the events had."""
     skipped: Counter[str] = field(default_factory=Counter)
     """Objects, by the end of the sentence "They were skipped …"."""
+    first_formats: set[str] = field(default_factory=set)
+    """Those that events were first read in, as far as is known."""
+    reads_text_fields: bool = False
     misfits: Counter[str] = field(default_factory=Counter)
     """For each format, the lines that did not fit it."""
     notes: list[str] = field(default_factory=list)

@@ -41,6 +41,8 @@ _KERNEL_FORMS = {
     Form.LINE: (_kernel.Form.LINE, strings.TEXT),
     Form.EVENT: (_kernel.Form.EVENT, strings.TEXT),
     Form.SOURCE: (_kernel.Form.SOURCE, strings.TEXT),
+    Form.FORMAT: (_kernel.Form.FORMAT, strings.TEXT),
+    Form.HAS_TEXT_FIELDS: (_kernel.Form.HAS_TEXT_FIELDS, pa.int64()),
     Form.BLOCK: (_kernel.Form.BLOCK, pa.int64()),
     Form.POSITION: (_kernel.Form.POSITION, pa.int64()),
     Form.RECORD: (_kernel.Form.RECORD, strings.TEXT),
@@ -56,6 +58,8 @@ def batch_schema(request: ScanRequest) -> pa.Schema:
 def sample_events(meter: Meter) -> pa.Array:
     """Some whole events from the objects that a query read, whatever its filters."""
     scanner = _kernel.Scanner([(_kernel.Form.EVENT, ())], (), MAX_EVENT_BYTES, time_spec(ScanRequest(())))
+    if meter.reads_text_fields:
+        scanner.read_text_fields()
     for block, head in meter.samples:
         scanner.begin(block)
         scanner.feed(head)
@@ -103,6 +107,7 @@ class BlockReader:
         self._schema = batch_schema(request)
         self._scanners: dict[Times, _kernel.Scanner] = {}
         self._is_packing = any(field.form == Form.RECORD for _, field in request.columns)
+        self._is_indexing = any(field.form == Form.VARIANT for _, field in request.columns)
         self.reasons: list[str] = []
         """Why the last block was not read whole. It is complete once that block's rows have all been taken."""
         self.raw_size = 0
@@ -173,10 +178,11 @@ class BlockReader:
         windows = Timed(unzstd(chunks))
         raw, offset = row_blocks.Cutter(windows), frame.raw_start
         try:
-            for segment in frame.segments:
+            for segment, following in zip(frame.segments, frame.segments[1:] + frame.segments[-1:], strict=True):
                 head, rest = yield from self._while_waiting(peek(raw.take(segment.raw_size), HEAD_BYTES))
                 yield from self._scan(head, rest, _RECORDS, segment, offset)
-                yield from self._take() if self._is_packing else ()
+                is_change = segment.format != following.format
+                yield from self._take() if self._is_packing or (self._is_indexing and is_change) else ()
                 offset += segment.raw_size
             yield from self._take()
             if not raw.is_at_end():  # This also reads the frame's checksum.
@@ -201,6 +207,9 @@ class BlockReader:
             request = replace(self._request, options=self._request.options._replace(**times._asdict()))
             columns = [(_KERNEL_FORMS[field.form][0], field.name) for _, field in request.columns]
             self._scanners[times] = _kernel.Scanner(columns, request.byte_filter, MAX_EVENT_BYTES, time_spec(request))
+            if request.reads_text_fields:
+                self._scanners[times].read_text_fields()
+                self._meter.reads_text_fields = True
         self._times, self._scanner = times, self._scanners[times]
         self._scanner.select(self._selection.start, self._selection.positions)
 
@@ -215,7 +224,9 @@ class BlockReader:
         )
         details = _kernel.FormatSpec(*format[1:])
         spec = _kernel.BlockSpec(block.number, block.object.url, segment.latest, details, fields, is_filtered, offset)
-        self._segment = segment._replace(fields=fields)
+        self._segment = segment._replace(fields=fields, format=segment.format or format.name)
+        self._scanner.set_format(self._segment.format)
+        self._meter.first_formats.add(self._segment.format)
         self._meter.begin_reading((self._name, block.number), format.name, spec, head)
         self._scanner.begin(spec)
 

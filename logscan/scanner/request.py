@@ -49,3 +49,4 @@ class ScanRequest:
     period: Period = ALL_TIME
     """Events outside it are left out, and so, if it has a bound, are those with no time."""
     options: ReadOptions = field(default_factory=ReadOptions)
+    reads_text_fields: bool = False

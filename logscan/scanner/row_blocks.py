@@ -29,6 +29,8 @@ class Segment(NamedTuple):
     latest: int
     """Gives a year to times that have none."""
     fields: tuple[tuple[str, str], ...]
+    format: str = ""
+    """That of their objects."""
 
 
 class Times(NamedTuple):
@@ -101,7 +103,9 @@ def read_table(data: bytes) -> SeekTable:
     content = unsealed(data[HEADER.size :], VERSION)
     frames, start, raw_start = [], len(data), 0
     for size, events, untimed, span, written in content["blocks"]:
-        segments = tuple(Segment(raw, latest, tuple(map(tuple, fields))) for raw, latest, fields in written)
+        segments = tuple(
+            Segment(raw, latest, tuple(map(tuple, fields)), *rest) for raw, latest, fields, *rest in written
+        )
         times = Times(*content["times"])
         frames.append(Frame(size, events, untimed, span and tuple(span), segments, times, start, raw_start))
         start, raw_start = start + size, raw_start + frames[-1].raw_size

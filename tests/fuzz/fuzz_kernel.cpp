@@ -6,8 +6,10 @@
 #include "delimited.h"
 #include "documents.h"
 #include "json_path.h"
+#include "leaves.h"
 #include "scanner.h"
 #include "tokens.h"
+#include "transactions.h"
 
 using namespace logscan;
 
@@ -134,6 +136,19 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* bytes, size_t size) {
   follow(data, {{"a", -1}, {"0", 0}}, scratch);
   follow(data, {}, scratch);
   parse_number(data);
+  TextFields pairs;
+  for (const auto& entry : pairs.of(data)) copied.append(entry.name), entry.value.append_to(copied);
+  if (std::optional<Value> root = container_in(data)) {
+    auto copy = [&](const Value& value) { append_compact(copied, value); };
+    for (string_view path : std::vector<string_view>{"a{}.b", "{1}", "a", data.substr(0, 5)})
+      visit_path(*root, path, window % 2, copy);
+    Buffer flat, checked;
+    Flattener(static_cast<Flattener::Mode>(window % 3)).append(flat, *root);
+    require(is_utf8(flat) && StrictCopier().append(checked, flat), "leaves are written as JSON");
+  }
+  Transactions grouping({9, 3, 4, window % 2 == 0, window % 3 == 0});
+  for_each_delimited(data, ";", '"', [&](string_view event, bool) { grouping.add(event); });
+  grouping.finish([&](size_t id, bool) { require(id <= data.size(), "a transaction is numbered by an event"); });
   if (auto value = follow(data, {}, scratch))
     for_each_child(*value, [&](auto, auto child) { append_compact(copied, child); });
   for_each_delimited(data, "::", '"', [&](string_view value, bool) { append_undoubled(copied, value, '"'); });

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import atexit
 import contextlib
 import os
 import pickle
@@ -23,8 +24,10 @@ MAX_REMEMBERED = 10_000
 
 _POLL_SECONDS = 0.25
 _TRANSFER_SECONDS = 10
+_CLOSE_SECONDS = 1.5
 _MOVED = "logscan-moved-blocks"
 _clients: dict[tuple[int, str], Any] = {}
+_closing: list[Any] = []
 _lock = threading.Lock()
 
 
@@ -42,6 +45,8 @@ class Cluster:
             raise UsageError(
                 f"The scheduler must be an address, such as tcp://host:8786, or a Client, not {scheduler!r}."
             )
+        if getattr(scheduler, "asynchronous", False):
+            raise UsageError("The Client must not be asynchronous, since a query waits for it. Give its address.")
         self._scheduler = scheduler
         self.affinity = affinity
         self._members: tuple[float, list[Worker]] = 0, []
@@ -99,7 +104,11 @@ class Cluster:
         from distributed import fire_and_forget
 
         with contextlib.suppress(ClusterError):
-            fire_and_forget(self._submit((token, b"", None), worker.address, 1, None))
+            fire_and_forget(future := self._submit((token, b"", None), worker.address, 1, None))
+            _closing[:] = [*(each for each in _closing if not each.done()), future]
+        # Registered anew, so that it runs before Dask's own handler closes the client.
+        atexit.unregister(_finish_closing)
+        atexit.register(_finish_closing)
 
     def moved_blocks(self) -> dict[str, str]:
         """The workers that have taken over blocks, and so have them in their caches. The scheduler keeps the list."""
@@ -166,8 +175,16 @@ class Cluster:
         except Exception as error:
             if type(error).__name__ == "KilledWorker":
                 raise ClusterError("One shard has ended several workers. They may need more memory.") from None
+            if "scheduler-connection-lost" in str(error):
+                raise ClusterError(f"{self} was lost.") from None
             reason = without_secrets(str(error))[:200] or type(error).__name__
             raise ClusterError(f"{self} cannot be used: {reason}") from None
+
+
+def _finish_closing() -> None:
+    deadline = time.monotonic() + _CLOSE_SECONDS
+    while not all(future.done() for future in _closing) and time.monotonic() < deadline:
+        time.sleep(0.005)
 
 
 def _entry_point() -> Callable[..., Any]:

@@ -13,6 +13,7 @@ from logscan.catalog.sidecar import Entry, Sidecar
 from logscan.engine.cluster.tally import Tally
 from logscan.engine.index_reader import IndexedBlock
 from logscan.engine.shard_plan import ShardPlan
+from logscan.errors import QueryError
 from logscan.report import Problem
 from logscan.scanner.prefetch import Block
 from logscan.scanner.storage import LogObject
@@ -56,8 +57,8 @@ class PageRequest(NamedTuple):
 
 
 class Page(NamedTuple):
-    items: Sequence[tuple[int, bytes | Problem]]
-    """Arrow streams and problems, each with its block's place in the shard if the rows are ordered."""
+    items: Sequence[tuple[int, bytes | Problem | QueryError]]
+    """Arrow streams, problems and at most one error, each with its block's place in the shard if rows are ordered."""
     blocks_done: int
     rows_passed: int
     is_last: bool

@@ -20,7 +20,7 @@ from logscan.engine.cluster.tally import NOTHING, take_in
 from logscan.engine.scheduler import Scheduler
 from logscan.engine.shard_plan import ShardPlan
 from logscan.engine.tables import OpenTable
-from logscan.errors import ClusterError, SourceError, UsageError
+from logscan.errors import ClusterError, QueryError, SourceError, UsageError
 from logscan.report import Problem
 from logscan.scanner.prefetch import Block
 from logscan.scanner.storage import GONE, OVER_BUDGET, REPLACED, without_secrets
@@ -112,6 +112,8 @@ class ClusterScheduler(Scheduler):
             if place >= done:  # A shard that is read again meets its problems again.
                 self._finish(shard.lanes[done:place])
                 self._lanes.current, done = shard.lanes[place], place
+                if isinstance(item, QueryError):
+                    raise item
                 self._send(self._checked(item, shard, worker) if isinstance(item, Problem) else decoded(item))
         self._finish(shard.lanes[done : page.blocks_done])
         return max(done, page.blocks_done)

@@ -20,11 +20,12 @@ class Tally(NamedTuple):
     read: Mapping[tuple[str, int], str]
     cached: set[tuple[str, int]]
     indexed: set[tuple[str, int]]
+    first_formats: set[str]
     spellings: Mapping[str, set[str]]
     notes: Sequence[str]
 
 
-NOTHING = Tally({}, {}, set(), set(), {}, ())
+NOTHING = Tally({}, {}, set(), set(), set(), {}, ())
 
 
 def tally_of(meter: Meter) -> Tally:
@@ -33,7 +34,15 @@ def tally_of(meter: Meter) -> Tally:
         counts |= {(name, key): amount for name in _COUNTERS for key, amount in getattr(meter, name).items()}
         counts |= {("spared", by, use): amount for by, usage in meter.spared.items() for use, amount in usage.items()}
         counts |= {("work", stage, n): part or 0 for stage, work in meter.work.items() for n, part in enumerate(work)}
-        return Tally(counts, dict(meter.read), meter.cached, meter.indexed, dict(meter.spellings), meter.notes)
+        return Tally(
+            counts,
+            dict(meter.read),
+            meter.cached,
+            meter.indexed,
+            meter.first_formats,
+            dict(meter.spellings),
+            meter.notes,
+        )
 
 
 def take_in(meter: Meter, tally: Tally, earlier: Tally) -> Counter[tuple[Any, ...]]:
@@ -55,6 +64,7 @@ def take_in(meter: Meter, tally: Tally, earlier: Tally) -> Counter[tuple[Any, ..
                     getattr(meter, name)[counted] += amount
         meter.read |= tally.read
         meter.cached |= tally.cached
+        meter.first_formats |= tally.first_formats
         meter.indexed |= tally.indexed
         for name, spellings in tally.spellings.items():
             meter.spellings[name] |= spellings

@@ -23,7 +23,7 @@ from logscan.engine.cluster.tally import tally_of
 from logscan.engine.index_reader import IndexedBlock
 from logscan.engine.shard import ShardReader
 from logscan.engine.tables import OpenTable, Table
-from logscan.errors import ClusterError, LogscanError
+from logscan.errors import ClusterError, LogscanError, QueryError
 from logscan.plan.expressions import dotted
 from logscan.plan.tree import allow_deep_trees
 from logscan.report import Problem
@@ -135,16 +135,16 @@ class _Shard:
         self._folders: dict[str, IndexFolder] = {}
         self._blocks_done = 0
         self._has_restarted = request.number > 0
-        self._items = self._read(request.blocks)
+        self._items = self._until_error(request.blocks)
 
     def page(self, request: PageRequest) -> Page:
         started, cpu_started, size = time.monotonic(), time.thread_time(), 0
         raw_limit = self._meter.bytes_scanned + request.raw_allowed
-        items: list[tuple[int, bytes | Problem]] = []
+        items: list[tuple[int, bytes | Problem | QueryError]] = []
         is_last = True
         with kernel_functions.counted_in(self._meter):
             for item in self._items:
-                if isinstance(item, Problem):
+                if isinstance(item, Problem | QueryError):
                     items.append((self._blocks_done, item))
                 elif item is not None:
                     items.append((self._blocks_done, encoded(item)))
@@ -167,6 +167,13 @@ class _Shard:
 
     def _is_due(self, started: float, size: int) -> bool:
         return time.monotonic() - started >= (PROMPT_PAGE_SECONDS if size and self._plan.prompt else PAGE_SECONDS)
+
+    def _until_error(self, blocks: Sequence[Block]) -> Iterator[pa.RecordBatch | Problem | QueryError | None]:
+        """An error has its place among the rows, so a limit that is filled before it never meets it."""
+        try:
+            yield from self._read(blocks)
+        except QueryError as error:
+            yield error
 
     def _read(self, blocks: Sequence[Block]) -> Iterator[pa.RecordBatch | Problem | None]:
         # With no limit to stop it, a shard fetches ahead from its start.

@@ -8,6 +8,7 @@
 #include "event_time.h"
 #include "formats/columns.h"
 #include "formats/records.h"
+#include "text_fields.h"
 
 namespace logscan {
 
@@ -25,7 +26,9 @@ enum class Form {
   kPosition,
   kRecord,
   kAllWords,
-  kVariant
+  kVariant,
+  kFormat,
+  kHasTextFields
 };
 
 // The name matters only to the text, number and member forms.
@@ -54,6 +57,11 @@ class Extractor {
     folder_object_ = folders_.end();
   }
 
+  void set_format(std::string name) { format_name_ = std::move(name); }
+
+  // From now on, a name that an event lacks is also looked for in its text, and a whole event has all that is there.
+  void read_text_fields() { reads_text_fields_ = true; }
+
   // From now on, only events at `start` or later become rows; and if there are `positions`, in order, only those.
   void select(int64_t start, std::optional<std::vector<int64_t>> positions) {
     start_ = start, selected_ = std::move(positions), next_selected_ = 0;
@@ -76,20 +84,20 @@ class Extractor {
       untimed_ += !(time = time_.of(event.time, event.line, finder_));
       if (time_.has_range() && !(time && time_.in_range(*time))) return;
     }
+    text_fields_found_ = nullptr;
     for (Output& output : outputs_) {
       Column& column = output.column;
       switch (output.form) {
         case Form::kText: {
-          const auto& field = finder_.fields()[output.field];
-          if (field.present()) field.value.append_to(column.data);
-          column.end_string(field.present());
+          const Value* value = value_of(output, event);
+          if (value) value->append_to(column.data);
+          column.end_string(value);
           break;
         }
         case Form::kNumber: {
-          const auto& field = finder_.fields()[output.field];
           std::optional<Number> number;
-          if (field.present()) {
-            number = parse_number(field.value.escaped ? field.value.text(scratch_) : field.value.raw);
+          if (const Value* value = value_of(output, event)) {
+            number = parse_number(value->escaped ? value->text(scratch_) : value->raw);
             output.not_numbers += !number;
           }
           column.add_number(number);
@@ -103,7 +111,14 @@ class Extractor {
           break;
         }
         case Form::kEvent:
-          append_repaired(column.data, json), column.end_string();
+          reads_text_fields_ ? append_with_text_fields(column.data, json, event) : append_repaired(column.data, json);
+          column.end_string();
+          break;
+        case Form::kFormat:
+          column.data.append(format_name_), column.end_string();
+          break;
+        case Form::kHasTextFields:
+          column.add(int64_t{1}, TextFields::may_have_any(event.line));
           break;
         case Form::kWords:
           append_words(column.data, event.names_are_in_line ? event.json : event.line, scratch_);
@@ -175,7 +190,7 @@ class Extractor {
       if (!is_named(output.form)) continue;
       const auto& field = finder_.fields()[output.field];
       spellings = field.other_spellings, usual = field.usual_spelling;
-      if (field.seen_exact) spellings.insert(field.name);
+      if (std::exchange(output.seen_in_text, false) || field.seen_exact) spellings.insert(field.name);
     }
     finder_.forget_spellings();
     return observations;
@@ -187,7 +202,34 @@ class Extractor {
     size_t field;
     Column column;
     int64_t not_numbers = 0;
+    bool seen_in_text = false;
   };
+
+  LOGSCAN_INLINE const Value* value_of(Output& output, const Event& event) {
+    const auto& field = finder_.fields()[output.field];
+    return field.present() ? &field.value : reads_text_fields_ ? value_in_text(output, field.name, event) : nullptr;
+  }
+
+  const Value* value_in_text(Output& output, string_view name, const Event& event) {
+    if (!TextFields::can_give(name)) return nullptr;
+    for (const TextFields::Entry& entry : text_fields_of(event)) {
+      if (entry.name == name) return output.seen_in_text = true, &entry.value;
+    }
+    return nullptr;
+  }
+
+  const std::vector<TextFields::Entry>& text_fields_of(const Event& event) {
+    return *(text_fields_found_ ? text_fields_found_ : text_fields_found_ = &text_fields_.of(event.line));
+  }
+
+  // Always an object. The event's own fields come first, and so win.
+  void append_with_text_fields(Buffer& out, string_view json, const Event& event) {
+    if (text_fields_of(event).empty() && opens_object(without_leading_space(json))) return append_repaired(out, json);
+    whole_.begin();
+    for_each_field(json, [&](const Value& key, const Value& value) { whole_.add(key.text(scratch_), value); });
+    for (const TextFields::Entry& entry : text_fields_of(event)) whole_.add(entry.name, entry.value);
+    out.append(whole_.end());
+  }
 
   bool is_selected(int64_t position) {
     const std::vector<int64_t>& positions = *selected_;
@@ -224,7 +266,8 @@ class Extractor {
 
   static Column empty_column(Form form) {
     if (form == Form::kNumber) return Column::numbers();
-    bool is_integer = form == Form::kTime || form == Form::kNanos || form == Form::kBlock || form == Form::kPosition;
+    bool is_integer = form == Form::kTime || form == Form::kNanos || form == Form::kBlock || form == Form::kPosition ||
+                      form == Form::kHasTextFields;
     return is_integer ? Column::integers() : Column::strings();
   }
 
@@ -237,7 +280,11 @@ class Extractor {
   Buffer joined_;
   std::vector<Output> outputs_;
   int64_t rows_ = 0, untimed_ = 0, block_ = 0;
-  std::string source_;
+  std::string source_, format_name_;
+  bool reads_text_fields_ = false;
+  TextFields text_fields_;
+  const std::vector<TextFields::Entry>* text_fields_found_ = nullptr;
+  ObjectBuilder whole_;
   int64_t start_ = 0;
   std::optional<std::vector<int64_t>> selected_;
   size_t next_selected_ = 0;

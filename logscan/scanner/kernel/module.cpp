@@ -12,8 +12,10 @@
 #include "delimited.h"
 #include "documents.h"
 #include "json_path.h"
+#include "leaves.h"
 #include "scanner.h"
 #include "tokens.h"
+#include "transactions.h"
 
 namespace nb = nanobind;
 using namespace logscan;
@@ -215,6 +217,33 @@ nb::capsule delimited(const nb::capsule& strings, std::string delimiter, std::st
   });
 }
 
+nb::capsule path_values(const nb::capsule& strings, std::string path, bool spreads_last) {
+  return map_to_lists(strings, [&](Column& out, string_view text) {
+    int64_t before = out.length;
+    auto add = [&](const Value& value) { append_compact(out.data, value), out.end_string(); };
+    if (std::optional<Value> root = container_in(text)) visit_path(*root, path, spreads_last, add);
+    return out.length > before;
+  });
+}
+
+nb::capsule flattened(const nb::capsule& strings, int mode) {
+  Flattener flattener(static_cast<Flattener::Mode>(mode));
+  return map_strings(strings, [&](Buffer& out, string_view text) {
+    std::optional<Value> root = container_in(text);
+    return root && (flattener.append(out, *root), true);
+  });
+}
+
+nb::capsule transactions(const nb::capsule& strings, double span, double pause, double events, bool start, bool end) {
+  return map_to_lists(strings, [&](Column& out, string_view text) {
+    Transactions grouping({span, pause, events, start, end});
+    for_each_delimited(text, ";", '"', [&](string_view event, bool) { grouping.add(event); });
+    grouping.finish(
+        [&](size_t id, bool closed) { out.data.append(std::to_string(2 * id + closed)), out.end_string(); });
+    return true;
+  });
+}
+
 nb::capsule percent_decoded(const nb::capsule& strings) {
   Buffer scratch;
   return map_strings(strings,
@@ -255,7 +284,9 @@ NB_MODULE(_kernel, m) {
       .value("POSITION", Form::kPosition)
       .value("RECORD", Form::kRecord)
       .value("ALL_WORDS", Form::kAllWords)
-      .value("VARIANT", Form::kVariant);
+      .value("VARIANT", Form::kVariant)
+      .value("FORMAT", Form::kFormat)
+      .value("HAS_TEXT_FIELDS", Form::kHasTextFields);
 
   nb::class_<Instant>(m, "Instant").def(nb::init<int64_t, int64_t>());
   nb::class_<TimeSpec>(m, "TimeSpec")
@@ -275,6 +306,8 @@ NB_MODULE(_kernel, m) {
   nb::class_<Scanner>(m, "Scanner")
       .def(nb::init<const std::vector<ColumnSpec>&, const Clauses&, size_t, const TimeSpec&>())
       .def("begin", &Scanner::begin)
+      .def("set_format", &Scanner::set_format)
+      .def("read_text_fields", &Scanner::read_text_fields)
       .def(
           "select",
           [](Scanner& scanner, int64_t start, const std::optional<nb::bytes>& positions) {
@@ -324,6 +357,9 @@ NB_MODULE(_kernel, m) {
   m.def("edited", &edited);
   m.def("merged", &merged);
   m.def("delimited", &delimited);
+  m.def("path_values", &path_values);
+  m.def("flattened", &flattened);
+  m.def("transactions", &transactions);
   m.def("percent_decoded", &percent_decoded);
   m.def("repaired", &repaired);
   m.def("address_bits", [](const nb::capsule& strings) { return map_strings(strings, append_address_bits); });

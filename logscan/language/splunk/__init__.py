@@ -1,0 +1,131 @@
+"""Splunk's SPL. docs/splunk.md says how it differs from Splunk's own."""
+
+from __future__ import annotations
+
+import dataclasses
+import re
+import time
+from collections.abc import Sequence
+from datetime import tzinfo
+
+from logscan.errors import StatementError, did_you_mean
+from logscan.language.splunk import defaults
+from logscan.language.splunk.clock import Clock
+from logscan.language.splunk.commands import COMMANDS
+from logscan.language.splunk.commands.generating import one_row
+from logscan.language.splunk.context import Context, Records, Surroundings
+from logscan.language.splunk.cursor import Cursor
+from logscan.language.splunk.rows import RAW, TIME, Rows, Scanned
+from logscan.language.splunk.search import SearchReader
+from logscan.language.splunk.values import sql
+from logscan.plan import types
+from logscan.plan.command_types import GENERATING
+from logscan.plan.expressions import DEFAULT_FIELDS, TRUE, Field, Form
+from logscan.plan.nodes import Command, Extend, Filter, Local, Period, Plan, Scan, Statement, Subsearch, Unnest
+from logscan.plan.tree import allow_deep_trees, substitute
+from logscan.times import NANOS
+
+__all__ = ["Surroundings", "compile_splunk"]
+
+MAX_COMMANDS = 256
+
+
+def compile_splunk(
+    text: str, period: Period, newest_first: bool, zone: tzinfo, surroundings: Surroundings
+) -> Statement:
+    clock = Clock(int(time.time()), zone)
+
+    def compiled(answers: Sequence[Records]) -> Statement:
+        allow_deep_trees()
+        context = Context(Cursor(text), clock, period, surroundings, answers, _subsearch)
+        commands: list[Command] = []
+        rows = _pipeline(context, commands, is_nested=False)
+        context.cursor.expect(r"\Z", "| or the end of the search")
+        query = (rows if newest_first else _in_source_order(rows)).query()
+        waiting = [_in_source_order(each).query() for each in context.subsearches[len(answers) :][:1]]
+        subsearch = Subsearch(waiting[0], lambda found: compiled([*answers, found])) if waiting else None
+        return Statement(query, False, commands=tuple(commands), subsearch=subsearch, shape=context.cursor.shape())
+
+    return compiled(())
+
+
+def _subsearch(context: Context) -> Rows:
+    cursor, outer = context.cursor, (context.range, context.type)
+    cursor.expect(r"\[", "a subsearch in square brackets")
+    with cursor.nested():
+        rows = _pipeline(context, [], is_nested=True)
+    cursor.expect(r"\]", "a closing square bracket")
+    context.range, context.type = outer
+    return rows
+
+
+def _pipeline(context: Context, commands: list[Command], is_nested: bool) -> Rows:
+    cursor, rows = context.cursor, None
+    has_pipe = bool(cursor.take(r"\|"))
+    while rows is None or cursor.take(r"\|"):
+        cursor.peek("")
+        start, context.range = cursor.position, context.period if rows is None else context.range
+        try:
+            rows = _command(context, rows, is_implied=rows is None and not (has_pipe or is_nested))
+        except StatementError as error:
+            error.span = error.span or (
+                cursor.span if cursor.span[0] > start else (start, max(start + 1, cursor.span[1]))
+            )
+            raise
+        commands.append(Command(" ".join(cursor.text[start : cursor.position].split()), context.type, rows.plan))
+        if len(commands) > MAX_COMMANDS:
+            raise StatementError(f"A search can have at most {MAX_COMMANDS} commands.")
+    return rows
+
+
+def _command(context: Context, rows: Rows | None, is_implied: bool) -> Rows:
+    cursor = context.cursor
+    if rows is None and (cursor.take(r"(?i:search)(?=[\s(\"]|\Z)(?!\s*[=!<>])") or is_implied):
+        result, context.type = _events(context), GENERATING
+    else:
+        name = cursor.expect(r"[A-Za-z]\w*", "a command")[0].lower()
+        if not (found := COMMANDS.get(name)):
+            raise cursor.error(f"The command {name} is not supported.{did_you_mean(name, COMMANDS)}")
+        if (found.type == GENERATING) != (rows is None):
+            raise cursor.error(
+                f"{name} must come first." if rows else f"{name} needs rows. Start with search, or makeresults."
+            )
+        with cursor.command(found.options):
+            context.type = found.type
+            result = found.apply(context, rows or Rows(one_row()))
+    if not cursor.at_end():
+        raise cursor.unexpected("| or the end of the command")
+    return result
+
+
+def _events(context: Context) -> Rows:
+    """A range in the search replaces the one that was given outside it."""
+    scan, store = Scan(newest_first=True, reads_text_fields=True), context.surroundings.store
+    seconds = sql(TIME, "($0 + $1 / 1e9)", Field(scan.id, Form.TIME), Field(scan.id, Form.NANOS), type=types.DOUBLE)
+    given = {name: defaults.value_of(name, scan.id, store) for name in DEFAULT_FIELDS}
+    named = {TIME: seconds, RAW: Field(scan.id, Form.LINE)}
+    test = SearchReader(context, Rows(scan, {**named, **given}, Scanned(scan.id))).all()
+    start, end = test.period
+    if start is not None or end is not None:
+        now = (context.clock.now + 1) * NANOS
+        context.range = Period(context.period.start if start is None else start or None, now if end is None else end)
+    if None not in context.range and context.range[0] >= context.range[1]:  # type: ignore[operator]
+        raise StatementError("The time range is empty: earliest is not before latest.")
+    requirements = filter(None, (defaults.requirement(name, values, store) for name, values in test.needs))
+    scan = dataclasses.replace(scan, period=context.range, requirements=tuple(requirements))
+    # They are shown only if a later command names them.
+    later = context.cursor.text[context.cursor.position :]
+    named |= {name: value for name, value in given.items() if re.search(rf"\b{name}\b", later)}
+    return Rows(scan if test.condition == TRUE else Filter(scan, test.condition), named, Scanned(scan.id))
+
+
+def _in_source_order(rows: Rows) -> Rows:
+    """Where no command depends on the order, events are shown as they are found."""
+    plan: Plan = rows.plan
+    while isinstance(plan, Filter | Extend | Unnest | Local):
+        plan = plan.input
+    if not isinstance(scan := plan, Scan):
+        return rows
+    return rows.on(
+        substitute(rows.plan, lambda node: dataclasses.replace(scan, newest_first=False) if node is scan else None)
+    )

@@ -1,0 +1,132 @@
+"""The commands that bring in other rows: join, append and lookup."""
+
+from __future__ import annotations
+
+from logscan.errors import StatementError
+from logscan.language.splunk.aggregates import Measure, grouped, result_of, spread, union_of
+from logscan.language.splunk.commands.table import command
+from logscan.language.splunk.context import Context
+from logscan.language.splunk.reuse import at_most, beside, numbered, reusing
+from logscan.language.splunk.rows import LISTS, NOTHING, Layered, Packed, Rows, Scanned, edited, glob
+from logscan.language.splunk.values import MANY, alike, as_key, as_text, first_of, sql
+from logscan.plan import types
+from logscan.plan.command_types import CENTRALIZED, DATASET, DISTRIBUTABLE, ORCHESTRATING, TRANSFORMING
+from logscan.plan.expressions import Column, Expr, Reference, SortKey, integer
+from logscan.plan.nodes import Scan, SetOperation, Sort
+
+
+@command("join", CENTRALIZED, "type max overwrite")
+def _join(context: Context, rows: Rows) -> Rows:
+    cursor = context.cursor
+    names, other = cursor.names(), context.subsearch(context)
+    cursor.has_more()
+    if (kind := cursor.options.get("type", "inner").lower()) not in ("inner", "left", "outer"):
+        raise StatementError("join's type is inner, left or outer.")
+    if not names:
+        context.type = DATASET
+        names = [name for name in other.named if name[0] != "_" and (name in rows.named or rows.rest is not NOTHING)]
+        if other.rest is not NOTHING or not names:
+            raise StatementError(
+                "Name the fields to join on, since the two sides' common fields are not known in advance."
+            )
+        if rows.rest is not NOTHING and len(names) > 1:
+            raise StatementError("Name the fields to join on. Which of them the events have is not known in advance.")
+    other, keys = other.computing((name, as_text(as_key(other[name]))) for name in names)
+    if most := cursor.count("max", 1):
+        other, place = numbered(other, keys)
+        other = other.where(at_most(place, most))
+    # Whatever the subsearch's fields are made of, they must be NULL where it had no match.
+    other = other.setting(
+        {name: sql("$convert", "$0", v, type=v.type) for name, v in other.named.items() if not isinstance(v, Reference)}
+    )
+    pairs = [(as_text(as_key(rows[name])), key) for name, key in zip(names, keys, strict=True)]
+    joined = rows.on(beside(rows.plan, other.plan, pairs, "inner" if kind == "inner" else "left"))
+    order = 1 if cursor.flag("overwrite", True) else -1
+    both = {
+        name: first_of(*(other[name], rows[name])[::order])
+        for name in {**rows.named, **other.named}
+        if name not in names
+    }
+    layers = [rest for rest in (rows.rest, other.rest)[::order] if rest is not NOTHING]
+    rest = Layered(*layers) if len(layers) == 2 else next(iter(layers), NOTHING)
+    return Rows(joined.plan, rows.named, rest).setting({**{name: rows[name] for name in names}, **both})
+
+
+@command("append", TRANSFORMING, "maxtime timeout")
+def _append(context: Context, rows: Rows) -> Rows:
+    context.cursor.has_more()
+    sides = [numbered(side) for side in (rows, context.subsearch(context))]
+    names = list({**sides[0][0].named, **sides[1][0].named})
+    values = [alike([side[name] for side, _ in sides]) for name in names]
+    is_open = any(side.rest is not NOTHING for side, _ in sides)
+    inputs = tuple(
+        (side.plan, (integer(number), place, *(each[number] for each in values), *[side.others.event()] * is_open))
+        for number, (side, place) in enumerate(sides)
+    )
+    columns = tuple(
+        Column(type=value.type, label=name) for name, value in zip(["", "", *names, ""], inputs[0][1], strict=False)
+    )
+    plan = Sort(SetOperation("UNION ALL", inputs, columns), tuple(map(SortKey, columns[:2])))
+    return Rows(
+        plan, dict(zip(names, columns[2:], strict=False)), Packed(columns[-1], has_lists=True) if is_open else NOTHING
+    )
+
+
+@command("lookup", DISTRIBUTABLE, "local update")
+def _lookup(context: Context, rows: Rows) -> Rows:
+    cursor = context.cursor
+    cursor.has_more()
+    scan = Scan(table=context.surroundings.lookup_table(cursor.name()))
+    table, inputs = Rows(scan, {}, Scanned(scan.id)), _pairs(context)
+    keeps_old, outputs = cursor.keyword("outputnew", "output") == "outputnew", _pairs(context)
+    if not inputs:
+        raise cursor.unexpected("a column to match")
+    context.type = ORCHESTRATING if cursor.flag("local", False) else DISTRIBUTABLE
+    if any(rows[field].type == MANY for _, field in inputs):
+        return _for_each_value(rows, table, inputs, outputs, keeps_old)
+    found = _matches(table, {column: table[column] for column, _ in inputs}, [column for column, _ in inputs], outputs)
+    joined = rows.on(beside(rows.plan, found.plan, [(as_text(rows[field]), found[column]) for column, field in inputs]))
+    return _with_outputs(joined, found, outputs, keeps_old)
+
+
+def _pairs(context: Context) -> list[tuple[str, str]]:
+    """Columns of the table, each with its field."""
+    cursor, pairs = context.cursor, []
+    while cursor.has_more("output", "outputnew"):
+        column = cursor.name()
+        pairs.append((column, cursor.name() if cursor.keyword("as") else column))
+    return pairs
+
+
+def _matches(table: Rows, keys: dict[str, Expr], inputs: list[str], outputs: list[tuple[str, str]]) -> Rows:
+    cells = {
+        f"*{field}": sql("nullif", "nullif($0, '')", table[column], type=types.UNCAST) for column, field in outputs
+    }
+    results = {name: result_of(Measure(name, "list", cell), table) for name, cell in cells.items()}
+    others = edited(table.rest, drop=list(map(glob, inputs))).event()
+    return grouped(table.plan, keys, results or {"*": union_of(others, LISTS)})
+
+
+def _with_outputs(rows: Rows, found: Rows, outputs: list[tuple[str, str]], keeps_old: bool) -> Rows:
+    if not outputs:
+        return rows.overlaid(Packed(found["*"], has_lists=True), wins=not keeps_old)
+    order = -1 if keeps_old else 1
+    return rows.setting({field: first_of(*(found[f"*{field}"], rows[field])[::order]) for _, field in outputs})
+
+
+def _for_each_value(
+    rows: Rows, table: Rows, inputs: list[tuple[str, str]], outputs: list[tuple[str, str]], keeps_old: bool
+) -> Rows:
+    """A row gets the matches of all its values."""
+    rows, place = numbered(rows)
+
+    def matched(rows: Rows) -> Rows:
+        each, pairs = rows, []
+        for column, field in inputs:
+            each, one = spread(each, field, rows[field])
+            pairs.append((as_text(one), table[column]))
+        joined = table.on(beside(each.plan, table.plan, pairs, "inner"))
+        found = _matches(joined, {"**": place}, [column for column, _ in inputs], outputs)
+        return _with_outputs(rows.on(beside(rows.plan, found.plan, [(place, found["**"])])), found, outputs, keeps_old)
+
+    return reusing(rows, matched)

@@ -1,0 +1,30 @@
+"""How a command is declared."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from logscan.language.splunk.context import Context
+from logscan.language.splunk.rows import Rows
+
+Apply = Callable[[Context, Rows], Rows]
+
+
+class Definition(NamedTuple):
+    apply: Apply
+    type: str
+    options: list[str]
+
+
+COMMANDS: dict[str, Definition] = {}
+
+
+def command(names: str, type: str, options: str = "") -> Callable[[Apply], Apply]:
+    """A command whose type depends on its arguments changes `context.type`."""
+
+    def declare(apply: Apply) -> Apply:
+        COMMANDS.update(dict.fromkeys(names.split(), Definition(apply, type, options.split())))
+        return apply
+
+    return declare

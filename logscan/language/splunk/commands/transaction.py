@@ -1,0 +1,116 @@
+"""transaction."""
+
+from __future__ import annotations
+
+import dataclasses
+import re
+
+from logscan.errors import StatementError
+from logscan.functions.aggregates import in_order, plain
+from logscan.functions.conditions import any_of
+from logscan.functions.table import kernel_call
+from logscan.language.splunk import operators
+from logscan.language.splunk.aggregates import Measure, grouped, result_of, union_of
+from logscan.language.splunk.clock import span_of
+from logscan.language.splunk.commands.stats import eval_test_in
+from logscan.language.splunk.commands.table import command
+from logscan.language.splunk.context import Context
+from logscan.language.splunk.reuse import beside, numbered, reusing
+from logscan.language.splunk.rows import LISTS, NOTHING, RAW, SETS, TIME, Packed, Rows
+from logscan.language.splunk.search import test_in
+from logscan.language.splunk.values import MANY, as_key, as_number, as_text, is_set, sql
+from logscan.plan import types
+from logscan.plan.command_types import CENTRALIZED
+from logscan.plan.expressions import FALSE, Column, Expr, SortKey
+from logscan.plan.nodes import Sort, Unnest
+
+_UNLIMITED = 1e300
+
+
+@command(
+    "transaction",
+    CENTRALIZED,
+    "maxspan maxpause maxevents startswith endswith keepevicted mvlist maxopentxn maxopenevents",
+)
+def _transaction(context: Context, rows: Rows) -> Rows:
+    cursor, names = context.cursor, context.cursor.names()
+    if any("*" in name for name in names):
+        raise StatementError("transaction takes the names of fields, with no *.")
+    rows, (time, *keys) = rows.computing(
+        [(TIME, as_number(rows[TIME])), *((n, as_text(as_key(rows[n]))) for n in names)]
+    )
+    rows = rows.where(any_of(list(map(is_set, keys)))) if keys else rows
+    rows, place = numbered(rows, order=[SortKey(time, descending=True)])
+    marks = [_mark(context, rows, option) for option in ("startswith", "endswith")]
+    limits = [_limit(context, option) for option in ("maxspan", "maxpause", "maxevents")]
+    has_marks = [mark != FALSE for mark in marks]
+    words = "".join(f" || ' ' || coalesce(hex(${number}) || '.', '-')" for number in range(3, 3 + len(keys)))
+    bits = "CAST($1 IS TRUE AS INTEGER) || CAST($2 IS TRUE AS INTEGER)"
+    event = sql(
+        "$event",
+        f"(coalesce(CAST($0 AS VARCHAR), '-') || ' ' || {bits}{words})",
+        time,
+        *marks,
+        *keys,
+        type=types.VARCHAR,
+    )
+
+    def grouping(rows: Rows) -> Rows:
+        def in_turn(value: Expr) -> Expr:
+            return dataclasses.replace(in_order("array_agg", value), order=(SortKey(place),), order_matters=False)
+
+        # Several keys link events in chains, so only one can divide the work.
+        parts = grouped(
+            rows.plan, {"key": keys[0]} if len(keys) == 1 else {}, {"places": in_turn(place), "events": in_turn(event)}
+        )
+        joined = sql("mvjoin", "array_to_string($0, ';')", parts["events"], type=types.VARCHAR)
+        member, code = Column(type=types.BIGINT), Column(type=types.UNCAST)
+        codes = kernel_call("transaction", joined, "transactions", *limits, *has_marks, type=MANY)
+        members = Unnest(parts.plan, ((member, parts["places"]), (code, codes)), Column(type=types.BIGINT))
+        rows = rows.on(beside(rows.plan, members, [(place, member)], "inner"))
+        return _merged(context, rows, {"*code": code, "*key": parts["key"]}, time, place)
+
+    table = reusing(rows, grouping)
+    is_closed = sql("%", "(CAST($0 AS BIGINT) % 2)", table["*code"], type=types.BIGINT)
+    if any(has_marks) and not cursor.flag("keepevicted", False):
+        table = table.where(sql("=", "($0 = 1)", is_closed, type=types.BOOLEAN))
+    plan = Sort(table.plan, (SortKey(table["*place"]),))
+    named = {name: value for name, value in table.named.items() if not name.startswith("*")}
+    return Rows(plan, named, table.rest).setting({"closed_txn": is_closed})
+
+
+def _merged(context: Context, rows: Rows, keys: dict[str, Expr], time: Expr, place: Expr) -> Rows:
+    """Lists are oldest first."""
+    is_listed = context.cursor.flag("mvlist", False)
+    rows = rows.on(Sort(rows.plan, (SortKey(place, descending=True),)))
+    others = {name: value for name, value in rows.named.items() if name not in (TIME, RAW)}
+    results = {
+        TIME: (first := plain("min", types.DOUBLE, time)),
+        **{name: result_of(Measure(name, "list" if is_listed else "values", v), rows) for name, v in others.items()},
+        "duration": operators.arithmetic("-", plain("max", types.DOUBLE, time), first),
+        "eventcount": plain("count", types.BIGINT),
+        "*place": plain("max", types.BIGINT, place),
+    }
+    if RAW in rows.named:
+        results[RAW] = as_key(result_of(Measure(RAW, "list", rows[RAW]), rows))
+    if rows.rest is not NOTHING:
+        results["*rest"] = union_of(rows.others.event(), LISTS if is_listed else SETS)
+    table = grouped(rows.plan, keys, results)
+    return dataclasses.replace(table, rest=NOTHING if rows.rest is NOTHING else Packed(table["*rest"], has_lists=True))
+
+
+def _mark(context: Context, rows: Rows, option: str) -> Expr:
+    if (written := context.cursor.options.get(option)) is None:
+        return FALSE
+    if re.match(r"(?i)eval\s*\(", written):
+        return eval_test_in(context, rows, written[4:])[0]
+    is_phrase = not re.search(r'[="()]', written)
+    return test_in(context, rows, f'"{written}"' if is_phrase else written)
+
+
+def _limit(context: Context, option: str) -> float:
+    if (written := context.cursor.options.get(option, "-1")).startswith("-"):
+        return _UNLIMITED
+    if option == "maxevents":
+        return context.cursor.count(option, 0) or _UNLIMITED
+    return 0 if re.fullmatch("0[a-z]*", written) else span_of(written).seconds or span_of(written).months * 31 * 86400

@@ -1,0 +1,44 @@
+"""What a search is compiled with."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from logscan.language.splunk.clock import Clock
+from logscan.language.splunk.cursor import Cursor
+from logscan.language.splunk.rows import Rows
+from logscan.plan.nodes import Period
+
+Records = Sequence[Mapping[str, Any]]
+
+
+class Surroundings(NamedTuple):
+    """What a search can name, besides its source."""
+
+    store: str | None
+    lookup_table: Callable[[str], str]
+    """Gives a scan's `table` for a lookup's name, or raises StatementError."""
+    rest: Mapping[str, Callable[[], Records]]
+
+
+@dataclass
+class Context:
+    cursor: Cursor
+    clock: Clock
+    period: Period
+    """The one that was given outside the search."""
+    surroundings: Surroundings
+    answers: Sequence[Records]
+    """Of the subsearches that have run, in the order in which they end."""
+    subsearch: Callable[[Context], Rows]
+    range: Period = field(default_factory=Period)
+    """Of the search that is being read."""
+    type: str = ""
+    """Of the command that is being read."""
+    subsearches: list[Rows] = field(default_factory=list)
+
+    def within(self, text: str) -> Context:
+        """For some of the language in a string."""
+        return Context(Cursor(text), self.clock, self.period, self.surroundings, (), self.subsearch, self.range)

@@ -1,0 +1,86 @@
+"""The fields that Splunk gives every event: index, source and sourcetype. An event's own field wins."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from logscan.functions.conditions import all_of, any_of
+from logscan.language.splunk import terms
+from logscan.language.splunk.rows import Scanned
+from logscan.language.splunk.values import as_text, first_of, is_set, sql, unless
+from logscan.plan.edits import Pattern
+from logscan.plan.expressions import Expr, Field, Form, text
+from logscan.plan.nodes import Requirement
+from logscan.plan.types import UNCAST
+
+MAIN = "main"
+SOURCETYPES = {
+    "json": ("_json", "json_no_timestamp"),
+    "cloudtrail": ("aws:cloudtrail",),
+    "cloudwatch": ("aws:cloudwatchlogs",),
+    "otlp": (),
+    "docker": (),
+    "cri": (),
+    "combined": ("access_combined", "access_combined_wcookie", "access_common", "apache:access", "nginx:plus:access"),
+    "vhost_combined": (),
+    **dict.fromkeys(("alb", "nlb", "elb"), ("aws:elb:accesslogs",)),
+    "s3access": ("aws:s3:accesslogs",),
+    "w3c": ("iis", "ms:iis:auto"),
+    "cloudfront": ("aws:cloudfront:accesslogs",),
+    "vpcflow": ("aws:cloudwatchlogs:vpcflow",),
+    "zeek": ("zeek", "bro"),
+    "syslog": ("syslog", "linux_messages_syslog", "linux_secure"),
+    "logfmt": (),
+    "csv": (),
+    "tsv": (),
+    "multiline": ("multiline", "log4j"),
+    "text": ("text", "generic_single_line"),
+}
+"""Splunk's names for each format. The first is the field's value, and the format's own name matches too."""
+
+_MUST_EXIST = {
+    "host": "logscan takes the host only from the events themselves",
+    **dict.fromkeys(("eventtype", "tag"), "Splunk's stored event types and tags are not supported"),
+}
+
+
+def value_of(name: str, scan: int, store: str | None) -> Expr:
+    own = Scanned(scan).field(name)
+    if name != "sourcetype":
+        return first_of(own, as_text(text(store or MAIN) if name == "index" else Field(scan, Form.SOURCE)))
+    cases = " ".join(f"WHEN '{format}' THEN '{names[0]}'" for format, names in SOURCETYPES.items() if names)
+    return first_of(own, sql("sourcetype", f"CASE $0 {cases} ELSE $0 END", Field(scan, Form.FORMAT), type=UNCAST))
+
+
+def equal_to_any(name: str, written: Sequence[str], scan: int, store: str | None) -> Expr:
+    own = Scanned(scan).field(name)
+    if name == "source" or "*" in written:
+        return terms.equal_to_any(value_of(name, scan, store), written)
+    tests, is_default = [terms.equal_to_any(own, written)], unless(is_set(own))
+    if name == "index" and _any_match(written, [MAIN, store or MAIN]):
+        tests.append(is_default)
+    if name == "sourcetype" and (formats := _formats(written)):
+        tests.append(all_of([is_default, terms.equal_to_any(Field(scan, Form.FORMAT), formats, minds_case=True)]))
+    return any_of(tests)
+
+
+def requirement(name: str, written: Sequence[str], store: str | None) -> Requirement | None:
+    """What the source must have, for a test of this field to match anything."""
+    start = (
+        f"{' OR '.join(f'{name}={each}' for each in written)[:200]} can match nothing: no event has the field {name}"
+    )
+    if name in _MUST_EXIST:
+        return Requirement(name, frozenset(), f"{start}, and {_MUST_EXIST[name]}.")
+    if name == "index" and not _any_match(written, [MAIN, store or MAIN]):
+        return Requirement(name, frozenset(), f"{start}, and this source is index={store or MAIN}.")
+    if name == "sourcetype" and "*" not in written:
+        return Requirement(name, frozenset(_formats(written)), f"{start}, and the formats read were {{formats}}.")
+    return None
+
+
+def _formats(written: Sequence[str]) -> list[str]:
+    return [format for format, names in SOURCETYPES.items() if _any_match(written, [format, *names])]
+
+
+def _any_match(patterns: Sequence[str], names: Sequence[str]) -> bool:
+    return any(Pattern(pattern, "wildcard").matches(name) for pattern in patterns for name in names)

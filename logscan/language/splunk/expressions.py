@@ -1,0 +1,161 @@
+"""The expressions of eval and where. NOT binds tightest of the words, then AND, OR and XOR."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from logscan.errors import StatementError
+from logscan.functions.conditions import all_of, any_of, case
+from logscan.language.splunk import operators
+from logscan.language.splunk.context import Context
+from logscan.language.splunk.cursor import QUOTED, unquoted
+from logscan.language.splunk.functions import call_of
+from logscan.language.splunk.rows import Rows
+from logscan.language.splunk.values import ABSENT, MANY, as_list, as_number, as_test, listed, sql, unless, with_lambda
+from logscan.language.syntax import MAX_CHAIN
+from logscan.plan.expressions import Expr, Literal, text
+from logscan.plan.types import BOOLEAN, DOUBLE
+
+_NUMBER = r"(?:[0-9]+\.[0-9]+|[0-9]+|\.[0-9]+)(?:[eE][+-]?[0-9]+)?(?![^\W\d])"
+_WORD = r"[^\W\d]\w*"
+
+
+class ExpressionReader:
+    def __init__(self, context: Context, rows: Rows, aggregate: Callable[[], Expr | None] | None = None) -> None:
+        """`aggregate` reads an aggregate's call, if one comes next."""
+        self._context = context
+        self._cursor = context.cursor
+        self._rows = rows
+        self._aggregate = aggregate
+        self._bound: dict[str, Expr] = {}
+        self.names: list[str] = []
+        """Of the fields that have been read."""
+
+    def test(self) -> Expr:
+        start = self._cursor.position
+        value = self.expression()
+        self._cursor.span = (
+            start + len(self._cursor.text[start:]) - len(self._cursor.text[start:].lstrip()),
+            self._cursor.span[1],
+        )
+        return as_test(value)
+
+    def expression(self) -> Expr:
+        with self._cursor.nested():
+            value = self._joined("or", any_of, lambda: self._joined("and", all_of, self._negation))
+            while self._cursor.keyword("xor"):
+                other = self._joined("or", any_of, lambda: self._joined("and", all_of, self._negation))
+                value = sql("xor", "($0 <> $1)", unless(as_test(value)), unless(as_test(other)), type=BOOLEAN)
+            return value
+
+    def _joined(self, word: str, join: Callable[[list[Expr]], Expr], operand: Callable[[], Expr]) -> Expr:
+        values = [operand()]
+        while self._cursor.keyword(word):
+            values.append(operand())
+        return values[0] if len(values) == 1 else join(list(map(as_test, values)))
+
+    def _negation(self) -> Expr:
+        if not (self._cursor.keyword("not") or self._cursor.take("!(?!=)")):
+            return self._comparison()
+        with self._cursor.nested():
+            return unless(as_test(self._negation()))
+
+    def _comparison(self) -> Expr:
+        cursor, value = self._cursor, self._concatenation()
+        if operator := cursor.take("==?|!=|<=|>=|<|>"):
+            return operators.compared(operator[0].replace("==", "="), value, self._concatenation())
+        if cursor.keyword("like"):
+            return call_of(self._context, self._rows, "like", [value, self._concatenation()])
+        if listing := cursor.take(r"(?i:(not\s+)?in)\s*\("):
+            found = call_of(self._context, self._rows, "in", [value, *self._arguments()])
+            return unless(found) if listing[1] else found
+        return value
+
+    def _concatenation(self) -> Expr:
+        values = [self._chain(r"[+-]", self._product)]
+        while self._cursor.take(r"\."):
+            values.append(self._chain(r"[+-]", self._product))
+        return values[0] if len(values) == 1 else operators.joined(values)
+
+    def _product(self) -> Expr:
+        return self._chain("[*/%]", self._signed)
+
+    def _chain(self, pattern: str, operand: Callable[[], Expr]) -> Expr:
+        value = operand()
+        for _ in range(MAX_CHAIN):
+            if not (operator := self._cursor.take(pattern)):
+                return value
+            value = operators.arithmetic(operator[0], value, operand())
+        raise self._cursor.error(f"The statement has more than {MAX_CHAIN} operators in a row.")
+
+    def _signed(self) -> Expr:
+        if not (sign := self._cursor.take("[+-]")):
+            return self._operand()
+        with self._cursor.nested():
+            value = as_number(self._signed())
+        if sign[0] == "+":
+            return value
+        is_constant = isinstance(value, Literal) and isinstance(value.value, float)
+        return Literal(-value.value, type=DOUBLE) if is_constant else sql("negate", "(0 - $0)", value, type=DOUBLE)  # type: ignore[attr-defined]
+
+    def _operand(self) -> Expr:
+        cursor = self._cursor
+        if cursor.take(r"\("):
+            value = self.expression()
+            cursor.expect(r"\)", "a closing bracket")
+            return value
+        if number := cursor.literal(_NUMBER):
+            return Literal(float(number[0]), type=DOUBLE)
+        if string := cursor.literal(QUOTED):
+            return text(unquoted(string[0]))
+        if self._aggregate and (value_of_group := self._aggregate()):
+            return value_of_group
+        if called := cursor.take(rf"({_WORD})\s*\("):
+            return self._call(called[1].lower(), called.span(1))
+        if cursor.peek(r"\["):
+            raise StatementError(
+                "A subsearch inside an expression is not supported.", (cursor.position, cursor.position + 1)
+            )
+        written = cursor.expect(rf"'((?:\\.|[^'\\])+)'|\$([^$\s]+)\$|({_WORD})", "a value")
+        self.names.append(name := written[1] or written[2] or written[3])
+        if self._aggregate:
+            raise cursor.error(f"{name} must be inside an aggregate here.")
+        return self._bound.get(name) or self._rows[name]
+
+    def _call(self, name: str, span: tuple[int, int]) -> Expr:
+        try:
+            if name in ("mvfilter", "mvmap"):
+                return self._over_values(name)
+            return call_of(self._context, self._rows, name, self._arguments())
+        except StatementError as error:
+            error.span = error.span or span
+            raise
+
+    def _arguments(self) -> list[Expr]:
+        values: list[Expr] = []
+        while not self._cursor.take(r"\)"):
+            if values:
+                self._cursor.expect(",", "a comma or a closing bracket")
+            values.append(self.expression())
+        return values
+
+    def _over_values(self, function: str) -> Expr:
+        """The expression is read once to find its field, and again with that standing for each of its values."""
+        cursor, known = self._cursor, len(self.names)
+        start, values = cursor.position, self.expression()
+        names = list(dict.fromkeys(self.names[known:]))
+        if not names or (function == "mvfilter" and len(names) > 1) or len(self._bound) > 3:
+            raise StatementError(f"{function} must name exactly one field, and nests at most four deep.")
+        if function == "mvfilter":
+            cursor.position, values = start, self._bound.get(names[0]) or self._rows[names[0]]
+        else:
+            cursor.expect(",", "a comma")
+
+        def body(element: Expr) -> Expr:
+            outer, self._bound = self._bound, {**self._bound, names[0]: element}
+            value, self._bound = self.expression(), outer
+            return as_list(case([as_test(value)], [element], ABSENT) if function == "mvfilter" else value)
+
+        result = listed(with_lambda(function, "flatten(list_transform($0, $1))", as_list(values), body, MANY))
+        cursor.expect(r"\)", "a closing bracket")
+        return result

@@ -1,0 +1,215 @@
+"""Search terms to a test. NOT binds tightest, then OR, then AND."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from logscan.errors import StatementError
+from logscan.functions.comparison import compare, is_in
+from logscan.functions.conditions import all_of, any_of
+from logscan.language.splunk import defaults, terms
+from logscan.language.splunk.context import Context, Records
+from logscan.language.splunk.cursor import QUOTED, unquoted
+from logscan.language.splunk.rows import RAW, TIME, Rows
+from logscan.language.splunk.values import MANY, as_number, as_text, for_any, is_absent, sql, unless
+from logscan.plan.expressions import DEFAULT_FIELDS, FALSE, TRUE, Call, Expr, Field, Literal, Subquery, text
+from logscan.plan.nodes import ALL_TIME, Period
+from logscan.plan.types import BOOLEAN, DOUBLE, VARCHAR
+from logscan.times import NANOS
+
+_OPERATOR = r"""(?=[\s("\[]|\Z)"""
+_BARE = r'(?:\\.|[^\s()\[\]|"])+'
+_FIELD = rf"""({QUOTED}|[^\s()\[\]|"=<>!,]+?)(?:\s*(==?|!=|<=|>=|<|>)|(::)(?=[^\s:])|\s+((?i:in))\s*\()"""
+_WRAPPED = rf"(TERM|CASE)\(({QUOTED}|[^()]*)\)"
+_UNSUPPORTED = ("_index_earliest", "_index_latest", "starttime", "endtime", "savedsearch", "daysago", "hoursago")
+_ROWS_TESTED_APART = 16
+
+
+class Test(NamedTuple):
+    condition: Expr = TRUE
+    period: Period = ALL_TIME
+    needs: tuple[tuple[str, tuple[str, ...]], ...] = ()
+    """Fields that must equal one of some values."""
+
+
+def search_test(context: Context, rows: Rows) -> Expr:
+    """Up to the end of the command."""
+    reader = SearchReader(context, rows)
+    return reader.whole(reader.all())
+
+
+def test_in(context: Context, rows: Rows, written: str) -> Expr:
+    inner = context.within(written)
+    try:
+        test = search_test(inner, rows)
+        inner.cursor.expect(r"\Z", "the end of the search")
+    except StatementError as error:
+        raise StatementError(f"In {written[:60]!r}: {error.reason}") from None
+    if inner.subsearches:
+        raise StatementError("A subsearch cannot be used here.")
+    return test
+
+
+class SearchReader:
+    def __init__(self, context: Context, rows: Rows) -> None:
+        self._context = context
+        self._cursor = context.cursor
+        self._rows = rows
+
+    def all(self) -> Test:
+        tests: list[Test] = []
+        while self._cursor.take(",") or not (self._cursor.at_end() or self._cursor.peek(r"\)")):
+            if (tests and self._cursor.take(f"AND{_OPERATOR}")) or not (
+                self._cursor.at_end() or self._cursor.peek("[),]")
+            ):
+                tests.append(self._any())
+        return _all_of(tests)
+
+    def whole(self, test: Test) -> Expr:
+        """With its times as a condition too."""
+        bounds = zip((">=", "<"), test.period, strict=True)
+        time = self._rows[TIME]
+        tests = [compare(op, as_number(time), Literal(at / NANOS, type=DOUBLE)) for op, at in bounds if at is not None]
+        return all_of([test.condition, *tests]) if tests else test.condition
+
+    def _any(self) -> Test:
+        tests = [self._negation()]
+        while self._cursor.take(f"OR{_OPERATOR}"):
+            tests.append(self._negation())
+        return self._any_of(tests)
+
+    def _any_of(self, tests: Sequence[Test]) -> Test:
+        if len(tests) < 2:
+            return tests[0] if tests else Test(FALSE)
+        needs = [dict(test.needs) for test in tests]
+        shared = [name for name in needs[0] if all(name in each for each in needs)]
+        merged = tuple((name, tuple(value for each in needs for value in each[name])) for name in shared)
+        return Test(any_of([self.whole(test) for test in tests]), needs=merged)
+
+    def _negation(self) -> Test:
+        cursor = self._cursor
+        if cursor.peek(f"(?:AND|OR){_OPERATOR}"):
+            raise cursor.unexpected("a term")
+        with cursor.nested():
+            if cursor.take(f"NOT{_OPERATOR}"):
+                return Test(unless(self.whole(self._negation())))
+            if cursor.take(r"\("):
+                test = self.all()
+                cursor.expect(r"\)", "a closing bracket")
+                return test
+        if cursor.peek(r"\["):
+            return self._subsearch()
+        if not cursor.peek(_WRAPPED) and (field := cursor.take(_FIELD)):
+            return self._field_test(unquoted(field[1]), field[2] or "=", is_list=bool(field[4]))
+        written, wrapper = self._value(_BARE)
+        return Test(self._keyword(written, wrapper))
+
+    def _keyword(self, written: str, wrapper: str) -> Expr:
+        if is_absent(raw := self._rows[RAW]) and written.strip("*"):
+            raise self._cursor.error("There is no _raw here to look for a word in. Test a field, as in name=value.")
+        return terms.keyword(raw, written, wrapper == '"', wrapper == "CASE", wrapper == "TERM")
+
+    def _value(self, bare: str) -> tuple[str, str]:
+        """With what was around it: TERM, CASE, a quote or nothing."""
+        if wrapped := self._cursor.literal(_WRAPPED):
+            return unquoted(wrapped[2].strip()), wrapped[1]
+        if match := self._cursor.literal(QUOTED) or self._cursor.literal(bare):
+            is_quoted = match[0].startswith('"')
+            return unquoted(match[0] if is_quoted else match[0].rstrip(",") or ",", True), '"' * is_quoted
+        raise self._cursor.unexpected("a value")
+
+    def _field_test(self, name: str, operator: str, is_list: bool) -> Test:
+        cursor = self._cursor
+        if "*" in name or name in _UNSUPPORTED or not name:
+            raise cursor.error(
+                f"{name} is not supported."
+                if name in _UNSUPPORTED
+                else "A tested field's name cannot be empty, or have a *."
+            )
+        if not is_list:
+            return self._test(name, operator, [self._value(r"now\(\)|" + _BARE)])
+        values = []
+        while not cursor.take(r"\)"):
+            values += [] if cursor.take(",") else [self._value(r'(?:\\.|[^\s()\[\]|",])+')]
+        return self._test(name, "=", values) if values else Test(FALSE)
+
+    def _test(self, name: str, operator: str, values: Sequence[tuple[str, str]]) -> Test:
+        written, value = [each for each, _ in values], self._rows[name]
+        if name in ("earliest", "latest") and operator == "=":
+            moment = self._context.clock.moment(written[0])
+            return Test(period=Period(moment, None) if name == "earliest" else Period(None, moment))
+        if operator[0] in "<>":
+            return Test(terms.compared(operator, value, written[0]))
+        minds_case = any(wrapper == "CASE" for _, wrapper in values)
+
+        def equal(one: Expr) -> Expr:
+            scan = one.args[0].scan if isinstance(one, Call) and one.args and isinstance(one.args[0], Field) else None
+            store = self._context.surroundings.store
+            if name in DEFAULT_FIELDS and scan is not None and one == defaults.value_of(name, scan, store):
+                return defaults.equal_to_any(name, written, scan, store)
+            return terms.equal_to_any(one, written, minds_case)
+
+        if operator != "!=":
+            return Test(equal(value), needs=((name, tuple(written)),))
+        return Test(for_any(value, lambda one: all_of([terms.equal_to_any(one, ["*"]), unless(equal(one))])))
+
+    def _subsearch(self) -> Test:
+        context = self._context
+        context.subsearches.append(found := context.subsearch(context))
+        if len(context.subsearches) > len(context.answers):
+            return Test(Subquery(found.plan, type=BOOLEAN))
+        return self._from_records(context.answers[len(context.subsearches) - 1])
+
+    def _from_records(self, records: Records) -> Test:
+        """A row's fields must all match, and any row will do."""
+        alike: dict[tuple[str, ...], dict[tuple[tuple[str, ...], ...], None]] = defaultdict(dict)
+        for record in records:
+            fields = {name: value for name, value in record.items() if value is not None and not name.startswith("_")}
+            if fields:
+                texts = (tuple(map(_written, v if isinstance(v, list) else [v])) for v in fields.values())
+                alike[tuple(fields)][tuple(texts)] = None
+        return self._any_of([test for names, found in alike.items() for test in self._from_alike(names, list(found))])
+
+    def _from_alike(self, names: tuple[str, ...], found: list[tuple[tuple[str, ...], ...]]) -> list[Test]:
+        is_plain = not {"search", "query", "earliest", "latest"} & set(names)
+        if is_plain and len(names) == 1:
+            return [
+                self._test(names[0], "=", [(each, "") for (values,) in found for each in values])._replace(needs=())
+            ]
+        is_plain &= len(found) > _ROWS_TESTED_APART and all(self._rows[name].type != MANY for name in names)
+        simple = {
+            row for row in found if is_plain and all(len(v) == 1 and not re.search(r"\*|/\d+\Z", v[0]) for v in row)
+        }
+        tests = [
+            _all_of([self._from_values(*pair) for pair in zip(names, row, strict=True)])
+            for row in found
+            if row not in simple
+        ]
+        if simple:
+            joined = " || chr(31) || ".join(f"${number}" for number in range(len(names)))
+            key = sql("$key", f"lower({joined})", *(as_text(self._rows[name]) for name in names), type=VARCHAR)
+            tests.append(Test(is_in(key, [text("\x1f".join(v[0] for v in row).lower()) for row in sorted(simple)])))
+        return tests
+
+    def _from_values(self, name: str, values: Sequence[str]) -> Test:
+        if name == "search":
+            return Test(any_of([test_in(self._context, self._rows, each) for each in values]))
+        if name == "query":
+            return Test(any_of([self._keyword(each, '"') for each in values]))
+        return self._test(name, "=", [(each, "") for each in values])._replace(needs=())
+
+
+def _written(value: object) -> str:
+    return str(value).lower() if isinstance(value, bool) else str(value)
+
+
+def _all_of(tests: Sequence[Test]) -> Test:
+    starts, ends = ([at for test in tests if (at := test.period[side]) is not None] for side in (0, 1))
+    return Test(
+        all_of([test.condition for test in tests if test.condition != TRUE]),
+        Period(max(starts, default=None), min(ends, default=None)),
+        tuple(need for test in tests for need in test.needs),
+    )

@@ -1,0 +1,96 @@
+"""What one term of a search tests."""
+
+from __future__ import annotations
+
+import ipaddress
+import re
+from collections.abc import Sequence
+
+from logscan.functions import call, re2
+from logscan.functions.comparison import compare, is_in
+from logscan.functions.conditions import any_of
+from logscan.language.splunk.values import as_number, as_text, for_any, is_number, is_set, sql
+from logscan.plan.expressions import TRUE, Expr, Field, Literal, text
+from logscan.plan.types import BOOLEAN, DOUBLE, VARCHAR
+from logscan.schema_infer.conversion import convert
+
+NUMBER = re.compile(r"[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d{1,2})?", re.ASCII)
+
+_MAJOR = r"""\s\[\]<>(){}|!;,'"*&?+"""
+_BREAKERS = _MAJOR + r"/:=@.\-$#%\\_"
+
+
+def keyword(raw: Expr, written: str, is_quoted: bool = True, minds_case: bool = False, is_whole: bool = False) -> Expr:
+    """Whole tokens of the raw text. `is_whole` if only major breakers may bound it."""
+    if not written.strip("*"):
+        return TRUE
+    breakers = _MAJOR if is_whole else _BREAKERS
+    start, end = (bool(re.match(f"[{breakers}]", edge)) for edge in (written[0], written[-1]))
+    body = (".*" if is_quoted else r"\S*").join(map(re2.escape, written.strip("*").split("*")))
+    pattern = "(?i)" * (not minds_case) + f"(?:^|[{breakers}])" * (not start) + body + f"(?:[{breakers}]|$)" * (not end)
+    return _labelled(for_any(raw, lambda one: call("regexp_like", as_text(one), text(pattern))), written)
+
+
+def equal_to_any(value: Expr, written: Sequence[str], minds_case: bool = False) -> Expr:
+    """Text is compared whole, in any case, with `*` for any run of characters. A subnet holds its addresses."""
+    if any(each and not each.strip("*") for each in written):
+        return is_set(value)
+    plain = [each for each in written if "*" not in each and not _is_subnet(each)]
+    minds_case |= all(each.lower() == each.upper() for each in written)
+
+    def test(one: Expr) -> Expr:
+        subject = convert(as_text(one), VARCHAR) if minds_case else call("lower", as_text(one))
+        literals = [text(each if minds_case else each.lower()) for each in plain]
+        tests = [compare("=", subject, *literals) if len(literals) == 1 else is_in(subject, literals)] if plain else []
+        for each in [each for each in written if "*" in each]:
+            pattern = re.sub(r"[%_\\]", r"\\\g<0>", each if minds_case else each.lower()).replace("*", "%")
+            escape = [text("\\")] * ("\\" in pattern)
+            tests.append(
+                sql(
+                    "like",
+                    "($0 LIKE $1 ESCAPE $2)" if escape else "($0 LIKE $1)",
+                    subject,
+                    text(pattern),
+                    *escape,
+                    type=BOOLEAN,
+                )
+            )
+        return any_of(tests + [call("is_subnet_of", text(each), as_text(one)) for each in filter(_is_subnet, written)])
+
+    found = for_any(value, test)
+    if len(written) == len(plain) == 1 and isinstance(value, Field) and value.name and plain[0].isascii():
+        # The last two are for an index to look up.
+        return sql(
+            "$term",
+            "$0",
+            found,
+            text(f"{'.'.join(part.text for part in value.name)}={plain[0]}"),
+            value,
+            text(plain[0]),
+            type=BOOLEAN,
+        )
+    return found
+
+
+def compared(operator: str, value: Expr, written: str) -> Expr:
+    """As numbers if both are, and otherwise as text."""
+
+    def test(one: Expr) -> Expr:
+        by_text = compare(operator, convert(as_text(one), VARCHAR), text(written))
+        if not NUMBER.fullmatch(written):
+            return by_text
+        by_value = compare(operator, as_number(one), Literal(float(written), type=DOUBLE))
+        return by_value if is_number(one) else call("coalesce", by_value, by_text)
+
+    return for_any(value, test)
+
+
+def _labelled(test: Expr, label: str) -> Expr:
+    return sql("$term", "$0", test, text(label), type=BOOLEAN)
+
+
+def _is_subnet(written: str) -> bool:
+    try:
+        return bool(re.search(r"/\d+\Z", written) and ipaddress.ip_network(written, strict=False))
+    except ValueError:
+        return False
