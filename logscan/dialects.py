@@ -52,7 +52,7 @@ def compile_in(
         return compiled(dialect)
     except StatementError as error:
         other = SLS if dialect == SPLUNK else SPLUNK
-        if (dialect == SPLUNK or not is_sql) and fits(other):
+        if (is_sql or "|" in text if dialect == SPLUNK else not is_sql) and fits(other):
             error.reason = f"{error.reason} {_HINTS[other]}"
         error.statement = text
         raise

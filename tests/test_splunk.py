@@ -143,8 +143,17 @@ def test_lookups_read_only_their_folder_and_stores(logs, tmp_path):
     for name in ("../logs/a.csv", "/etc/a.csv", "s3://b/a.csv", "*.csv", "nothing"):
         with pytest.raises(logscan.StatementError, match="lookup"):
             looked_up(f"lookup {name} a")
+    for command in ("lookup hosts nam AS host OUTPUT team", "lookup hosts name AS host OUTPUT nam"):
+        with pytest.raises(logscan.QueryError, match=r"no column nam\."):
+            looked_up(command)
+    steps = logscan.explain(logs, "n<3 | lookup hosts name AS host", dialect="splunk", analyze=True)
+    assert [step["rows_out"] for step in steps if step["stage"] in ("eventCount", "hint")] == [3]
     with pytest.raises(logscan.SourceError, match="no file"):
         looked_up("lookup absent.csv a OUTPUT team")
+
+
+def test_table_keeps_its_order_around_a_wildcard(logs):
+    assert search(logs, "n=1 | eval z=1 | table z ho* n").to_arrow().column_names == ["z", "host", "n"]
 
 
 def test_rest_lists_stores_indexes_and_jobs(logs):

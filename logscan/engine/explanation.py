@@ -133,10 +133,15 @@ class Explanation(Execution):
         yield from (_Step(None, "remoteSearch", remote), _Step(None, "reportSearch", report))
         if self._analyze:
             gathers, matched = {self._writer.table_of(gather): gather for gather in find_all(self.query, Gather)}, 0
+            scanned = self.meter.events_scanned
             for plan in self.shard_plans:
-                filters = [n for n, stage in enumerate(stages_of(gathers[plan.name])[1]) if isinstance(stage, Filter)]
-                matched += self.meter.work[plan.name, filters[-1] if filters else "extract"].rows_out or 0
-            counts = {"scanCount": self.meter.events_scanned, "eventCount": matched, "resultCount": results}
+                scan, own = stages_of(gathers[plan.name])
+                filters = [n for n, stage in enumerate(own) if isinstance(stage, Filter)]
+                if commands and scan.table:  # A lookup's rows are not events.
+                    scanned -= self.meter.work[plan.name, "extract"].rows_out or 0
+                else:
+                    matched += self.meter.work[plan.name, filters[-1] if filters else "extract"].rows_out or 0
+            counts = {"scanCount": scanned, "eventCount": matched, "resultCount": results}
             words = "events scanned", "events that passed the readers' filters", "rows returned"
             yield from (
                 _Step(None, name, what, Work(rows_out=n)) for (name, n), what in zip(counts.items(), words, strict=True)

@@ -17,6 +17,7 @@ from logscan.plan.nodes import (
     Local,
     Plan,
     Query,
+    Scan,
     Sort,
     Stage,
     Unnest,
@@ -46,6 +47,7 @@ def remote_commands(commands: Sequence[Command]) -> list[bool]:
     for command in commands:
         work = _work(command.plan)
         is_remote = work[1] == before[1] and (work[0] > before[0] or not places or places[-1])
+        is_remote = is_remote or (not places and any(find_all(command.plan, Scan)))
         places.append(is_remote and command.type in (DISTRIBUTABLE, GENERATING))
         before = work
     return places
@@ -73,15 +75,29 @@ def hints(query: Query, commands: Sequence[Command]) -> Iterator[str]:
             if command.type == TRANSFORMING and not command.text.lower().startswith("table"):
                 break  # Few rows are left after it.
             is_work = command.text.lower().startswith(("where", "search", "regex", "rex", "eval"))
-            if is_work and not is_remote:
+            # The planner has moved whatever can pass a sort and would gain by it.
+            if (
+                is_work
+                and not is_remote
+                and any(
+                    not each.text.lower().startswith("sort") or _is_cut(each)
+                    for each in commands[first : commands.index(command)]
+                )
+            ):
                 yield _hint(command.text, f"`{commands[first].text[:60]}`")
     else:
         for node in find_all(query, Filter):
             if barrier := _barrier_under(node.input):
                 yield _hint(" ".join(printer.stage(node)), barrier)
     for whole in find_all(query, Aggregate):
+        if commands and any(scan.table for scan in find_all(whole, Scan)):
+            continue  # A lookup table.
         if isinstance(whole.input, Gather) and not isinstance(whole.input.stages, Aggregate) and not has_partial(whole):
             yield f"`{printer.stage(whole)[1][:80]}` has no partial form, so on a cluster its columns travel whole."
+
+
+def _is_cut(command: Command) -> bool:
+    return isinstance(command.plan, Limit)
 
 
 def _hint(stage: str, barrier: str) -> str:

@@ -55,10 +55,12 @@ class Measure(NamedTuple):
     """None counts rows."""
     pattern: str = ""
     """For the fields of the rest that match it. `name` then has its stars."""
+    is_implied: bool = False
+    """Whether a wildcard brought it."""
 
 
 def read_measures(context: Context, rows: Rows, *until: str, in_chart: bool = False) -> list[Measure]:
-    cursor, measures = context.cursor, []
+    cursor, measures, written_out = context.cursor, [], list[Measure]()
     while cursor.has_more(*until):
         start = cursor.position
         if in_chart and cursor.take(r"(?i:eval)\s*\("):
@@ -68,15 +70,11 @@ def read_measures(context: Context, rows: Rows, *until: str, in_chart: bool = Fa
         else:
             measure = _read_call(context, rows)
         written = cursor.text[start : cursor.position].strip() if not measure.name else measure.name
-        measures += _expanded(measure._replace(name=cursor.name() if cursor.keyword("as") else written), rows)
-    names = [measure.name for measure in measures if not measure.pattern]
-    for name in names:
-        if (
-            names.count(name) > 1
-            and len({each[1:] for each in measures if each.name == name}) > 1
-            and "*" not in cursor.text
-        ):
-            raise StatementError(f"Two results are called {name}. Name one with AS.")
+        measure = measure._replace(name=cursor.name() if cursor.keyword("as") else written)
+        if any(each.name == measure.name and each[1:] != measure[1:] for each in written_out):
+            raise StatementError(f"Two results are called {measure.name}. Name one with AS.")
+        written_out += [measure] * (not measure.pattern)
+        measures += _expanded(measure, rows)
     return measures
 
 
@@ -109,7 +107,7 @@ def _expanded(measure: Measure, rows: Rows) -> list[Measure]:
     if measure.name.count("*") != measure.pattern.count("*"):
         raise StatementError(f"{measure.name} must have as many stars as {measure.pattern}.")
     named = (
-        Measure(str(renamed(name, measure.pattern, measure.name)), measure.function, rows[name])
+        Measure(str(renamed(name, measure.pattern, measure.name)), measure.function, rows[name], is_implied=True)
         for name in rows.matching(measure.pattern)
     )
     return [*named, *[measure] * (rows.rest is not NOTHING)]

@@ -42,7 +42,9 @@ class Buckets:
 
     def number(self, value: Expr) -> Expr:
         def of(value: Expr) -> Expr:
-            return sql("floor", "floor(($0 - $2) / $1 + 1e-9)", value, self.width, constant(self.origin), type=DOUBLE)
+            # 0.3 / 0.1 is just under 3.
+            template = "floor(($0 - $2) / $1 + CASE WHEN $1 = trunc($1) THEN 0 ELSE 1e-9 END)"
+            return sql("floor", template, value, self.width, constant(self.origin), type=DOUBLE)
 
         found = self._by_kind(
             lambda: of(value),
@@ -140,4 +142,6 @@ def _time_spans(context: Context) -> list[float]:
 
 
 def _most_bins(context: Context) -> int:
-    return max(2, context.cursor.count("bins", 100))
+    if not (bins := context.cursor.count("bins", 100)):
+        raise StatementError("bins must be at least 1.")
+    return max(2, bins)

@@ -24,7 +24,7 @@ _SHOWN_OPTIONS = ("field", "input", "output", "type", "mode", "span")
 
 
 def unquoted(written: str, is_term: bool = False) -> str:
-    """Any other backslash stays, for a regular expression. So does the one in `\\|`, but in a search term."""
+    """Any other backslash stays, for a regular expression. So does that of `\\|`, but in a term or plain string."""
     is_quoted = written.startswith('"')
     escape = r'\\(["\\])' if is_quoted and not is_term else r'\\(["\\|])'
     return re.sub(escape, r"\1", written[1:-1] if is_quoted else written)

@@ -18,6 +18,7 @@ from logscan.plan.types import BOOLEAN, DOUBLE
 
 _NUMBER = r"(?:[0-9]+\.[0-9]+|[0-9]+|\.[0-9]+)(?:[eE][+-]?[0-9]+)?(?![^\W\d])"
 _WORD = r"[^\W\d]\w*"
+_TAKE_A_REGEX = ("match", "replace", "mvfind")
 
 
 class ExpressionReader:
@@ -26,6 +27,7 @@ class ExpressionReader:
         self._context = context
         self._cursor = context.cursor
         self._rows = rows
+        self._is_in_regex = False
         self._aggregate = aggregate
         self._bound: dict[str, Expr] = {}
         self.names: list[str] = []
@@ -107,7 +109,7 @@ class ExpressionReader:
         if number := cursor.literal(_NUMBER):
             return Literal(float(number[0]), type=DOUBLE)
         if string := cursor.literal(QUOTED):
-            return text(unquoted(string[0]))
+            return text(unquoted(string[0], is_term=not self._is_in_regex))
         if self._aggregate and (value_of_group := self._aggregate()):
             return value_of_group
         if called := cursor.take(rf"({_WORD})\s*\("):
@@ -126,17 +128,20 @@ class ExpressionReader:
         try:
             if name in ("mvfilter", "mvmap"):
                 return self._over_values(name)
-            return call_of(self._context, self._rows, name, self._arguments())
+            return call_of(self._context, self._rows, name, self._arguments(name in _TAKE_A_REGEX))
         except StatementError as error:
             error.span = error.span or span
             raise
 
-    def _arguments(self) -> list[Expr]:
+    def _arguments(self, second_is_regex: bool = False) -> list[Expr]:
         values: list[Expr] = []
+        outer = self._is_in_regex
         while not self._cursor.take(r"\)"):
             if values:
                 self._cursor.expect(",", "a comma or a closing bracket")
+            self._is_in_regex = outer or (second_is_regex and len(values) == 1)
             values.append(self.expression())
+        self._is_in_regex = outer
         return values
 
     def _over_values(self, function: str) -> Expr:

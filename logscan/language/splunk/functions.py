@@ -54,7 +54,8 @@ _MATHS = {
 }
 # The factor makes up for 2.555 being a hair less as a double.
 _ROUND = (
-    "CASE WHEN abs($0 * pow(10, $1)) >= 1e14 THEN $0 "
+    "CASE WHEN abs($0 * pow(10, $1)) >= 1e14 "
+    "THEN CAST(printf('%.' || CAST(least(greatest($1, 0), 40) AS INTEGER) || 'f', $0) AS DOUBLE) "
     "WHEN $1 < 0 THEN round($0 / pow(10, 0 - $1)) * pow(10, 0 - $1) "
     "ELSE round($0 * pow(10, $1) * (1 + 4e-16)) / pow(10, $1) END"
 )

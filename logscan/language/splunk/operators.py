@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from logscan.errors import StatementError
 from logscan.functions import call
 from logscan.functions.comparison import compare
-from logscan.functions.conditions import all_of
+from logscan.functions.conditions import all_of, case
 from logscan.functions.table import once
 from logscan.language.splunk.values import as_number, as_text, first_of, for_any, is_number, is_set, sql, unless
 from logscan.plan.expressions import Expr, Literal
@@ -27,7 +27,10 @@ def arithmetic(operator: str, left: Expr, right: Expr) -> Expr:
             operator, _ARITHMETIC.get(operator, f"($0 {operator} $1)"), as_number(left), as_number(right), type=DOUBLE
         )
 
-    has_number = is_number(left) or is_number(right)
+    # As with a log's own field, a count plus a string is the two joined.
+    has_number = any(
+        is_number(a) and (isinstance(a, Literal) or b.type != VARCHAR) for a, b in ((left, right), (right, left))
+    )
     for value in (left, right) if operator != "+" or has_number else ():
         if isinstance(value, Literal) and value.type == VARCHAR:
             raise StatementError(
@@ -43,8 +46,12 @@ def arithmetic(operator: str, left: Expr, right: Expr) -> Expr:
 def compared(operator: str, left: Expr, right: Expr) -> Expr:
     """Of several values, any will do."""
     if operator == "!=":
-        return once(left, lambda a: once(right, lambda b: all_of([is_set(a), is_set(b), unless(compared("=", a, b))])))
+        return once(left, lambda a: once(right, lambda b: _differ(a, b)))
     return for_any(left, lambda a: for_any(right, lambda b: _compared(operator, a, b)))
+
+
+def _differ(left: Expr, right: Expr) -> Expr:
+    return case([all_of([is_set(left), is_set(right)])], [unless(compared("=", left, right))])
 
 
 def _compared(operator: str, left: Expr, right: Expr) -> Expr:

@@ -12,7 +12,7 @@ from logscan.language.splunk.values import MANY, alike, as_key, as_text, first_o
 from logscan.plan import types
 from logscan.plan.command_types import CENTRALIZED, DATASET, DISTRIBUTABLE, ORCHESTRATING, TRANSFORMING
 from logscan.plan.expressions import Column, Expr, Reference, SortKey, integer
-from logscan.plan.nodes import Scan, SetOperation, Sort
+from logscan.plan.nodes import Requirement, Scan, SetOperation, Sort
 
 
 @command("join", CENTRALIZED, "type max overwrite")
@@ -76,11 +76,13 @@ def _append(context: Context, rows: Rows) -> Rows:
 def _lookup(context: Context, rows: Rows) -> Rows:
     cursor = context.cursor
     cursor.has_more()
-    scan = Scan(table=context.surroundings.lookup_table(cursor.name()))
-    table, inputs = Rows(scan, {}, Scanned(scan.id)), _pairs(context)
+    place, inputs = context.surroundings.lookup_table(name := cursor.name()), _pairs(context)
     keeps_old, outputs = cursor.keyword("outputnew", "output") == "outputnew", _pairs(context)
     if not inputs:
         raise cursor.unexpected("a column to match")
+    needs = (Requirement(each, frozenset(), f"The lookup {name} has no column {each}.") for each, _ in inputs + outputs)
+    scan = Scan(table=place, requirements=tuple(needs))
+    table = Rows(scan, {}, Scanned(scan.id))
     context.type = ORCHESTRATING if cursor.flag("local", False) else DISTRIBUTABLE
     if any(rows[field].type == MANY for _, field in inputs):
         return _for_each_value(rows, table, inputs, outputs, keeps_old)

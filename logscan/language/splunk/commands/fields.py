@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 import re
 
 from logscan.errors import StatementError
@@ -104,7 +105,22 @@ def _fields(context: Context, rows: Rows) -> Rows:
 def _table(context: Context, rows: Rows) -> Rows:
     if not (names := context.cursor.names()):
         raise context.cursor.unexpected("a field's name")
-    return _keeping(rows, names)
+    kept = _keeping(rows, names)
+    return _in_written_order(kept, names) if kept.rest is not NOTHING and context.cursor.peek(r"\Z") else kept
+
+
+def _in_written_order(rows: Rows, names: list[str]) -> Rows:
+    """Named fields are output before the rest, so those that follow a wildcard have to join it."""
+    first = next(place for place, name in enumerate(names) if "*" in name)
+    late = [name for name in names[first:] if "*" not in name and name not in (RAW, *names[:first])]
+    if not late:
+        return rows
+    layers = [
+        edited(rows.others, [glob(name)]) if "*" in name else Packed(object_of(member(text(name), rows[name])), True)
+        for name in names[first:]
+        if "*" in name or name in late
+    ]
+    return Rows(rows.plan, {n: v for n, v in rows.named.items() if n not in late}, functools.reduce(Layered, layers))
 
 
 def _keeping(rows: Rows, names: list[str]) -> Rows:
@@ -116,13 +132,15 @@ def _keeping(rows: Rows, names: list[str]) -> Rows:
 
 @command("rename", DISTRIBUTABLE)
 def _rename(context: Context, rows: Rows) -> Rows:
-    cursor = context.cursor
+    cursor, moved = context.cursor, set[str]()
     while True:
-        old = cursor.name()
+        if (old := cursor.name()) in moved:
+            raise cursor.error(f"{old} has been renamed already. To copy a field, use eval.")
         if not (cursor.keyword("as") or cursor.keyword("to")):
             raise cursor.unexpected("AS")
         if (new := cursor.name()).count("*") != old.count("*"):
             raise cursor.error(f"{new} must have as many stars as {old}.")
+        moved = (moved | {old}) - {new}
         rows = _renaming_all(rows, old, new) if "*" in old else _renaming(rows, old, new) if old != new else rows
         if not cursor.has_more():
             return rows

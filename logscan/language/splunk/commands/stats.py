@@ -37,18 +37,26 @@ from logscan.plan.nodes import Sort, Unnest, Window
 from logscan.plan.tree import substitute
 
 _ROWS_AT_A_MOMENT = 10**10
+_OWN_VALUE = ("values", "first", "last", "earliest", "latest", "min", "max")
+"""Of a by field, these give that field again."""
 
 
 def _arguments(context: Context, rows: Rows) -> tuple[list[Measure], list[str]]:
     cursor = context.cursor
-    measures = read_measures(context, rows, "by")
+    is_bare, measures = not cursor.has_more(), read_measures(context, rows, "by")
     names = cursor.names() if cursor.keyword("by") else []
     for measure in measures:
         if measure.function in RATES:
             raise StatementError(f"{measure.function} is for timechart only.")
-    if not (measures or names or "*" in cursor.text):
+        if measure.name in names and not (measure.is_implied or _is_own_value(measure, rows)):
+            raise StatementError(f"A result and a by field are both called {measure.name}. Name the result with AS.")
+    if is_bare:
         raise cursor.unexpected("a function such as count")
     return [measure for measure in measures if measure.name not in names], names
+
+
+def _is_own_value(measure: Measure, rows: Rows) -> bool:
+    return measure.function in _OWN_VALUE and measure.value == rows[measure.name]
 
 
 def _in_key_order(rows: Rows, names: Sequence[str]) -> Rows:
@@ -208,6 +216,8 @@ def _most_frequent(context: Context, rows: Rows, descending: bool) -> Rows:
         figures[cursor.options.get("percentfield", "percent")] = FUNCTIONS["round"](
             share, Literal(6.0, type=types.DOUBLE)
         )
+    for name in figures.keys() & keys:
+        raise StatementError(f"{name} is both a field and a result. Set countfield or percentfield.")
     plan = Sort(table.plan, (*(SortKey(as_text(table[name])) for name in groups), SortKey(place)))
     return Rows(plan, {name: table[name] for name in keys}).setting(figures)
 
