@@ -4,13 +4,16 @@ BIN := $(VENV)/bin
 KERNEL := $(wildcard logscan/scanner/kernel/*.* logscan/scanner/kernel/formats/*)
 FUZZ_SECONDS ?= 600
 
-.PHONY: demo test lint docs bench fuzz clean
+.PHONY: demo test test-crashes lint docs bench fuzz clean
 
 demo: $(VENV)/.run
 	$(BIN)/logscan demo
 
 test: $(VENV)/.dev
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 $(ARGS)
+
+test-crashes: $(VENV)/.dev
+	$(BIN)/pytest tests/test_transform_state.py -k kills --kill-rounds 50 $(ARGS)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

@@ -16,7 +16,7 @@ from benchmarks.engines import Run
 
 _PEAK_MEMORY = """
 import re, sys, logscan
-logscan.query(sys.argv[1], sys.argv[2]).to_arrow()
+exec(sys.argv[1])
 print(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])
 """
 
@@ -35,9 +35,11 @@ def warm_seconds(run: Callable[[], object]) -> float:
     return elapsed
 
 
-def medians(runs: Mapping[str, Callable[[], object]], rounds: int) -> dict[str, float]:
+def medians(
+    runs: Mapping[str, Callable[[], object]], rounds: int, before: Callable[[], None] = lambda: None
+) -> dict[str, float]:
     """The runs take turns, so that a noisy moment falls on all of them."""
-    times = [[seconds(run) for run in runs.values()] for _ in range(rounds)]
+    times = [[before() or seconds(run) for run in runs.values()] for _ in range(rounds)]
     return {name: statistics.median(column) for name, column in zip(runs, zip(*times, strict=True), strict=True)}
 
 
@@ -57,9 +59,13 @@ def best_agreeing(wordings: Mapping[str, Iterable[Run]]) -> dict[str, Run]:
 
 
 def peak_megabytes(source: Path, statement: str) -> float:
-    """Of a fresh process that runs just this query. Linux only."""
+    return peak_megabytes_of(f"logscan.query({str(source)!r}, {statement!r}).to_arrow()")
+
+
+def peak_megabytes_of(code: str) -> float:
+    """Of a fresh process that runs just this. Linux only."""
     logscan.clear_cache()
-    output = subprocess.run([sys.executable, "-c", _PEAK_MEMORY, source, statement], capture_output=True, check=True)
+    output = subprocess.run([sys.executable, "-c", _PEAK_MEMORY, code], capture_output=True, check=True)
     return int(output.stdout) * 1024 / 1e6
 
 

@@ -9,7 +9,7 @@ import tempfile
 from importlib.metadata import version
 from pathlib import Path
 
-from benchmarks import cluster, costs, explore, first_hits, formats, repeats, scan, small_objects, splunk
+from benchmarks import cluster, costs, explore, first_hits, formats, repeats, scan, small_objects, splunk, transform
 
 SUITES = {
     "scan": scan.run,
@@ -20,6 +20,7 @@ SUITES = {
     "first-hits": first_hits.run,
     "costs": costs.run,
     "splunk": splunk.run,
+    "transform": transform.run,
     "cluster": cluster.run,
 }
 

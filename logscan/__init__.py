@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from logscan.errors import (
     BudgetError,
     ClusterError,
+    IncompleteJob,
     IncompleteResult,
     LogscanError,
     QueryError,
@@ -42,6 +43,7 @@ if TYPE_CHECKING:
     from logscan.report import Estimate, Problem, Report
     from logscan.result import Result
     from logscan.session import Session
+    from logscan.transform import Transform, transform_status
 
     __version__: str
 
@@ -49,6 +51,7 @@ __all__ = [
     "BudgetError",
     "ClusterError",
     "Estimate",
+    "IncompleteJob",
     "IncompleteResult",
     "LogscanError",
     "Problem",
@@ -58,6 +61,7 @@ __all__ = [
     "Session",
     "SourceError",
     "StatementError",
+    "Transform",
     "UsageError",
     "add_store",
     "advise_index",
@@ -77,10 +81,12 @@ __all__ = [
     "list_stores",
     "query",
     "remove_store",
+    "transform_status",
 ]
 
 _MODULES = {
     **dict.fromkeys(["Estimate", "Problem", "Report"], "report"),
+    **dict.fromkeys(["Transform", "transform_status"], "transform"),
     "Result": "result",
     "Session": "session",
     "advise_index": "cost.advice",

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from logscan.report import Report
     from logscan.result import Result
+    from logscan.transform import JobStatus
 
 Span = tuple[int, int]
 """Start and end offsets in a statement."""
@@ -26,6 +27,10 @@ class UsageError(LogscanError):
 
 class SourceError(LogscanError):
     """The source cannot be reached or listed, or holds no objects."""
+
+
+class NoObjects(SourceError):
+    pass
 
 
 class QueryError(LogscanError):
@@ -71,6 +76,15 @@ class IncompleteResult(LogscanError):
     @property
     def rows(self) -> list[dict[str, Any]]:
         return list(self.result)
+
+
+class IncompleteJob(LogscanError):
+    """A job ended with something not delivered. `status` says what. Running it again tries that again."""
+
+    def __init__(self, status: JobStatus) -> None:
+        others = f" (and {len(status.errors) - 1} more)" * (len(status.errors) > 1)
+        super().__init__(f"The job is incomplete. {status.errors[0].rstrip('.')}{others}.")
+        self.status = status
 
 
 def nearest(word: str, candidates: Iterable[str], count: int = 1, cutoff: float = 0.65) -> list[str]:

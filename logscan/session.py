@@ -94,12 +94,12 @@ class Session:
         no_sign_request: bool = False,
         requester_pays: bool = False,
     ) -> None:
-        self._threads = _usable_cores() if threads is None else checked("threads", threads, 1, MAX_THREADS)
-        self._cluster = None
+        self.threads = _usable_cores() if threads is None else checked("threads", threads, 1, MAX_THREADS)
+        self.cluster = None
         if scheduler is not None:
             from logscan.engine.cluster.connection import Cluster
 
-            self._cluster = Cluster(scheduler, affinity)
+            self.cluster = Cluster(scheduler, affinity)
         self._storage_options = dict(storage_options or {})
         s3 = endpoint_url, profile, no_sign_request, requester_pays
         self._s3_options = {name: value for name, value in zip(_S3_OPTIONS, s3, strict=True) if value}
@@ -224,6 +224,10 @@ class Session:
         job = self._job_of(self._job_request("survey", source, {**options, "cache": False}), _NO_STATEMENT)
         return _run(Surveying(job, fields, times)).survey
 
+    def table(self, url: str, options: Mapping[str, Any]) -> Table:
+        """How the session reaches a place that is no store's name. For `logscan.transform`."""
+        return self._request("", url, options).table
+
     def close(self) -> None:
         self._connections = {}
 
@@ -296,7 +300,7 @@ class Session:
                     partial(run, job),
                     layout,
                     allow_partial,
-                    lambda: run(dataclasses.replace(job, query=plan_query(lines, bool(self._cluster)))),
+                    lambda: run(dataclasses.replace(job, query=plan_query(lines, bool(self.cluster)))),
                 )
         return Result(partial(run, job), layout, allow_partial)
 
@@ -305,15 +309,15 @@ class Session:
         joined = {name: self._request("", name, {}, is_joined=True) for name in names}
         heading = request.heading._replace(joined={name: each.heading.source for name, each in joined.items()})
         return Job(
-            plan_query(statement.query, bool(self._cluster)),
+            plan_query(statement.query, bool(self.cluster)),
             {"": request.table} | {name: each.table for name, each in joined.items()},
-            self._threads,
+            self.threads,
             request.notes + statement.notes,
             uses_caches=request.options.get("cache", True),
             uses_indexes=request.options.get("index", True) and statement.uses_indexes,
             tariff=request.settings.tariff,
             limits=request.settings.limits,
-            cluster=self._cluster,
+            cluster=self.cluster,
             subsearch=statement.subsearch,
             commands=statement.commands,
             on_end=partial(record, heading),

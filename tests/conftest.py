@@ -14,6 +14,7 @@ settings.load_profile("seeded")
 
 def pytest_addoption(parser):
     parser.addoption("--all-cluster-cases", action="store_true", help="run every text case on the Dask cluster")
+    parser.addoption("--kill-rounds", type=int, default=3, help="how often to kill a transformation job")
     parser.addoption(
         "--real-s3",
         action="store_true",

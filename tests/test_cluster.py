@@ -196,6 +196,18 @@ def test_another_version_is_refused_and_no_secret_is_sent(cluster, bucket, many,
         rows(many, "*", scheduler=cluster.address)
 
 
+def test_a_transformation_job_runs_on_the_workers(cluster, bucket, many):
+    def tasks():
+        return sum(cluster.client.run(lambda dask_worker: dask_worker.state.executed_count).values())
+
+    before, job = tasks(), {"name": "j", "source": many, "script": "* | where k = 'k0' | project-away pad", "shards": 4}
+    logscan.Transform(job | {"destinations": {"default": f"{bucket.url}/out"}}, scheduler=cluster.address).run(
+        once=True
+    )
+    assert rows(f"{bucket.url}/out", "* | sort n") == rows(many, job["script"])
+    assert tasks() - before >= 4
+
+
 def test_the_command(cluster, tmp_path, monkeypatch):
     done = cli("query", lay_out(tmp_path, {"a": events(0, 9)}), "select count(*) as n", "--scheduler", cluster.address)
     assert (json.loads(done.stdout), done.stderr.count("\n")) == ({"n": 9}, 1) and "1 worker" in done.stderr

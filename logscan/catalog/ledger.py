@@ -72,7 +72,10 @@ def is_on() -> bool:
 def append(entry: LedgerEntry) -> None:
     """Raises OSError. A line starts with its line break, so one that was cut short cannot spoil the next."""
     files = _files()
-    number = int(files[-1].stem) + (files[-1].stat().st_size >= FILE_BYTES) if files else 0
+    try:
+        number = int(files[-1].stem) + (files[-1].stat().st_size >= FILE_BYTES) if files else 0
+    except FileNotFoundError:
+        return append(entry)  # Other writers have gone through all the files since.
     folder = files[-1].parent if files else made_private(data_path("ledger"))
     line = "\n" + json.dumps({"version": VERSION, **vars(entry)}, separators=(",", ":"))
     flags = os.O_WRONLY | os.O_CREAT | os.O_APPEND | os.O_NONBLOCK
@@ -81,6 +84,7 @@ def append(entry: LedgerEntry) -> None:
     for path in files:
         if int(path.stem) <= number - FILES:
             path.unlink(missing_ok=True)
+    return None
 
 
 def entries() -> Iterator[LedgerEntry]:

@@ -84,7 +84,7 @@ class Chains:
 
     def in_order_of_claim(self, objects: Iterable[LogObject]) -> list[LogObject]:
         """A rotated file has the first claim on the events of the name that it had."""
-        return sorted(objects, key=lambda found: not _ROTATION.search(_CODEC.sub("", self.name_of(found))))
+        return sorted(objects, key=lambda found: not is_rotated(self.name_of(found)))
 
     def candidates(self, found: LogObject) -> list[Origin]:
         """The chains that it could continue. Of logs with the same events, the first is the likeliest."""
@@ -98,7 +98,16 @@ class Chains:
         return _CODEC.sub("", old) in (_CODEC.sub("", new), self._family(new)) or 0 <= _number(old) < _number(new)
 
     def _family(self, name: str) -> str:
-        return _ROTATION.sub("", _CODEC.sub("", name)) if self._is_local else name
+        return family_of(name) if self._is_local else name
+
+
+def family_of(path: str) -> str:
+    """The name that a local file had before it was rotated or compressed."""
+    return _ROTATION.sub("", _CODEC.sub("", path))
+
+
+def is_rotated(path: str) -> bool:
+    return _ROTATION.search(_CODEC.sub("", path)) is not None
 
 
 def _number(name: str) -> int:

@@ -10,7 +10,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 
 import pyarrow as pa
 
-from logscan.catalog.sidecar import joined_span, span_of
+from logscan.catalog.block_buffer import BlockBuffer
 from logscan.errors import SourceError
 from logscan.scanner import row_blocks, strings
 from logscan.scanner.codecs import compressed
@@ -51,8 +51,7 @@ class Packer:
         self._origins: dict[str, Origin] = {}
         self._raw_size = 0
         self._due = 0.0
-        self._span: tuple[int, int] | None = None
-        self._start_block()
+        self._block = BlockBuffer()
         self.events = self.objects = self.stored_bytes = 0
 
     def resume(self) -> list[Origin]:
@@ -80,17 +79,12 @@ class Packer:
         if times != self._times:
             self.write_object()
             self._times = times
-        data = strings.joined_bytes(records)
-        if len(self._raw) + len(data) > BLOCK_BYTES:
+        size = len(strings.joined_bytes(records))
+        if len(self._block.raw) + size > BLOCK_BYTES:
             self._end_block()
         self._due = self._due or time.monotonic() + OBJECT_SECONDS
-        self._raw += data
-        same = self._segments and self._segments[-1][1:] == segment[1:]
-        self._segments.append(segment._replace(raw_size=len(data) + (self._segments.pop().raw_size if same else 0)))
-        self._events += len(records)
-        self._untimed += seconds.null_count
-        self._span = joined_span([self._span, span_of(seconds)])
-        self._raw_size += len(data)
+        self._block.add(records, seconds, segment)
+        self._raw_size += size
 
     def reached(self, origin: Origin) -> None:
         """Says how far the events added so far go."""
@@ -130,17 +124,10 @@ class Packer:
         there = (file for file in self._store.under(folder) if file.key == key and file.size == len(content))
         return any(self._store.read(file, 0, len(table)) == table for file in there)
 
-    def _start_block(self) -> None:
-        self._raw = bytearray()
-        self._segments: list[Segment] = []
-        self._events = self._untimed = 0
-        self._span = None
-
     def _end_block(self) -> None:
-        if not self._events:
+        if not self._block.events:
             return
-        frame = Frame(0, self._events, self._untimed, self._span, tuple(self._segments), self._times)
-        self._frames.append((frame, self._pool.submit(compressed, self._raw)))
-        self._start_block()
+        self._frames.append((self._block.frame(self._times), self._pool.submit(compressed, self._block.raw)))
+        self._block = BlockBuffer()
         if len(self._frames) > 2 * self._threads:
             self._frames[-2 * self._threads - 1][1].result()  # Reading must not run far ahead of compressing.

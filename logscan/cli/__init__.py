@@ -10,7 +10,7 @@ from typing import Any
 import click
 
 import logscan
-from logscan.cli import costs, keeping
+from logscan.cli import costs, keeping, transforming
 from logscan.cli.asking import questioner
 from logscan.cli.options import PAGE, SCAN, TERMINAL_ROWS, taking
 from logscan.cli.running import run
@@ -98,5 +98,13 @@ def demo(folder: Path) -> None:
 
 
 keeping.index.add_command(costs.advise)
-for command in (costs.estimate, costs.cost, keeping.store, keeping.ingest, keeping.index, keeping.cache):
+for command in (
+    costs.estimate,
+    costs.cost,
+    keeping.store,
+    keeping.ingest,
+    keeping.index,
+    keeping.cache,
+    transforming.transform,
+):
     main.add_command(command)

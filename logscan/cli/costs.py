@@ -13,7 +13,7 @@ import click
 
 import logscan
 from logscan.cli.options import LIMITS, OUTPUT, PAGE, PRICES, QUESTION, S3, output_option, taking
-from logscan.cli.running import errors_as_messages, say, show
+from logscan.cli.running import errors_as_messages, is_table, say, show
 from logscan.cli.summary import count
 from logscan.sizes import size
 from logscan.terminal import defang
@@ -34,7 +34,7 @@ def estimate(source: str, statement: str, output: str | None, **options: Any) ->
     """Say what a query would read and cost, without running it."""
     with errors_as_messages():
         found = logscan.estimate(source, statement, **options)
-        if _is_table(output):
+        if is_table(output):
             _print(_estimate_lines(found))
         else:
             figures = found.to_dict()
@@ -88,7 +88,7 @@ def report(source: str | None, output: str | None, by: Sequence[str], **options:
         rows = logscan.cost_report(source, by=[key for keys in by for key in keys.lower().split(",")], **options)
         if output == "html":
             sys.stdout.buffer.write(page.page_of(rows).encode())
-        elif _is_table(output):
+        elif is_table(output):
             for number, (key, group) in enumerate(itertools.groupby(rows, lambda row: row["by"])):
                 _print([""] * bool(number))
                 _spending_table(key, list(group), None if by else TABLE_ROWS)
@@ -136,7 +136,7 @@ def compare(source: str | None, output: str | None, **options: Any) -> None:
 
     with errors_as_messages():
         rows = logscan.compare_costs(source, **options)
-        if not _is_table(output):
+        if not is_table(output):
             show(comparison.COLUMNS, rows, output)
             return
         first = rows[0]
@@ -184,7 +184,7 @@ def advise(source: str | None, output: str | None, **options: Any) -> None:
 
     with errors_as_messages():
         rows = logscan.advise_index(source, **options)
-        if _is_table(output):
+        if is_table(output):
             _print(line for row in rows for line in _advice_lines(row))
         else:
             show(advice.COLUMNS, rows, output)
@@ -214,10 +214,6 @@ def _advice_lines(row: Mapping[str, Any]) -> Iterator[str]:
         yield f"  The build reads {volume('build_bytes', 'build_cost')} once."
     if row["command"]:
         yield f"  {row['command']}"
-
-
-def _is_table(output: str | None) -> bool:
-    return output == "table" or (output is None and sys.stdout.isatty())
 
 
 def _table(rows: Rows, text: str) -> None:

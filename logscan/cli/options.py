@@ -58,15 +58,18 @@ LIMITS = (
     click.option("--max-cost", metavar="AMOUNT", help="Ask or stop before spending more, or none.  [default: $5]"),
     click.option("--max-scan", metavar="SIZE", help="Scan no more raw bytes than this, as in 10GB, or none."),
 )
+THREADS = (
+    click.option(
+        "--threads", type=click.IntRange(min=1), metavar="N", help="Reader threads.  [default: one for each core]"
+    ),
+)
 _RUNNING = (
     click.option(
         "--report",
         type=click.Path(dir_okay=False, writable=True, path_type=Path),
         help="Write the full report to this file, as JSON.",
     ),
-    click.option(
-        "--threads", type=click.IntRange(min=1), metavar="N", help="Reader threads.  [default: one for each core]"
-    ),
+    *THREADS,
 )
 S3 = (
     click.option("--endpoint-url", metavar="URL", help="An S3 endpoint, such as MinIO's."),

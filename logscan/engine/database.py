@@ -16,6 +16,7 @@ import pyarrow as pa
 
 from logscan.engine import kernel_functions
 from logscan.engine.sql_expressions import FAILURE
+from logscan.engine.sql_plans import BATCH_TABLE
 from logscan.errors import QueryError
 
 Connection = duckdb.DuckDBPyConnection
@@ -55,6 +56,15 @@ def connect(threads: int) -> Connection:
         if key not in _databases:
             _databases[key] = _open(threads)
         return _databases[key].cursor()
+
+
+def on_rows(connection: Connection, sql: str, rows: pa.Table) -> pa.Table:
+    """Runs a reader's query on a batch."""
+    try:
+        connection.register(BATCH_TABLE, Stream(rows.schema, rows.to_batches))
+        return connection.sql(sql).to_arrow_table()
+    except duckdb.Error as error:
+        raise explain_failure(error) from None
 
 
 def explain_failure(error: Exception) -> QueryError:

@@ -16,6 +16,7 @@ import duckdb
 import pyarrow as pa
 
 from logscan.engine.sql_expressions import sql_type
+from logscan.functions.masking import key_pad
 from logscan.plan import types
 from logscan.plan.edits import Edit, Pattern, renamed
 from logscan.scanner import strings
@@ -97,6 +98,9 @@ OPERATIONS: dict[str, Callable[..., pa.Array]] = {
     "member": lambda events, name: strings.field_values(events, [name], as_members=True)[0],
     "edit": _edit,
     "rename": _rename,
+    "members": lambda events: strings.json_members(events, "", []),
+    "masked_keys": strings.masked_keys,
+    "key_pad": lambda checks, byte: pa.repeat(pa.scalar(key_pad(checks[0].as_py(), byte), strings.TEXT), len(checks)),
     "path_values": strings.path_values,
     "flattened": strings.flattened,
     "transactions": strings.transactions,

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from logscan.engine import database
 from logscan.engine.shard_plan import stages_of
-from logscan.engine.sql_plans import BATCH_TABLE, PlanWriter
+from logscan.engine.sql_plans import PlanWriter
 from logscan.functions import call
 from logscan.functions.conditions import all_of, any_of, attempt, conjuncts
 from logscan.plan.expressions import FALSE, Expr, Field, Form, dotted, is_volatile, references
@@ -54,10 +54,8 @@ def object_selector(gather: Gather) -> Selector | None:
             name: _column(field, objects)
             for name, field in writer.named(dict.fromkeys(f for t in decidable for f in needs[t]))
         }
-        table = pa.table(columns)
-        connection = database.connect(threads=1)
-        connection.register(BATCH_TABLE, database.Stream(table.schema, table.to_batches))
-        kept: list[bool] = connection.sql(writer.select(scan, [("kept", keeps)])).to_arrow_table()[0].to_pylist()
+        sql = writer.select(scan, [("kept", keeps)])
+        kept: list[bool] = database.on_rows(database.connect(threads=1), sql, pa.table(columns))[0].to_pylist()
         return kept
 
     return select

@@ -5,13 +5,11 @@ from __future__ import annotations
 import time
 from functools import cached_property, lru_cache
 
-import duckdb
 import pyarrow as pa
 
 from logscan.channel import Stop
 from logscan.engine import database
 from logscan.engine.shard_plan import ShardPlan
-from logscan.engine.sql_plans import BATCH_TABLE
 from logscan.scanner.meter import Meter
 from logscan.scanner.reader import batch_schema
 
@@ -59,11 +57,7 @@ class Steps:
         return shrunk
 
     def run_one(self, sql: str, rows: pa.Table) -> pa.Table:
-        try:
-            self._connection.register(BATCH_TABLE, database.Stream(rows.schema, rows.to_batches))
-            return self._connection.sql(sql).to_arrow_table()
-        except duckdb.Error as error:
-            raise database.explain_failure(error) from None
+        return database.on_rows(self._connection, sql, rows)
 
     @cached_property
     def _connection(self) -> database.Connection:

@@ -52,7 +52,7 @@ class OpenTable:
         self.is_on_worker = False
         self.share = self.share.read_only() if self.share and is_dry_run else self.share
         source = table.source
-        template = None if os.path.lexists(source) else KeyTemplate.of(source)
+        template = self.template = None if os.path.lexists(source) else KeyTemplate.of(source)
         self.store = table.sources.open(template.root or "." if template else source, meter, stop)
         self.store.name = without_secrets(source) if template else self.store.name
         self.listing = Listing(self.store, template, table.options, meter, periods)

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
+import contextvars
 import re
 import time
 import zoneinfo
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from datetime import UTC, datetime, timedelta
 from functools import partial
 
@@ -37,6 +39,7 @@ _OFFSET_TEXT = (
     "printf('%s%02d{}%02d', CASE WHEN $0 < $1 THEN '-' ELSE '+' END, "
     "abs(date_sub('hour', $1, $0)), abs(date_sub('minute', $1, $0)) % 60)"
 )
+_frozen = contextvars.ContextVar[float]("now")
 _YEARS_1_TO_9999 = "-62135596800 AND 253402300799"
 
 
@@ -217,8 +220,18 @@ def _date(value: Expr) -> Expr:
     return Call("date", (wall_clock(value),), Template("CAST($0 AS DATE)"), type=DATE)
 
 
+@contextlib.contextmanager
+def frozen_at(seconds: float) -> Iterator[None]:
+    """What `now()` is in the statements compiled meanwhile."""
+    token = _frozen.set(seconds)
+    try:
+        yield
+    finally:
+        _frozen.reset(token)
+
+
 def _now() -> Expr:
-    moment = datetime(1970, 1, 1) + timedelta(milliseconds=time.time_ns() // 10**6)
+    moment = datetime(1970, 1, 1) + timedelta(milliseconds=int(1000 * _frozen.get(time.time())))
     return Literal(moment.isoformat(), type=TIMESTAMP)
 
 

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 
-from logscan.errors import StatementError, did_you_mean
+from logscan.errors import StatementError
 from logscan.language import syntax
 from logscan.language.script import Part, split_script
 from logscan.language.search import bind_search
-from logscan.language.spl import INSTRUCTIONS, bind_pipeline, together
+from logscan.language.spl import INSTRUCTIONS, bind_pipeline, dataset_named, together
 from logscan.language.spl.document import Document, Scanned
 from logscan.language.sql import compile_sql
 from logscan.plan.expressions import TRUE, NamePart
@@ -85,11 +85,7 @@ class _Compiler:
 
     def _pipeline(self, part: Part) -> Document:
         if part.dataset:
-            name = self._text[slice(*part.dataset)]
-            if name not in self._datasets:
-                hint = did_you_mean(name, self._datasets) or f' To search for it, write "${name}".'
-                raise StatementError(f"There is no dataset {name}.{hint}", part.dataset)
-            document = self._datasets[name]
+            document = dataset_named(self._text, part.dataset, self._datasets)
         else:
             plan, scan = self._source(part)("")
             document = Document(plan, scan, Scanned(scan))

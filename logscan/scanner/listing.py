@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 import fnmatch
 import itertools
+import re
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -13,13 +14,14 @@ from typing import TypeVar
 from urllib.parse import unquote
 
 from logscan.channel import Channel, Stop
-from logscan.errors import SourceError
+from logscan.errors import NoObjects
 from logscan.plan.nodes import ALL_TIME, Period
 from logscan.scanner import key_template
 from logscan.scanner.key_template import KeyTemplate
 from logscan.scanner.meter import Meter, Timed, Work
 from logscan.scanner.request import ReadOptions
-from logscan.scanner.storage import INDEX_FOLDER, UNFINISHED_PREFIX, LogObject, Store
+from logscan.scanner.storage import INDEX_FOLDER, JOBS_FOLDER, UNFINISHED_PREFIX, LogObject, Store
+from logscan.scanner.storage.listed import ListedStore
 from logscan.times import NANOS
 
 MAX_OBJECTS_AHEAD = 50_000
@@ -31,13 +33,19 @@ T = TypeVar("T")
 Selector = Callable[[Sequence[LogObject]], Sequence[bool]]
 """Says which objects may hold rows, from their folder fields and URLs. A folder is asked about with no URL."""
 
+_OWN_FILES = re.compile(f"/(?:{INDEX_FOLDER}/|{JOBS_FOLDER}/|{re.escape(UNFINISHED_PREFIX)})")
 _PAGE = 1000
 _TEMPLATE_SAMPLE = 2000
 
 
 class Listing:
     def __init__(
-        self, store: Store, template: KeyTemplate | None, options: ReadOptions, meter: Meter, periods: Sequence[Period]
+        self,
+        store: Store | ListedStore,
+        template: KeyTemplate | None,
+        options: ReadOptions,
+        meter: Meter,
+        periods: Sequence[Period],
     ) -> None:
         """There is a period for each pass that the query makes over the source."""
         self._store = store
@@ -55,13 +63,14 @@ class Listing:
     ) -> tuple[Iterable[LogObject], threading.Thread]:
         """The objects worth reading, in key order, and the thread that lists them. All passes see one listing."""
         ahead = Channel[LogObject](MAX_OBJECTS_AHEAD, stop)
-        return ahead, ahead.fill_from(lambda: self._worth_reading(period, select), lambda _: 1, "logscan-lister")
+        return ahead, ahead.fill_from(lambda: self.worth_reading(period, select), lambda _: 1, "logscan-lister")
 
-    def _worth_reading(self, period: Period, select: Selector | None) -> Iterator[LogObject]:
+    def worth_reading(self, period: Period, select: Selector | None) -> Iterator[LogObject]:
         listed: Iterable[LogObject] = self._list(select)
         if len(self._periods) > 1:
             with self._lock:
                 if self._whole is None:
+                    assert isinstance(self._store, Store)
                     self._whole = [self._store.keep(log_object) for log_object in self._list(None)]
                 listed = self._whole
         for page in _pages(listed, _PAGE if select else 1):
@@ -92,7 +101,7 @@ class Listing:
         for log_object in (
             listed := Timed(self._expand(self._template, select) if self._template else self._store.list())
         ):
-            if f"/{INDEX_FOLDER}/" in log_object.url or f"/{UNFINISHED_PREFIX}" in log_object.url:
+            if _OWN_FILES.search(log_object.url):
                 continue
             self._meter.add(objects_listed=1)
             self._meter.work["list"] = Work(seconds=listed.seconds)
@@ -100,12 +109,10 @@ class Listing:
                 urls.append(log_object.url)
             yield _with_folder_fields(log_object)
         if not urls and not self._has_pruned:
-            raise SourceError(f"There are no objects in {self._store.name}. Check the path, which is case-sensitive.")
+            raise NoObjects(f"There are no objects in {self._store.name}. Check the path, which is case-sensitive.")
         has_range = not self._template and any(period != ALL_TIME for period in self._periods)
         if has_range and (template := key_template.suggested(self._store.url, urls)):
-            self._meter.notes.append(
-                f"The keys look dated. To list only the dates in range, use the source '{template}'."
-            )
+            self._meter.note(f"The keys look dated. To list only the dates in range, use the source '{template}'.")
 
     def _expand(self, template: KeyTemplate, select: Selector | None) -> Iterator[LogObject]:
         """Walks down a level at a time, listing the folders of each level concurrently."""

@@ -38,12 +38,19 @@ def ranges_of(found: LogObject, fetcher: Fetcher, options: ReadOptions) -> list[
     if found.size < 2 * RANGE_BYTES or found.key.endswith(_COMPRESSED_NAMES):
         return []
     with contextlib.suppress(Unreadable):
-        head = b"".join(fetcher.open(found, 0, min(HEAD_BYTES, found.size)))
-        if b"".join(as_utf8(decompressed(iter([head])))) == head:
-            format = detect(Head(head.removeprefix(BOM_UTF8), found.key, options.time_format or ""), options.format)
+        format = plain_format(b"".join(fetcher.open(found, 0, min(HEAD_BYTES, found.size))), found, options)
+        if format and format.reader in _LINE_READERS:
             edges = [*range(0, found.size - RANGE_BYTES // 2, RANGE_BYTES), found.size]
-            return [Range(*ends, format) for ends in itertools.pairwise(edges) if format.reader in _LINE_READERS]
+            return [Range(*ends, format) for ends in itertools.pairwise(edges)]
     return []
+
+
+def plain_format(head: bytes, found: LogObject, options: ReadOptions) -> Format | None:
+    """The format, if the stored bytes that start so are the raw bytes themselves."""
+    with contextlib.suppress(Unreadable):
+        if head and b"".join(as_utf8(decompressed(iter([head])))) == head:
+            return detect(Head(head.removeprefix(BOM_UTF8), found.key, options.time_format or ""), options.format)
+    return None
 
 
 def lines_of(

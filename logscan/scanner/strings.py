@@ -59,6 +59,8 @@ flattened = _mapping(_kernel.flattened)
 """(texts, mode): an object of leaves, as kernel/leaves.h has it."""
 transactions = _mapping(_kernel.transactions, pa.large_list(TEXT))
 """(texts, max span, max pause, max events, has starts, has ends): twice each event's group, plus 1 if closed."""
+masked_keys = _mapping(_kernel.masked_keys)
+"""(texts, keys, mask)"""
 percent_decoded = _mapping(_kernel.percent_decoded)
 repaired = _mapping(_kernel.repaired)
 """Binary values as UTF-8."""

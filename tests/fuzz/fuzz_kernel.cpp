@@ -7,6 +7,7 @@
 #include "documents.h"
 #include "json_path.h"
 #include "leaves.h"
+#include "masking.h"
 #include "scanner.h"
 #include "tokens.h"
 #include "transactions.h"
@@ -136,6 +137,10 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* bytes, size_t size) {
   follow(data, {{"a", -1}, {"0", 0}}, scratch);
   follow(data, {}, scratch);
   parse_number(data);
+  if (Buffer masked; is_utf8(data)) {
+    KeyMasker({"a", "pw"}, "***").append(masked, data);
+    require(is_utf8(masked), "masked text is UTF-8");
+  }
   TextFields pairs;
   for (const auto& entry : pairs.of(data)) copied.append(entry.name), entry.value.append_to(copied);
   if (std::optional<Value> root = container_in(data)) {

@@ -25,6 +25,7 @@ MAX_REMEMBERED = 10_000
 _POLL_SECONDS = 0.25
 _TRANSFER_SECONDS = 10
 _CLOSE_SECONDS = 1.5
+_READER = "logscan.engine.cluster.worker"
 _MOVED = "logscan-moved-blocks"
 _clients: dict[tuple[int, str], Any] = {}
 _closing: list[Any] = []
@@ -70,20 +71,26 @@ class Cluster:
         return self._members[1]
 
     def call(
-        self, worker: Worker, arguments: tuple[str, bytes, bytes], priority: int, stop: Stop, wake: threading.Event
+        self,
+        worker: Worker | None,
+        arguments: tuple[str, bytes, bytes],
+        priority: int,
+        stop: Stop,
+        wake: threading.Event,
+        module: str = _READER,
     ) -> tuple[Worker, Any, int]:
-        """Gives the worker that answered, the answer and its size. `wake` must be set when `stop` is.
+        """Runs the module's `serve`. Gives the worker that answered, the answer and its size. `stop` must set `wake`.
 
         A task is bound to its worker, or Dask would move it away from its cache. If that worker leaves, the task is
         submitted unbound, and Dask's own retries take over.
         """
         is_bound = worker in self.workers(stop, max_age=1)
-        future = self._submit(arguments, worker.address if is_bound else None, priority, wake)
+        future = self._submit(module, arguments, worker.address if worker and is_bound else None, priority, wake)
         try:
             while (answer := self._answer(future, stop, wake)) is None:
                 if worker not in self.workers(stop, max_age=1) and is_bound:
                     future.release()
-                    future, is_bound = self._submit(arguments, None, priority, wake), False
+                    future, is_bound = self._submit(module, arguments, None, priority, wake), False
         finally:
             future.release()
         answerer, content = Worker(*answer[0]), answer[1]
@@ -104,7 +111,7 @@ class Cluster:
         from distributed import fire_and_forget
 
         with contextlib.suppress(ClusterError):
-            fire_and_forget(future := self._submit((token, b"", None), worker.address, 1, None))
+            fire_and_forget(future := self._submit(_READER, (token, b"", None), worker.address, 1, None))
             _closing[:] = [*(each for each in _closing if not each.done()), future]
         # Registered anew, so that it runs before Dask's own handler closes the client.
         atexit.unregister(_finish_closing)
@@ -124,6 +131,7 @@ class Cluster:
 
     def _submit(
         self,
+        module: str,
         arguments: tuple[str, bytes, bytes | None],
         address: str | None,
         priority: int,
@@ -133,6 +141,7 @@ class Cluster:
             future = self._client.submit(
                 _entry_point(),
                 logscan.__version__,
+                module,
                 *arguments,
                 key=f"logscan-{'read' if arguments[2] else 'close'}-{uuid.uuid4().hex}",
                 workers=[address] if address else None,
@@ -190,7 +199,7 @@ def _finish_closing() -> None:
 def _entry_point() -> Callable[..., Any]:
     """A nested function travels as code, so it runs where logscan is absent or different, and can say so."""
 
-    def read(version: str, *arguments: Any) -> Any:
+    def read(version: str, module: str, *arguments: Any) -> Any:
         import importlib
 
         from distributed import get_worker
@@ -202,6 +211,6 @@ def _entry_point() -> Callable[..., Any]:
                 return place, f"logscan {own}"
         except (ImportError, AttributeError):
             return place, "no logscan"
-        return place, importlib.import_module("logscan.engine.cluster.worker").serve(*arguments)
+        return place, importlib.import_module(module).serve(*arguments)
 
     return read

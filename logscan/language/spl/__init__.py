@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
-from logscan.errors import did_you_mean
+from logscan.errors import Span, StatementError, did_you_mean
 from logscan.language.expressions import Binder, field_name, whole_number
 from logscan.language.grouping import Grouping
 from logscan.language.spl import parsing, shaping
@@ -31,6 +31,13 @@ def bind_pipeline(document: Document, pipeline: Node, notes: list[str]) -> Docum
         with blamed_on(stage):
             document = _bind_stage(document, stage, notes)
     return document
+
+
+def dataset_named(text: str, span: Span, datasets: Mapping[str, Document]) -> Document:
+    if (name := text[slice(*span)]) not in datasets:
+        hint = did_you_mean(name, datasets) or f' To search for it, write "${name}".'
+        raise StatementError(f"There is no dataset {name}.{hint}", span)
+    return datasets[name]
 
 
 def together(documents: Sequence[Document]) -> Query:

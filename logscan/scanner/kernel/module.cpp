@@ -13,6 +13,7 @@
 #include "documents.h"
 #include "json_path.h"
 #include "leaves.h"
+#include "masking.h"
 #include "scanner.h"
 #include "tokens.h"
 #include "transactions.h"
@@ -244,6 +245,11 @@ nb::capsule transactions(const nb::capsule& strings, double span, double pause, 
   });
 }
 
+nb::capsule masked_keys(const nb::capsule& strings, std::vector<std::string> keys, std::string mask) {
+  KeyMasker masker(std::move(keys), std::move(mask));
+  return map_strings(strings, [&](Buffer& out, string_view text) { return masker.append(out, text), true; });
+}
+
 nb::capsule percent_decoded(const nb::capsule& strings) {
   Buffer scratch;
   return map_strings(strings,
@@ -360,6 +366,7 @@ NB_MODULE(_kernel, m) {
   m.def("path_values", &path_values);
   m.def("flattened", &flattened);
   m.def("transactions", &transactions);
+  m.def("masked_keys", &masked_keys);
   m.def("percent_decoded", &percent_decoded);
   m.def("repaired", &repaired);
   m.def("address_bits", [](const nb::capsule& strings) { return map_strings(strings, append_address_bits); });

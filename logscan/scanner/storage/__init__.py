@@ -15,9 +15,9 @@ READ_AHEAD_BYTES = 4 * 1024 * 1024
 """How far a download may run ahead of its reader."""
 HEARTBEAT_SECONDS = 0.05
 
-INDEX_FOLDER = "_logscan-index"
+INDEX_FOLDER, JOBS_FOLDER = "_logscan-index", "_logscan-jobs"
 UNFINISHED_PREFIX = ".logscan-unfinished-"
-"""Files of this name, and folders of the one above, are logscan's own and never logs."""
+"""Files of this name, and folders of those above, are logscan's own and never logs."""
 
 GONE, REPLACED, OVER_BUDGET = "it is gone", "it was replaced after it was listed", "the budget was spent"
 
@@ -80,6 +80,7 @@ class Store(abc.ABC):
     """The source as their keys start."""
     endpoint = ""
     place = REMOTE
+    can_list_after = False
 
     @property
     def is_remote(self) -> bool:
@@ -108,6 +109,13 @@ class Store(abc.ABC):
     @abc.abstractmethod
     def delete(self, key: str) -> None:
         """It is no error if the object is gone."""
+
+    def after(self, key: str) -> Iterator[LogObject]:
+        """Those of the last listing's objects, or of the root's, that come after a key. Only if `can_list_after`."""
+        raise NotImplementedError
+
+    def has(self, key: str) -> bool:
+        return any(file.key == key for file in self.under(key[: key.rfind("/") + 1]))
 
     def read(self, log_object: LogObject, start: int = 0, end: int | None = None) -> bytes:
         return b"".join(self.open(log_object, start, end))

@@ -112,6 +112,9 @@ class LocalStore(Store):
         except OSError as error:
             raise SourceError(f"Cannot write to {self.name}: {error.strerror}.") from None
 
+    def has(self, key: str) -> bool:
+        return os.path.exists(key)
+
     def delete(self, key: str) -> None:
         Path(key).unlink(missing_ok=True)
 
@@ -176,6 +179,11 @@ def write_whole(path: Path, content: BinaryIO, replace: bool = False) -> bool:
         return False
     finally:
         unfinished.unlink(missing_ok=True)
+    folder = os.open(path.parent, os.O_RDONLY)
+    try:
+        os.fsync(folder)  # What is written next may depend on this file's being there.
+    finally:
+        os.close(folder)
     return True
 
 

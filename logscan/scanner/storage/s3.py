@@ -86,11 +86,15 @@ def is_aws(endpoint: str) -> bool:
 
 
 class S3Store(Store):
+    can_list_after = True
+
     def __init__(self, url: str, fs: s3fs.S3FileSystem, meter: Meter, stop: Stop) -> None:
         self.name = url
         self._bucket, _, self._path = url.partition("://")[2].partition("/")
         self.root = self._path
         self.url = f"s3://{self._bucket}/{self._path}"
+        self._prefix: str = self._path
+        self._pattern: re.Pattern[str] | None = None
         self._failures_in_a_row = 0
         self._fs = fs
         self._client = fs.s3
@@ -106,6 +110,13 @@ class S3Store(Store):
 
     def under(self, folder: str) -> Iterator[LogObject]:
         return self._objects(self._under(folder))
+
+    def after(self, key: str) -> Iterator[LogObject]:
+        entries = (entry for page in self._pages(self._prefix, StartAfter=key) for entry in page.get("Contents", ()))
+        return self._objects(entry for entry in entries if not self._pattern or self._pattern.match(entry["Key"]))
+
+    def has(self, key: str) -> bool:
+        return any(entry["Key"] == key for entry in itertools.islice(self._under(key), 1))
 
     def children(self, folder: str) -> Sequence[str | LogObject]:
         found: dict[str, str | LogObject] = {}
@@ -158,9 +169,11 @@ class S3Store(Store):
         for prefix in dict.fromkeys([folder, self._path]):
             entries = self._under(prefix)
             if first := next(entries, None):
+                self._prefix = prefix
                 is_the_object = prefix != folder and first["Key"] == prefix
                 return itertools.chain([first], () if is_the_object else entries)
         start, pattern = split_glob(self._path) or ("", None)
+        self._prefix, self._pattern = start, pattern
         return (entry for entry in self._under(start) if pattern.match(entry["Key"])) if pattern else iter(())
 
     def _under(self, prefix: str) -> Iterator[dict[str, Any]]:

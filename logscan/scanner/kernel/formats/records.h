@@ -54,9 +54,10 @@ class RecordReader {
     string_view rest = record.substr(kRecordMark.size());
     if (!opens_object(rest)) return event;
     Cursor members(rest);
-    bool has_fields = false;
+    if (starts_with(rest, "{}")) rest.remove_prefix(1);
+    bool has_fields = false, has_line = false;
     for (Value key, value; members.next_key(key) && members.read(value); rest = members.rest()) {
-      if (key.raw == "line") event.line = value.text(line_);
+      if (key.raw == "line") has_line = true, event.line = value.text(line_);
       if (key.raw == "time") event.time = value.text(time_);
       if (key.raw == "search_line") event.names_are_in_line = false;
       if (key.raw == "fields")
@@ -64,6 +65,7 @@ class RecordReader {
     }
     if (!has_fields && starts_with(rest, "},"))
       json_.truncate(0), event.json = json_.append("{").append(rest.substr(2));
+    if (!has_line) event.line = event.json;
     return event;
   }
 

@@ -1,0 +1,115 @@
+"""A job's definition, from a TOML file or a mapping. docs/transform.md describes its keys."""
+
+from __future__ import annotations
+
+import os
+import re
+import tomllib
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from logscan.catalog import stores
+from logscan.catalog.urls import canonical, check_has_no_secret, root_of
+from logscan.errors import UsageError, did_you_mean
+from logscan.options import S3Options, checked
+from logscan.times import Moment, duration_seconds
+
+MAX_SHARDS = 1024
+
+_READING = ("format", "tz", "time_field", "time_format", "exclude", "slack")
+_S3 = tuple(sorted(S3Options.__optional_keys__))
+_KEYS = ("name", "source", "script", "from", "to", "destinations", "shards", "poll", "sweep", *_READING)
+_TYPES: dict[str, Any] = {"exclude": str | list, "slack": str | int, "no_sign_request": bool, "requester_pays": bool}
+
+
+class Place(NamedTuple):
+    """A source or a destination."""
+
+    url: str
+    options: Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class JobFile:
+    name: str
+    sources: tuple[Place, ...]
+    script: str
+    destinations: Mapping[str, Place]
+    start: Moment | None
+    end: Moment | None
+    zone: str | None
+    shards: int
+    poll_seconds: int
+    sweep_seconds: int
+
+
+def read_job(job: str | os.PathLike[str] | Mapping[str, Any]) -> JobFile:
+    """Paths in a file are from its own folder."""
+    if isinstance(job, Mapping):
+        return _job_of(job, Path())
+    try:
+        return _job_of(tomllib.loads(Path(job).read_text(encoding="utf-8-sig")), Path(job).parent)
+    except OSError as error:
+        raise UsageError(f"Cannot read the job {job}: {error.strerror}.") from None
+    except ValueError as error:
+        raise UsageError(f"{job} is not TOML in UTF-8: {error}.") from None
+
+
+def _job_of(content: Mapping[str, Any], folder: Path) -> JobFile:
+    content = _known(content, _KEYS, "A job")
+    for key in ("name", "source", "destinations"):
+        if not content.get(key):
+            raise UsageError(
+                f"A job needs {key}." + " Other keys go above the first [table]." * (key != "destinations")
+            )
+    if not (isinstance(name := content["name"], str) and re.fullmatch(r"[A-Za-z0-9][\w.-]{0,62}", name, re.ASCII)):
+        raise UsageError("A job's name has up to 63 letters, digits, _, . and -.")
+    if not isinstance(content["destinations"], Mapping) or not isinstance(content.get("script", ""), str):
+        raise UsageError(
+            'A job\'s script is text, and [destinations] is a table of lines such as default = "s3://b/clean".'
+        )
+    reading = {key: content[key] for key in _READING if key in content}
+    sources = content["source"] if isinstance(content["source"], list) else [content["source"]]
+    destinations = {dataset: _place(each, folder, _S3, {}) for dataset, each in content["destinations"].items()}
+    for place in destinations.values():
+        if root_of(place.url) != place.url.rstrip("/"):
+            raise UsageError(
+                f"The destination {place.url} must be a folder or a prefix, with no wildcard or placeholder."
+            )
+    return JobFile(
+        name=name,
+        sources=tuple(_place(each, folder, (*_S3, *_READING), reading) for each in sources),
+        script=content.get("script", "").strip() or "*",
+        destinations={dataset: place._replace(url=place.url.rstrip("/")) for dataset, place in destinations.items()},
+        start=content.get("from"),
+        end=content.get("to"),
+        zone=content.get("tz"),
+        shards=checked("shards", content.get("shards", 16), 1, MAX_SHARDS),
+        poll_seconds=checked("poll", duration_seconds(content.get("poll", 2), "poll"), 1),
+        sweep_seconds=checked("sweep", duration_seconds(content.get("sweep", "10m"), "sweep"), 1),
+    )
+
+
+def _place(written: object, folder: Path, keys: Collection[str], shared: Mapping[str, Any]) -> Place:
+    table = written if isinstance(written, Mapping) else {"url": written}
+    options = {**shared, **_known(table, ("url", *keys), "A source or destination")}
+    url = os.fspath(url) if isinstance(url := options.pop("url", None), os.PathLike) else url
+    if not isinstance(url, str) or url in ("", "-") or "\0" in url:
+        raise UsageError(f"A source or destination is a URL, a path or a store's name, not {url!r}.")
+    for key, value in options.items():
+        if not isinstance(value, _TYPES.get(key, str)):
+            raise UsageError(f"{key} cannot be {value!r}.")
+    for text in (url, options.get("endpoint_url", "")):
+        check_has_no_secret(text)
+    if store := stores.named(url):
+        return Place(store.url, {key: value for key, value in store.options.items() if key in keys} | options)
+    return Place(canonical(url if "://" in url else str(folder / os.path.expanduser(url))), options)
+
+
+def _known(table: Mapping[str, Any], keys: Collection[str], what: str) -> dict[str, Any]:
+    found = {key.lower().replace("-", "_"): value for key, value in table.items()}
+    for key in found.keys() - set(keys):
+        raise UsageError(f"{what} has no key {key}.{did_you_mean(key, keys) or ' It has: ' + ', '.join(keys) + '.'}")
+    return found

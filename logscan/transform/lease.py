@@ -1,0 +1,97 @@
+"""Keeps a second runner from starting, and carries the first one's status to other machines.
+
+It only spares wasted work. Two runners would still write each event once, since they could not both add a batch.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import socket
+import time
+import uuid
+from collections.abc import Mapping
+from typing import Any
+
+from logscan.errors import SourceError, UsageError
+from logscan.transform.state import Folder
+
+LEASE_SECONDS = 60
+RENEW_SECONDS = 20
+
+
+class LeaseLost(SourceError):
+    def __init__(self) -> None:
+        super().__init__("Another runner has taken over this job.")
+
+
+def latest_lease(folder: Folder) -> tuple[int, dict[str, Any]]:
+    """Its holder may replace it between the listing and the reading."""
+    for attempts_left in (2, 1, 0):
+        if not (files := folder.files()):
+            break
+        try:
+            return int(max(files)), folder.read(files[max(files)])
+        except SourceError:
+            if not attempts_left:
+                raise
+    return 0, {}
+
+
+def is_held(lease: Mapping[str, Any]) -> bool:
+    if lease.get("expires", 0) < time.time():
+        return False
+    if lease["machine"] == _machine():
+        try:
+            os.kill(lease["pid"], 0)
+        except OSError as error:
+            return not isinstance(error, ProcessLookupError)
+    return True
+
+
+class Lease:
+    def __init__(self, folder: Folder, name: str) -> None:
+        self._folder = folder
+        self._token = uuid.uuid4().hex
+        self._number, earlier = latest_lease(folder)
+        self.status: Mapping[str, Any] = earlier.get("status", {})
+        if is_held(earlier):
+            wait = round(earlier["expires"] - time.time())
+            raise UsageError(
+                f"The job {name} is running already, as process {earlier['pid']} on {earlier['machine'].split()[0]}. "
+                f"If that machine is lost, try again in {wait} s."
+            )
+        try:
+            self.renew(self.status)
+        except LeaseLost:
+            raise UsageError(f"Another runner has just started the job {name}.") from None
+
+    def renew(self, status: Mapping[str, Any], seconds: float = LEASE_SECONDS) -> None:
+        content = {"machine": _machine(), "pid": os.getpid(), "token": self._token, "expires": time.time() + seconds}
+        is_new = self._folder.create(
+            name := f"{self._number + 1:012}", {**content, "status": status, "time": time.time()}
+        )
+        files = self._folder.files()
+        if not is_new or max(files) != name:
+            # An earlier renewal may have arrived though it seemed to fail.
+            self._number, other = latest_lease(self._folder)
+            if other.get("token") != self._token:
+                raise LeaseLost
+            self.renew(status, seconds)
+            return
+        self._number, self.status, self.renewed = self._number + 1, status, time.monotonic()
+        for older in files.keys() - {name}:
+            self._folder.delete(older)
+
+    def release(self, status: Mapping[str, Any]) -> None:
+        with contextlib.suppress(SourceError):
+            self.renew(status, seconds=-1)
+
+
+def _machine() -> str:
+    """Containers can share a host name and not their processes."""
+    try:
+        with open("/proc/sys/kernel/random/boot_id") as boot:
+            return f"{socket.gethostname()} {boot.read().strip()} {os.readlink('/proc/self/ns/pid')}"
+    except OSError:
+        return socket.gethostname()

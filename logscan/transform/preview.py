@@ -1,0 +1,73 @@
+"""Runs a script on a source's first events, and shows them after each stage."""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import pyarrow as pa
+
+from logscan.channel import Stop
+from logscan.engine import database
+from logscan.engine.tables import OpenTable, Table
+from logscan.output.layout import Layout, Slot
+from logscan.output.rows import as_dicts
+from logscan.plan import types
+from logscan.plan.nodes import Period
+from logscan.scanner.meter import Meter
+from logscan.scanner.pace import Pace
+from logscan.scanner.prefetch import Block
+from logscan.scanner.reader import BlockReader
+from logscan.transform.program import Program
+
+_EVENTS = Layout((Slot("", types.EVENT),), is_sparse=True)
+
+
+def preview_of(
+    program: Program, tables: Sequence[Table], period: Period, sample: int, shown: int
+) -> list[dict[str, Any]]:
+    batches = [batch for table in tables for batch in _first_events(program, table, period, -(-sample // len(tables)))]
+    labels = [*(("stage", text) for text in program.stages), *(("output", name) for name in program.outputs)]
+    results = (
+        program.run(database.connect(threads=1), pa.Table.from_batches(batches)) if batches else [[]] * len(labels)
+    )
+    rows = []
+    for (kind, label), routed in zip(labels, results, strict=True):
+        events = itertools.chain.from_iterable(
+            (
+                {"__time__": second} | event
+                for event, second in zip(
+                    as_dicts(_EVENTS, pa.record_batch([each.records[:shown]], [""])),
+                    each.seconds[:shown].to_pylist(),
+                    strict=True,
+                )
+            )
+            for each in routed
+        )
+        samples = [
+            {k: v for k, v in event.items() if k != "__logscan__" and v is not None}
+            for event in itertools.islice(events, shown)
+        ]
+        rows.append(
+            {"kind": kind, "name": label, "events": sum(len(each.records) for each in routed), "samples": samples}
+        )
+    return rows
+
+
+def _first_events(program: Program, table: Table, period: Period, count: int) -> Iterator[pa.RecordBatch]:
+    stop = Stop()
+    opened = OpenTable(table, [period], None, Meter(), stop)
+    reader = BlockReader(
+        program.request(table.options), opened.fetcher, Pace(rows_wanted=count), opened.meter, stop, "preview"
+    )
+    try:
+        for number, found in enumerate(opened.listing.worth_reading(period, None)):
+            with contextlib.closing(reader.read(Block(number, found))) as pieces:
+                for piece in filter(None, pieces):
+                    yield piece.rows[:count]
+                    if (count := count - piece.rows.num_rows) <= 0:
+                        return
+    finally:
+        stop.set()

@@ -1,0 +1,91 @@
+"""Finds a source's new objects: often among its latest keys, and now and then among them all."""
+
+from __future__ import annotations
+
+import itertools
+import time
+from collections.abc import Iterator, Sequence
+
+from logscan.channel import Stop
+from logscan.engine.tables import OpenTable, Table
+from logscan.errors import NoObjects
+from logscan.plan.nodes import Period
+from logscan.scanner.listing import Listing
+from logscan.scanner.meter import Meter
+from logscan.scanner.storage import LogObject, Store
+from logscan.scanner.storage.listed import ListedStore
+
+SMALL_SWEEP_REQUESTS = 3
+"""A source that takes no more is swept at every poll."""
+RECENT_FOLDERS = 16
+RECENT_SECONDS = 6 * 3600
+"""A folder is polled if it was written this soon before the latest one."""
+KEYS_BACK = 500
+"""A poll starts this far before a folder's last key, for those that come a little out of order."""
+_PAGE_KEYS = 1000
+
+
+class Watcher:
+    def __init__(
+        self, table: Table, period: Period, poll_seconds: float, sweep_seconds: float, meter: Meter, stop: Stop
+    ) -> None:
+        self.table = OpenTable(table, [period], None, meter, stop)
+        self.is_empty = False
+        self.due = 0.0
+        self._period = period
+        self._poll_seconds = poll_seconds
+        self._sweep_seconds = sweep_seconds
+        self._sweep_due = 0.0
+        self._folders: dict[str, tuple[float, list[str]]] = {}
+
+    def look(self, must_sweep: bool = False) -> list[LogObject]:
+        """Raises SourceError. What it gives need not be new."""
+        started, requests, store = time.monotonic(), self.table.meter.requests, self.table.store
+        self.due = started + self._poll_seconds
+        if must_sweep or started >= self._sweep_due:
+            self._folders, found = {}, self._objects(store)
+            self.is_empty = not (found or self.table.meter.objects_listed)
+            if self.table.meter.requests - requests > SMALL_SWEEP_REQUESTS and store.can_list_after:
+                self._sweep_due = started + self._sweep_seconds
+        else:
+            found = self._objects(ListedStore(store, self._latest()))
+        self._remember(found)
+        # Looking must not take more than a tenth of the time.
+        if self._sweep_due <= started:
+            self.due = max(self.due, started + min(10 * (time.monotonic() - started), self._sweep_seconds))
+        return found
+
+    def _objects(self, store: Store | ListedStore) -> list[LogObject]:
+        listing = Listing(store, self.table.template, self.table.table.options, self.table.meter, [self._period])
+        try:
+            return list(listing.worth_reading(self._period, None))
+        except NoObjects:
+            return []
+
+    def _latest(self) -> Iterator[LogObject]:
+        """One request for each recent folder. It runs on into the next folders, such as a new day's."""
+        reached = ""
+        for folder, (_, keys) in sorted(self._folders.items()):
+            if keys[-1] < reached:
+                continue
+            objects = self.table.store.after(max(reached, keys[0] if len(keys) >= KEYS_BACK else folder))
+            while page := list(itertools.islice(objects, _PAGE_KEYS)):
+                yield from page
+                reached = page[-1].key
+                if len(page) < _PAGE_KEYS:
+                    return
+                if (page[-1].modified or 0) < self._folders[folder][0] and reached > keys[-1]:
+                    break
+            else:
+                return
+
+    def _remember(self, found: Sequence[LogObject]) -> None:
+        for folder, objects in itertools.groupby(found, lambda each: each.key[: each.key.rfind("/") + 1]):
+            written, keys = self._folders.get(folder, (0, []))
+            new = [(each.modified or 0, each.key) for each in objects]
+            self._folders[folder] = (
+                max(written, *(at for at, _ in new)),
+                sorted({*keys, *(key for _, key in new)})[-KEYS_BACK:],
+            )
+        recent = sorted(self._folders.items(), key=lambda item: (item[1][0], item[0]), reverse=True)[:RECENT_FOLDERS]
+        self._folders = {folder: seen for folder, seen in recent if seen[0] >= recent[0][1][0] - RECENT_SECONDS}
