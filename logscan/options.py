@@ -49,6 +49,13 @@ class SourceOptions(TypedDict, total=False):
     max_cost: str | int | float | Decimal | None
 
 
+class SpendingOptions(TypedDict, total=False):
+    prices: str | os.PathLike[str] | None
+    in_region: bool
+    max_cost: str | int | float | Decimal | None
+    confirm: Callable[[str], bool] | None
+
+
 class StoreOptions(S3Options, SourceOptions, total=False):
     max_scan: str | int | None
 

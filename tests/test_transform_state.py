@@ -170,6 +170,14 @@ def test_old_records_are_tidied_and_the_job_outlives_its_machine(job, tmp_path, 
     assert len(list(tmp_path.rglob("*.batch"))) <= 3
 
 
+def test_a_backlog_over_the_spending_limit_is_refused(job, bucket, tmp_path):
+    bucket.put("a", events(0, 5000))
+    with pytest.raises(logscan.BudgetError, match="--max-cost"):
+        catch_up(job | {"source": bucket.url}, prices="s3", max_cost="0.000001")
+    assert numbers(tmp_path / "out") == []
+    assert catch_up(job | {"source": bucket.url}, prices="s3").total("events_out") == 5000
+
+
 def test_a_store_that_ignores_conditional_writes_is_refused(job, bucket):
     proxy = Proxy(bucket.endpoint, lambda _, path: b"" if "probe" in path else None)
     with proxy, pytest.raises(logscan.SourceError, match="ignores conditional writes"):

@@ -15,7 +15,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 import logscan
-from logscan.cli.options import CLUSTER, OUTPUT, S3, THREADS, output_option, taking
+from logscan.cli.asking import questioner
+from logscan.cli.options import CLUSTER, LIMITS, OUTPUT, PRICES, S3, THREADS, output_option, taking
 from logscan.cli.running import INCOMPLETE, errors_as_messages, is_table, say, show
 from logscan.cli.summary import count
 from logscan.errors import IncompleteJob, UsageError
@@ -47,18 +48,22 @@ def transform() -> None:
 @click.option(
     "--start-over", "on_change", flag_value="start-over", help="Delete the job's output, and do it all again."
 )
-@taking(_METRICS, THREADS, CLUSTER, S3)
+@taking(_METRICS, PRICES, LIMITS[:1], THREADS, CLUSTER, S3)
 def run(
     job: str, once: bool, on_change: str | None, metrics_port: int | None, metrics_host: str, **options: Any
 ) -> None:
     """Run the job in the TOML file JOB. With no `to`, it follows its source until Ctrl-C or SIGTERM."""
     with errors_as_messages():
+        spending = {name: options.pop(name) for name in ("prices", "in_region", "max_cost")} | {"confirm": questioner()}
         running = logscan.Transform(job, **options)
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, lambda *_: _stop_once(running.stop))
         with _metrics(metrics_host, metrics_port, lambda: [running.status()]):
             try:
-                status, code = running.run(once, on_change, on_error=lambda message: say(f"problem: {message}")), 0
+                status, code = (
+                    running.run(once, on_change, on_error=lambda message: say(f"problem: {message}"), **spending),
+                    0,
+                )
             except IncompleteJob as error:
                 status, code = error.status, INCOMPLETE
         for note in status.notes:

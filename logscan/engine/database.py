@@ -14,6 +14,7 @@ from dataclasses import dataclass
 import duckdb
 import pyarrow as pa
 
+from logscan.channel import Stop
 from logscan.engine import kernel_functions
 from logscan.engine.sql_expressions import FAILURE
 from logscan.engine.sql_plans import BATCH_TABLE
@@ -58,13 +59,27 @@ def connect(threads: int) -> Connection:
         return _databases[key].cursor()
 
 
-def on_rows(connection: Connection, sql: str, rows: pa.Table) -> pa.Table:
-    """Runs a reader's query on a batch."""
-    try:
-        connection.register(BATCH_TABLE, Stream(rows.schema, rows.to_batches))
-        return connection.sql(sql).to_arrow_table()
-    except duckdb.Error as error:
-        raise explain_failure(error) from None
+class BatchQueries:
+    """Runs a reader's queries, batch after batch. Each is set up once, which takes longer than a short batch does."""
+
+    def __init__(self, stop: Stop) -> None:
+        self._stop = stop
+        self._batches: list[pa.RecordBatch] = []
+        self._relations: dict[tuple[str, tuple[str, ...]], duckdb.DuckDBPyRelation] = {}
+
+    def run(self, sql: str, rows: pa.Table) -> pa.Table:
+        self._batches[:] = rows.to_batches()
+        try:
+            if (key := (sql, (*rows.column_names, *map(str, rows.schema.types)))) not in self._relations:
+                connection = connect(threads=1)
+                self._stop.on_set(connection.interrupt)
+                connection.register(BATCH_TABLE, Stream(rows.schema, self._batches.copy))
+                self._relations[key] = connection.sql(sql)
+            return self._relations[key].to_arrow_table()
+        except duckdb.Error as error:
+            raise explain_failure(error) from None
+        finally:
+            self._batches.clear()
 
 
 def explain_failure(error: Exception) -> QueryError:

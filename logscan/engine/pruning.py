@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 import pyarrow as pa
 
+from logscan.channel import Stop
 from logscan.engine import database
 from logscan.engine.shard_plan import stages_of
 from logscan.engine.sql_plans import PlanWriter
@@ -55,7 +56,7 @@ def object_selector(gather: Gather) -> Selector | None:
             for name, field in writer.named(dict.fromkeys(f for t in decidable for f in needs[t]))
         }
         sql = writer.select(scan, [("kept", keeps)])
-        kept: list[bool] = database.on_rows(database.connect(threads=1), sql, pa.table(columns))[0].to_pylist()
+        kept: list[bool] = database.BatchQueries(Stop()).run(sql, pa.table(columns))[0].to_pylist()
         return kept
 
     return select

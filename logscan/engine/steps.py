@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from functools import cached_property, lru_cache
+from functools import lru_cache
 
 import pyarrow as pa
 
@@ -32,7 +32,7 @@ class Steps:
     def __init__(self, plan: ShardPlan, meter: Meter, stop: Stop) -> None:
         self._plan = plan
         self._meter = meter
-        self._stop = stop
+        self.run_one = database.BatchQueries(stop).run
         self._ungrouped_left = 0
 
     def run(self, rows: pa.Table) -> pa.Table:
@@ -55,12 +55,3 @@ class Steps:
             self._ungrouped_left = _UNGROUPED_BATCHES * (shrunk.num_rows > max(_FEW_GROUPS, rows.num_rows // 2))
         self._meter.record((self._plan.name, "partial"), rows.num_rows, shrunk.num_rows, time.perf_counter() - started)
         return shrunk
-
-    def run_one(self, sql: str, rows: pa.Table) -> pa.Table:
-        return database.on_rows(self._connection, sql, rows)
-
-    @cached_property
-    def _connection(self) -> database.Connection:
-        connection = database.connect(threads=1)
-        self._stop.on_set(connection.interrupt)
-        return connection

@@ -103,6 +103,14 @@ def json_members(events: pa.Array, prefix: str, omitted: Sequence[str]) -> pa.Ar
     return _mapping(_kernel.json_members)(events, prefix, [(name, None) for name in omitted])
 
 
+def filled_records(
+    heads: pa.Array, tails: pa.Array, events: pa.Array, rows: pa.Array, dropped: Sequence[str], hidden: Sequence[str]
+) -> pa.Array:
+    """Puts the members of each row's event between a head and a tail. In plain text, the hidden keys are masked."""
+    arguments = _capsule(tails), _capsule(events), rows.to_numpy().tobytes(), dropped, hidden
+    return _mapping(_kernel.filled_records)(heads, *arguments)
+
+
 def merged(events: pa.Array, additions: pa.Array, additions_win: bool) -> pa.Array:
     return _mapping(_kernel.merged)(events, _capsule(additions), additions_win)
 

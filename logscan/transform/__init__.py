@@ -13,7 +13,7 @@ from logscan.catalog.urls import would_list
 from logscan.channel import Stop
 from logscan.errors import IncompleteJob, SourceError, UsageError, did_you_mean
 from logscan.functions.masking import key_check
-from logscan.options import ConnectOptions, checked
+from logscan.options import ConnectOptions, Settings, SpendingOptions, checked, given
 from logscan.plan.nodes import Period
 from logscan.scanner.meter import Meter
 from logscan.scanner.storage import Store
@@ -50,11 +50,13 @@ class Transform:
         on_change: str | None = None,
         allow_partial: bool = False,
         on_error: Callable[[str], None] = lambda message: None,
+        **spending: Unpack[SpendingOptions],
     ) -> JobStatus:
         """Until it is stopped, or has caught up with `once` or the job's `to`. `on_change` is go-on or start-over."""
         if on_change not in (None, GO_ON, START_OVER):
             raise UsageError(f"on_change is {GO_ON!r} or {START_OVER!r}, not {on_change!r}.")
         program, stop = self._program(), Stop(self._stop)
+        settings = Settings.of(given(spending, SpendingOptions.__optional_keys__))
         places, stores = self._destinations()
         for store in stores:
             definition.check_writes_are_conditional(self._job.name, store)
@@ -65,7 +67,7 @@ class Transform:
             lease.release(lease.status)
             raise
         try:
-            runner.run(once)
+            runner.run(once, settings)
         finally:
             self._runner = None
         status = status_of(self._job.name, "stopped", [shard.log for shard in runner.shards], runner.live())

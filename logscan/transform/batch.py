@@ -34,7 +34,7 @@ from logscan.plan.nodes import Period
 from logscan.scanner import row_blocks
 from logscan.scanner.codecs import compressed
 from logscan.scanner.meter import Meter
-from logscan.scanner.pace import BATCH_BYTES, Pace
+from logscan.scanner.pace import Pace
 from logscan.scanner.prefetch import RUN_OBJECTS, Block, runs_of_blocks
 from logscan.scanner.ranges import Range
 from logscan.scanner.reader import BlockReader, Selection
@@ -45,6 +45,9 @@ from logscan.transform import state
 from logscan.transform.job import Place
 from logscan.transform.marks import Ends, Input, Mark, digest_of
 from logscan.transform.program import Program
+
+STEP_BYTES = 12 * 1024 * 1024
+"""The script runs on this much at a time, since each of its outputs has a fixed cost."""
 
 _OWN_TIMES = Times(None, None, None)
 _RESUMABLE_READERS = ("lines", "access", "logfmt", "timed", "syslog")
@@ -175,7 +178,7 @@ class _Attempt:
         self._program = program
         self._stop = stop
         self._own_stop = Stop()
-        self._connection = database.connect(threads=1)
+        self._queries = database.BatchQueries(self._own_stop)
         self._meter = Meter()
         self._tables = [OpenTable(session.table(*place), [], None, Meter(), self._own_stop) for place in setup.sources]
         self._entries: list[dict[str, Any]] = []
@@ -245,7 +248,7 @@ class _Attempt:
                     if each.end is None or each.format
                     else rows.filter(pc.less(rows[self._program.position], each.end))
                 )
-                if sum(rows.nbytes for rows in self._held) >= BATCH_BYTES:
+                if sum(rows.nbytes for rows in self._held) >= STEP_BYTES:
                     self._transform()
         if reader.reasons:
             raise Unreadable(reader.reasons[0])
@@ -276,12 +279,13 @@ class _Attempt:
     def _transform(self) -> None:
         if not self._held:
             return
-        rows, self._held, kept = pa.Table.from_batches(self._held), [], []
-        for route, results in zip(self._routes, self._program.run(self._connection, rows), strict=True):
-            for records, seconds, blocks, positions in results:
+        rows, self._held = pa.Table.from_batches(self._held), []
+        is_kept = np.zeros(rows.num_rows, bool)
+        for route, results in zip(self._routes, self._program.run(self._queries, rows), strict=True):
+            for records, seconds, kept in results:
                 self.outputs[route].add(records, seconds)
-                kept.append(blocks.to_numpy() << 44 | positions.to_numpy())
-        self._counts["events_dropped"] -= len(np.unique(np.concatenate(kept))) if kept else 0
+                is_kept[kept.to_numpy()] = True
+        self._counts["events_dropped"] -= int(is_kept.sum())
 
 
 def _closing(chunks: Iterator[bytes], download: Download) -> Generator[bytes]:

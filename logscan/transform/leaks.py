@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 from logscan.errors import StatementError
 from logscan.functions import masking
 from logscan.functions.table import kernel_call
-from logscan.language.spl.document import Document, Edited, Merged, Remainder
+from logscan.language.spl.document import Document, Edited, Merged, Remainder, Scanned
 from logscan.plan import types
 from logscan.plan.edits import Edit, Pattern
 from logscan.plan.expressions import Call, Column, Expr, Field, Form, Template, dotted
@@ -54,21 +55,39 @@ def _definitions(document: Document) -> Definitions:
     return {column: value for node in find_all(document.plan, Extend) for column, value in node.assignments}
 
 
+class Omissions(NamedTuple):
+    dropped: list[str]
+    hidden: list[str]
+    """Those whose values must not stay in a line of plain text either."""
+
+
+def omissions_of(document: Document) -> Omissions | None:
+    """If the unnamed fields are just the log's own less some names, the kernel can write them in one pass."""
+    remainder = document.remainder
+    if isinstance(remainder, Edited) and remainder.edit.keep is None and not remainder.edit.nested:
+        remainder = remainder.inner
+    drops, hidden = list(_drops(document.remainder)), _hidden(document)
+    if not isinstance(remainder, Scanned) or any(pattern.kind not in ("exact", "folded") for pattern in drops):
+        return None
+    return None if any(_copies(hidden)) else Omissions([pattern.text for pattern in drops], hidden)
+
+
+def _hidden(document: Document) -> list[str]:
+    names = (pattern.text for pattern in _drops(document.remainder) if pattern.kind in ("exact", "folded"))
+    return [name for name in names if not _is_carried(document, name)]
+
+
 def remainder_of(document: Document) -> Expr:
     """The unnamed fields, with none of the other spellings or copies that a query's result would keep."""
     assert document.scan is not None
-    hidden = [
-        p.text
-        for p in _drops(document.remainder)
-        if p.kind in ("exact", "folded") and not _is_carried(document, p.text)
-    ]
+    hidden = _hidden(document)
     event, scanned = _ignoring_case(document.remainder).event(), Field(document.scan, Form.EVENT)
     if not hidden:
         return event
     # A line that fits no format is all in `message`.
     is_text = Template("""CASE WHEN regexp_matches($0, '^\\s*\\{\\s*"') THEN $0 ELSE $1 END""")
     safe: Expr = Call("$text_masked", (scanned, masking.masked_keys(scanned, hidden)), is_text, type=types.EVENT)
-    for formats, copies in _copies({name.lower() for name in hidden}):
+    for formats, copies in _copies(hidden):
         without = kernel_call(
             "$edit", safe, "edit", Edit(None, [Pattern(c, "folded") for c in copies]), "", False, type=types.EVENT
         )
@@ -77,9 +96,9 @@ def remainder_of(document: Document) -> Expr:
     return substitute(event, lambda node: safe if node == scanned else None)
 
 
-def _copies(hidden: set[str]) -> Iterator[tuple[list[str], tuple[str, ...]]]:
+def _copies(names: Sequence[str]) -> Iterator[tuple[list[str], tuple[str, ...]]]:
     """Some formats give a value both whole and in parts."""
-    found: dict[tuple[str, ...], list[str]] = {}
+    hidden, found = {name.lower() for name in names}, dict[tuple[str, ...], list[str]]()
     for format, pairs in overlapping_fields().items():
         copies = tuple(
             sorted({b for whole, part in pairs for a, b in ((whole, part), (part, whole)) if a in hidden} - hidden)

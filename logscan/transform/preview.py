@@ -31,7 +31,7 @@ def preview_of(
     batches = [batch for table in tables for batch in _first_events(program, table, period, -(-sample // len(tables)))]
     labels = [*(("stage", text) for text in program.stages), *(("output", name) for name in program.outputs)]
     results = (
-        program.run(database.connect(threads=1), pa.Table.from_batches(batches)) if batches else [[]] * len(labels)
+        program.run(database.BatchQueries(Stop()), pa.Table.from_batches(batches)) if batches else [[]] * len(labels)
     )
     rows = []
     for (kind, label), routed in zip(labels, results, strict=True):

@@ -6,19 +6,20 @@ import dataclasses
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+import numpy as np
 import pyarrow as pa
 
 from logscan.engine import database
 from logscan.engine.sql_plans import PlanWriter
 from logscan.errors import StatementError
 from logscan.functions.conditions import all_of, any_of
+from logscan.functions.table import kernel_call
 from logscan.functions.times import frozen_at
 from logscan.language.routing import routing_of
 from logscan.language.spl.document import Document, Scanned
 from logscan.plan import types
 from logscan.plan.expressions import (
     Call,
-    Column,
     Expr,
     Field,
     Form,
@@ -27,31 +28,35 @@ from logscan.plan.expressions import (
     integer,
     is_volatile,
     references,
+    text,
 )
-from logscan.plan.nodes import Extend, Filter, Output, Period, Query, Scan
+from logscan.plan.nodes import Filter, Output, Period, Query, Scan
 from logscan.planner.byte_filter import byte_filter
 from logscan.planner.index_hints import conditions_of
 from logscan.planner.numbers import read_numbers_in_scan
 from logscan.planner.prune import drop_unused_columns
 from logscan.planner.pushdown import push_filters_down
 from logscan.planner.split import is_row_wise
+from logscan.scanner import strings
 from logscan.scanner.request import ReadOptions, ScanRequest
 from logscan.transform import leaks
 
 # docs/storage.md gives the record. An event that no stage changed keeps its line, unless that is just its fields.
 _TIME = (
-    "CASE WHEN $1 >= 0 THEN '\"time\":\"' || $1 || '.' || lpad(CAST($2 AS VARCHAR), 9, '0') || '\"' "
-    'WHEN $1 > -62135596800 THEN \'"time":"\' || '
-    "strftime(make_timestamp($1 * 1000000 + $2 // 1000), '%Y-%m-%dT%H:%M:%S.%fZ') || '\"' END"
+    "CASE WHEN $0 >= 0 THEN '\"time\":\"' || $0 || '.' || lpad(CAST($1 AS VARCHAR), 9, '0') || '\"' "
+    'WHEN $0 > -62135596800 THEN \'"time":"\' || '
+    "strftime(make_timestamp($0 * 1000000 + $1 // 1000), '%Y-%m-%dT%H:%M:%S.%fZ') || '\"' END"
 )
-_LINE = "CASE WHEN NOT starts_with($3, '{') THEN '\"search_line\":true,\"line\":' || CAST(to_json($3) AS VARCHAR) END"
+_LINE = "CASE WHEN NOT starts_with($2, '{') THEN '\"search_line\":true,\"line\":' || CAST(to_json($2) AS VARCHAR) END"
+_PIECE_BYTES = 1024 * 1024
+"""Records go into row blocks a piece at a time."""
 
 
 class Routed(NamedTuple):
     records: pa.Array
     seconds: pa.Array
-    blocks: pa.Array
-    positions: pa.Array
+    rows: pa.Array
+    """Of the events that the records came from."""
 
 
 class Program:
@@ -65,10 +70,14 @@ class Program:
             leaks.check_masks(document)
         self.outputs = [name for name, _ in routing.outputs]
         self.stages = [text for text, _ in routing.stages] if is_preview else []
-        queries = [_query(document) for _, document in [*routing.stages * is_preview, *routing.outputs]]
+        documents = [document for _, document in [*routing.stages * is_preview, *routing.outputs]]
+        self._omissions = list(map(leaks.omissions_of, documents))
+        queries = list(map(_query, documents, self._omissions))
         self.is_volatile = any(map(is_volatile, queries))
         fields = dict.fromkeys(used for query in queries for used in references(query) if isinstance(used, Field))
-        self._columns = tuple(writer.named(fields))
+        events = [Field(scan.id, Form.EVENT)] * any(self._omissions)
+        self._columns = tuple(writer.named(dict.fromkeys([*fields, *events])))
+        self._events = [writer.expressions.name(field) for field in events]
         self.position = writer.expressions.name(Field(scan.id, Form.POSITION))
         wanted = Filter(scan, any_of([all_of(conditions_of(query.plan)) for query in queries]))
         self._request = ScanRequest(self._columns, byte_filter(wanted), period)
@@ -77,13 +86,26 @@ class Program:
     def request(self, options: ReadOptions) -> ScanRequest:
         return dataclasses.replace(self._request, options=options)
 
-    def run(self, connection: database.Connection, rows: pa.Table) -> Iterator[list[Routed]]:
+    def run(self, queries: database.BatchQueries, rows: pa.Table) -> Iterator[list[Routed]]:
         """For each output in turn."""
-        for sql in self._sql:
-            yield [Routed(*batch.columns) for batch in database.on_rows(connection, sql, rows).to_batches()]
+        numbers = pa.array(np.arange(rows.num_rows))
+        rows = rows.set_column(rows.column_names.index(self.position), self.position, numbers)
+        events = [rows[name].combine_chunks() for name in self._events]
+        piece_rows = 1 + rows.num_rows * _PIECE_BYTES // max(rows.nbytes, 1)
+        for sql, omissions in zip(self._sql, self._omissions, strict=True):
+            results = (batch.columns for batch in queries.run(sql, rows).to_batches(piece_rows))
+            yield [
+                Routed(
+                    strings.filled_records(heads, tails, events[0], kept, *omissions) if omissions else heads,
+                    seconds,
+                    kept,
+                )
+                for heads, tails, seconds, kept in results
+            ]
 
 
-def _query(document: Document) -> Query:
+def _query(document: Document, omissions: leaks.Omissions | None) -> Query:
+    """With omissions, each record is a head and a tail, between which the event's own fields go."""
     scan = document.scan
     assert scan is not None
     if not is_row_wise(document.plan):
@@ -100,14 +122,18 @@ def _query(document: Document) -> Query:
         raise StatementError("__time__ must be a bigint. Set it with extend.")
     named = [each for each in document.named if each.name.lower() not in ("__time__", "__time_ns_part__")]
     is_untouched = isinstance(document.remainder, Scanned) and not named
-    members = document.as_members(named, leaks.remainder_of(document))
     line: Sequence[Expr] = [Field(scan, Form.LINE)] * is_untouched
     about = f"concat_ws(',', {_TIME}, {_LINE if line else 'NULL'})"
-    template = Template(f"""concat('{{"__logscan__":{{', {about}, '}}', $0, '}}' || chr(10))""", strict=False)
-    record = Column(type=types.VARCHAR)
-    plan = Extend(
-        document.plan, ((record, Call("$record", (members, time, nanos, *line), template, type=types.VARCHAR)),)
-    )
-    values = record, time, Field(scan, Form.BLOCK), Field(scan, Form.POSITION)
-    query = Query(plan, tuple(map(Output, Routed._fields, values)))
+    head = _joined(f"""'{{"__logscan__":{{', {about}, '}}'""", time, nanos, *line)
+    tail = _joined("$0, '}' || chr(10)", document.as_members(named))
+    if not omissions:
+        own = kernel_call("$members", leaks.remainder_of(document), "members", type=types.VARCHAR)
+        head, tail = _joined("$*", head, own, tail), text("")
+    document, columns = document.computing([("head", head), ("tail", tail), ("seconds", time)])
+    outputs = map(Output, ("head", "tail", "seconds", "place"), (*columns, Field(scan, Form.POSITION)))
+    query = Query(document.plan, tuple(outputs))
     return read_numbers_in_scan(drop_unused_columns(push_filters_down(query)))
+
+
+def _joined(parts: str, *values: Expr) -> Expr:
+    return Call("$record", values, Template(f"concat({parts})", strict=False), type=types.VARCHAR)

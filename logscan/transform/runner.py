@@ -13,9 +13,14 @@ from typing import Any
 import xxhash
 
 from logscan.channel import Cancelled, Stop
+from logscan.engine.budget import Budget, Limits
+from logscan.engine.forecast import Forecast
 from logscan.errors import SourceError
-from logscan.options import tariff_of
+from logscan.options import Settings
 from logscan.prices.money import plain, rounded
+from logscan.prices.tariff import Tariff
+from logscan.scanner.meter import Meter
+from logscan.scanner.prefetch import Block
 from logscan.session import Session
 from logscan.times import NANOS
 from logscan.transform import lease, marks
@@ -59,14 +64,18 @@ class Runner:
         self._told: set[str] = set()
         self._started = time.monotonic()
         self._wake = threading.Event()
+        self._cluster_wakes = {shard.number: threading.Event() for shard in shards}
+        self._tariff = Tariff()
         self._has_ended = False
         self._earlier_losses = self._losses()
         self._fatal: BaseException | None = None
 
-    def run(self, once: bool) -> None:
+    def run(self, once: bool, settings: Settings) -> None:
+        self._tariff, is_admitted = settings.tariff, False
         cluster, end = self._session.cluster, self._setup.period.end
         readers = sum(worker.threads for worker in cluster.workers(self._stop)) if cluster else self._session.threads
-        self._stop.on_set(self._wake.set)
+        for event in (self._wake, *self._cluster_wakes.values()):
+            self._stop.on_set(event.set)
         keeper = threading.Thread(target=self._keep_lease, name="logscan-lease", daemon=True)
         keeper.start()
         busy: dict[Shard, concurrent.futures.Future[None]] = {}
@@ -79,6 +88,7 @@ class Runner:
                             is_last = once or (end is not None and time.time() > end / NANOS + LATE_SECONDS)
                             self._look(is_last)
                             last_look = time.time() if is_last else None
+                        is_admitted = is_admitted or self._admit(settings.limits)
                         self._wake.clear()
                         for shard in [shard for shard, future in busy.items() if future.done()]:
                             busy.pop(shard).result()
@@ -112,6 +122,19 @@ class Runner:
         failing = any(shard.error or any(each.reason for each in shard.waiting()) for shard in self.shards)
         return bool(self._source_errors) or failing or self._losses() > self._earlier_losses
 
+    def _admit(self, limits: Limits) -> bool:
+        """Holds the first backlog to the spending limit. Says whether there has been one."""
+        budget, forecasts = (
+            Budget(limits, self._tariff, Meter(), self._stop),
+            [Forecast(w.table) for w in self._watchers],
+        )
+        for each in (backlog := [each for shard in self.shards for each in shard.waiting()]):
+            budget.watch(self._watchers[each.source].table.store.place)
+            forecasts[each.source].add(Block(0, each.found))
+        if budget.is_limited:
+            budget.admit(forecasts)
+        return bool(backlog)
+
     def _losses(self) -> int:
         return sum(len(shard.log.losses) for shard in self.shards)
 
@@ -143,7 +166,7 @@ class Runner:
 
     def _listing(self) -> dict[str, Any]:
         traffic = sum((watcher.table.meter.usage() for watcher in self._watchers), Usage())
-        cost = tariff_of({}).cost(lists := Usage({use: n for use, n in traffic.items() if use.what == LIST}))
+        cost = self._tariff.cost(lists := Usage({use: n for use, n in traffic.items() if use.what == LIST}))
         a_day = cost.amount * 86400 / max(round(time.monotonic() - self._started), self._schedule["poll_seconds"])
         figures = {"requests": lists.total(), "cost": plain(cost.amount), "cost_a_day": plain(rounded(a_day, 4))}
         return {**figures, "currency": cost.currency, **self._schedule}
@@ -186,8 +209,7 @@ class Runner:
         self._stop.check()
         if not (cluster := self._session.cluster):
             return run_batch(self._setup, batch, self._session, self._stop)
-        wake = threading.Event()
-        self._stop.on_set(wake.set)
+        wake = self._cluster_wakes[batch.shard]
         public = [
             [place._replace(options={k: v for k, v in place.options.items() if k != "profile"}) for place in places]
             for places in (self._setup.sources, self._setup.destinations)

@@ -207,17 +207,11 @@ class Document:
             "$merge", (remainder, added), Template("logscan_merge($0, $1, true)", strict=False), type=types.EVENT
         )
 
-    def as_members(self, named: Iterable[Named], remainder: Expr) -> Expr:
-        """The same as `,"name":value` for each field. The remainder must not have the named ones."""
+    def as_members(self, named: Iterable[Named]) -> Expr:
+        """`,"name":value` for each of these fields."""
         members = [Call("$member_text", (text(n.name), _json_of(n)), _MEMBER, type=types.VARCHAR) for n in named]
-        rest = "".join(f", ',' || ${n + 1}" for n in range(len(members)))
-        template = Template(f"concat($0{rest})", strict=False)
-        return Call(
-            "$members",
-            (kernel_call("$members", remainder, "members", type=types.VARCHAR), *members),
-            template,
-            type=types.VARCHAR,
-        )
+        template = "concat(''" + "".join(f", ',' || ${n}" for n in range(len(members))) + ")"
+        return Call("$members", tuple(members), Template(template, strict=False), type=types.VARCHAR)
 
     def query(self) -> Query:
         values = [("", self.remainder.event())] * (self.remainder is not NOTHING or not self.named)

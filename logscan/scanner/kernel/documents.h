@@ -25,9 +25,11 @@ using Renames = std::vector<std::pair<std::string, std::optional<std::string>>>;
 class MemberWriter {
  public:
   MemberWriter(Style style, std::string prefix, const Renames& renames) : style_(style), prefix_(std::move(prefix)) {
-    for (const auto& [name, new_name] : renames) names_[name].written_as = new_name;
+    for (const auto& [name, new_name] : renames) names_[name].lead = new_name ? lead_of(*new_name) : "";
   }
 
+  // Fields to leave out, in any ASCII case.
+  void drop(std::vector<std::string> names) { dropped_ = std::move(names); }
   // Fields inside objects to leave out, each as a dotted name that ignores ASCII case.
   void drop_nested(std::vector<std::string> names) { nested_ = std::move(names); }
 
@@ -35,29 +37,47 @@ class MemberWriter {
   void append(Buffer& out, string_view event, bool same_event = false) {
     ++pass_;
     if (!same_event) first_pass_ = pass_;
+    size_t place = 0;
     for_each_field(event, [&](const Value& key, const Value& value) {
-      auto [slot, is_new] = names_.try_emplace(name_.assign(prefix_).append(key.text(scratch_)));
-      Name& name = slot->second;
-      if (is_new) name.written_as = name_;
-      if (std::exchange(name.seen, pass_) == pass_ || value.is_null() || !name.written_as) return;
+      auto& [path, name] = named(key, place++);
+      if (std::exchange(name.seen, pass_) == pass_ || value.is_null() || name.lead.empty()) return;
       if (std::exchange(name.written, pass_) >= first_pass_) return;
-      out.push_back(',');
-      append_quoted(out, *name.written_as);
-      out.push_back(':');
-      append_value(out, value, name_);
+      out.append(name.lead);
+      bool is_copied = value.kind == Kind::kString && style_ != Style::kText && nested_.empty();
+      is_copied ? value.append_json_to(out, scratch_) : append_value(out, value, path);
     });
   }
 
  private:
   struct Name {
-    std::optional<std::string> written_as;
+    std::string lead;  // `,"name":`, or empty to leave the field out
     uint64_t seen = 0, written = 0;
   };
+  using Entry = std::pair<const std::string, Name>;
+
+  static std::string lead_of(string_view name) {
+    Buffer lead;
+    append_quoted(lead.append(","), name);
+    return std::string(lead.append(":"));
+  }
+
+  // Events mostly have the last one's keys, in its order.
+  LOGSCAN_INLINE Entry& named(const Value& key, size_t place) {
+    if (place == last_.size()) last_.emplace_back();
+    auto& [raw, entry] = last_[place];
+    if (entry && equal_short(raw, key.raw)) return *entry;
+    auto [slot, is_new] = names_.try_emplace(name_.assign(prefix_).append(key.text(scratch_)));
+    auto is_it = [&](string_view dropped) { return equal_folded(dropped, name_); };
+    if (is_new && std::none_of(dropped_.begin(), dropped_.end(), is_it)) slot->second.lead = lead_of(name_);
+    raw = key.raw;
+    return *(entry = &*slot);
+  }
 
   void append_value(Buffer& out, const Value& value, const std::string& path) {
     if (style_ == Style::kText) {
       scratch_.truncate(0), append_compact(scratch_, value), append_quoted(out, scratch_);
     } else if (style_ == Style::kStrict) {
+      if (value.kind == Kind::kBare && is_json_literal(value.raw)) return void(out.append(value.raw));
       if (value.kind == Kind::kString || !copier_.append(out, value.raw)) append_quoted(out, value.text(scratch_));
     } else if (!drops(path + '.', /*whole=*/false) || !append_thinned(out, value, path)) {
       value.append_json_to(out, scratch_);
@@ -90,7 +110,8 @@ class MemberWriter {
 
   Style style_;
   std::string prefix_, name_;
-  std::vector<std::string> nested_;
+  std::vector<std::string> dropped_, nested_;
+  std::vector<std::pair<std::string, Entry*>> last_;
   Buffer scratch_;
   std::unordered_map<std::string, Name> names_;
   uint64_t pass_ = 0, first_pass_ = 0;

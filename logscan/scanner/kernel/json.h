@@ -20,7 +20,9 @@ struct Value {
   LOGSCAN_INLINE void append_to(Buffer& out) const { escaped ? append_unescaped(out, raw) : append_repaired(out, raw); }
   // As JSON for this walker: nested text and bare words are copied unchecked.
   void append_json_to(Buffer& out, Buffer& scratch) const {
-    kind == Kind::kString ? append_quoted(out, text(scratch)) : append_repaired(out, raw);
+    if (kind != Kind::kString) return append_repaired(out, raw);
+    if (!is_fit_for_quotes(raw, escaped)) return append_quoted(out, text(scratch));
+    out.push_back('"'), out.append(raw).push_back('"');
   }
   string_view text(Buffer& scratch) const {
     scratch.truncate(0);

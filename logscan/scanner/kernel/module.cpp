@@ -170,6 +170,30 @@ nb::capsule json_members(const nb::capsule& events, std::string prefix, const Re
   return map_strings(events, [&](Buffer& out, string_view event) { return writer.append(out, event), true; });
 }
 
+nb::capsule filled_records(const nb::capsule& heads, const nb::capsule& tails, const nb::capsule& events,
+                           const nb::bytes& rows, std::vector<std::string> dropped, std::vector<std::string> hidden) {
+  const auto& ends = *static_cast<const ArrowArray*>(tails.data("arrow_array"));
+  const auto& all = *static_cast<const ArrowArray*>(events.data("arrow_array"));
+  const char* next_row = rows.c_str();
+  MemberWriter writer(Style::kStrict, "", {});
+  writer.drop(std::move(dropped));
+  KeyMasker masker(hidden, "***");
+  Buffer masked;
+  Column out = Column::strings();
+  visit_strings(heads, [&](Text head) {
+    int64_t row;
+    std::memcpy(&row, std::exchange(next_row, next_row + sizeof row), sizeof row);
+    string_view event = string_at(all, row).value_or("{}");
+    if (!hidden.empty() && !opens_object(without_leading_space(event))) {
+      masked.truncate(0), masker.append(masked, event), event = masked;
+    }
+    writer.append(out.data.append(head.value_or("")), event);
+    out.data.append(string_at(ends, out.length).value_or(""));
+    out.end_string();
+  });
+  return to_capsule(std::move(out));
+}
+
 nb::capsule json_fields(const nb::capsule& strings, const JsonPath& path, std::string prefix) {
   MemberWriter writer(Style::kText, std::move(prefix), {});
   Buffer scratch;
@@ -355,6 +379,7 @@ NB_MODULE(_kernel, m) {
   m.def("json_scalars", &json_scalars);
   m.def("json_quoted", &json_quoted);
   m.def("json_members", &json_members);
+  m.def("filled_records", &filled_records);
   m.def("times", &times);
   m.def("json_values", &json_values);
   m.def("json_checked", &json_checked);

@@ -48,6 +48,22 @@ LOGSCAN_INLINE bool is_ascii(string_view text) {
   return (seen & 0x8080808080808080) == 0;
 }
 
+// The first byte that a JSON string must escape, or `end`.
+LOGSCAN_INLINE const char* find_special(const char* p, const char* end) {
+  return find_near(p, end, [](auto load, const char* at) {
+    return (load(at) == '"') | (load(at) == '\\') | ((load(at) | '\x1F') == '\x1F');
+  });
+}
+
+// Whether a JSON string can hold the text as it is. If it `is_escaped`, it may have \" and \\ in it.
+LOGSCAN_INLINE bool is_fit_for_quotes(string_view text, bool is_escaped) {
+  if (!is_ascii(text)) return false;
+  for (const char *p = text.data(), *end = end_of(text); (p = find_special(p, end)) != end; p += 2) {
+    if (!is_escaped || *p != '\\' || end - p < 2 || (p[1] != '"' && p[1] != '\\')) return false;
+  }
+  return true;
+}
+
 struct Sequence {
   int size;  // of an invalid sequence: its longest valid beginning, which becomes one U+FFFD
   bool valid;
@@ -168,9 +184,7 @@ inline void append_quoted(Buffer& out, string_view text) {
   out.push_back('"');
   const char *p = text.data(), *end = end_of(text);
   while (true) {
-    const char* special = find_near(p, end, [](auto load, const char* at) {
-      return (load(at) == '"') | (load(at) == '\\') | ((load(at) | '\x1F') == '\x1F');
-    });
+    const char* special = find_special(p, end);
     out.append(between(p, special));
     if (special == end) break;
     char c = *special;
