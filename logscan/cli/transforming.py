@@ -54,7 +54,8 @@ def run(
 ) -> None:
     """Run the job in the TOML file JOB. With no `to`, it follows its source until Ctrl-C or SIGTERM."""
     with errors_as_messages():
-        spending = {name: options.pop(name) for name in ("prices", "in_region", "max_cost")} | {"confirm": questioner()}
+        spending = {name: options.pop(name) for name in ("prices", "in_region", "max_cost")}
+        spending["confirm"] = questioner()
         running = logscan.Transform(job, **options)
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, lambda *_: _stop_once(running.stop))
