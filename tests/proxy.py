@@ -14,11 +14,12 @@ class Proxy(ThreadingHTTPServer):
 
     request_queue_size = 256
 
-    def __init__(self, upstream, fault=lambda number, path: None, delay=0.0):
+    def __init__(self, upstream, fault=lambda number, path: None, delay=0.0, methods=("GET", "PUT", "DELETE")):
         super().__init__(("127.0.0.1", 0), Handler)
         self.upstream = urlsplit(upstream).netloc
         self.fault = fault
         self.delay = delay
+        self.methods = methods
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.paths = []
         self.sent = []
@@ -58,7 +59,7 @@ class Handler(BaseHTTPRequestHandler):
             proxy.most_in_flight = max(proxy.most_in_flight, proxy.in_flight)
         try:
             time.sleep(proxy.delay)
-            self.answer(proxy.fault(number, self.path))
+            self.answer(proxy.fault(number, self.path) if self.command in proxy.methods else None)
         finally:
             with proxy.lock:
                 proxy.in_flight -= 1

@@ -26,7 +26,7 @@ def scan(windows, names, max_bytes):
     scanner.begin(_kernel.BlockSpec(0, "", 0, _kernel.FormatSpec("lines", [], "", "", 0, False), [], True, 0))
     for window in windows:
         scanner.feed(window)
-    too_long, _ = scanner.finish(False)
+    too_long, *_ = scanner.finish(False)
     batch = pa.record_batch(
         strings.Exported(pa.schema([(str(n), kind) for n, kind in enumerate(kinds)]), scanner.take())
     )

@@ -113,18 +113,47 @@ def test_a_hidden_value_is_written_nowhere(tmp_path, monkeypatch, script, log):
     assert "a key of some length" not in written
 
 
+ACCESS = f'1.2.3.4 - - [01/Jan/2024:00:00:00 +0000] "GET /a?pw={SECRET} HTTP/1.1" 200 5 "-" "curl"\n'
+TIMED = f"2026-01-02 10:00:00 INFO login pw={SECRET} ok\n"
+NESTED = json.dumps({"pw": SECRET, "user": {"pw": "x"}}) + f"\nlogin pw={SECRET}\n"
+
+
+@pytest.mark.parametrize("is_copied_first", [False, True])
+@pytest.mark.parametrize(
+    ("log", "script"),
+    [
+        (ACCESS, "project-away uri"),
+        (ACCESS, 'project-away -wildcard "uri_q*"'),
+        (ACCESS, "extend uri = mask_keys(uri, 'pw')"),
+        (ACCESS, "extend uri = split_part(uri, '?', 1)"),
+        (TIMED, "project-away pw | project-rename text = message"),
+        (TIMED, "extend pw = mask(pw) | project message, pw"),
+        (TIMED, "extend line = mask_keys(__line__, 'p*') | project line"),
+        (NESTED, 'project-away -wildcard "p*"'),
+        (NESTED, "extend pw = '***'"),
+        (NESTED, "extend pw = to_hex(sha256(to_utf8(pw)))"),
+        (NESTED, "project-away pw | parse-json __line__"),
+        (NESTED, "extend start = substr(__line__, 1, 200) | project-away pw"),
+        (json.dumps({"user": {"pw": SECRET}}), 'extend "user.pw" = mask(user.pw)'),
+    ],
+)
+def test_no_copy_of_a_hidden_value_is_written(tmp_path, log, script, is_copied_first):
+    if is_copied_first:
+        run(tmp_path / "first", {"a": log}, "*")
+        (tmp_path / "first/default").rename(tmp_path / "in")
+    run(tmp_path, {} if is_copied_first else {"a": log}, f"* | {script}")
+    assert value(tmp_path / "default", "select count(*)") == len(log.splitlines())
+    assert SECRET not in everything_in(tmp_path / "default")
+
+
+def test_fields_that_only_look_like_copies_are_kept(tmp_path):
+    event = {"uri": "/a", "request": "other", "level": "info", "message": "level=3"}
+    run(tmp_path, {"a": jsonl([event])}, "* | project-away uri | extend level = upper(level)")
+    assert rows(tmp_path / "default", "*") == [{"request": "other", "message": "level=3", "level": "INFO"}]
+
+
 def numbers_or_none(folder):
     return [row["n"] for row in rows(folder, "select n")]
-
-
-def test_an_access_log_loses_every_copy_of_a_dropped_field(tmp_path):
-    line = f'1.2.3.4 - - [01/Jan/2024:00:00:00 +0000] "GET /a?pw={SECRET} HTTP/1.1" 200 5 "-" "curl"\n'
-    (field,) = [
-        name for name, text in rows(lay_out(tmp_path / "in", {"a": line}), "*")[0].items() if text == f"/a?pw={SECRET}"
-    ]
-    run(tmp_path, {}, f"* | project-away {field}")
-    assert value(tmp_path / "default", "select status") == "200"
-    assert SECRET not in everything_in(tmp_path / "default")
 
 
 @pytest.mark.parametrize(
@@ -139,6 +168,8 @@ def test_an_access_log_loses_every_copy_of_a_dropped_field(tmp_path):
         ("* | extend masked = mask(secret)", ["default"], "secret would still be written"),
         ("* | extend raw = __line__, secret = mask(secret)", ["default"], "raw would still be written"),
         ("* | extend raw = __line__ | project-away secret", ["default"], "raw would still be written"),
+        ("* | extend safe = mask_keys(__line__, 'secret')", ["default"], "own fields would still be written"),
+        ("* | extend uri = mask(uri) | project uri, uri_query", ["default"], "uri_query would still be written"),
         ("* | extend secret = mask_hash(secret)", ["default"], "LOGSCAN_MASK_KEY"),
     ],
 )

@@ -17,7 +17,7 @@ from jobs import ROUTING, events, following, numbers, saved, started, until
 from proxy import Proxy
 
 import logscan
-from logscan.transform import lease, marks, runner, shard, state, watcher
+from logscan.transform import inputs, lease, runner, shard, state, watcher
 
 pytestmark = pytest.mark.usefixtures("own_home")
 
@@ -25,7 +25,7 @@ pytestmark = pytest.mark.usefixtures("own_home")
 @pytest.fixture(autouse=True)
 def impatient(monkeypatch):
     monkeypatch.setattr(shard, "FIRST_RETRY_SECONDS", 0.05)
-    monkeypatch.setattr(marks, "QUIET_SECONDS", 0.05)
+    monkeypatch.setattr(inputs, "QUIET_SECONDS", 0.05)
     monkeypatch.setattr(runner, "_TICK_SECONDS", 0.02)
 
 
@@ -80,6 +80,65 @@ def test_a_replaced_object_is_taken_whole_unless_it_only_grew(job, bucket, tmp_p
         assert (catch_up(job).total("replaced"), numbers(tmp_path / "out")) == (0, expected)
     bucket.put("a", events(4, 6))
     assert (catch_up(job).total("replaced"), numbers(tmp_path / "out")) == (1, [0, 1, 2, 3, 4, 4, 5])
+
+
+@pytest.fixture(params=["folder", "bucket"])
+def place(request, job, tmp_path):
+    """Writes and deletes the objects of the job's source."""
+    if request.param == "folder":
+        return lambda name, body: lay_out(job["source"], {name: body}) if body else (job["source"] / name).unlink()
+    bucket = request.getfixturevalue("bucket")
+    job["source"] = bucket.url
+    return lambda name, body: (
+        bucket.put(name, body) if body else bucket.client.delete_object(Bucket=bucket.name, Key=name)
+    )
+
+
+@pytest.mark.parametrize("name", ["a-2026-12-30.log", "a.1.log.gz", "a.log.2026-12-30_10", "a.log.old", "old/a.log.1"])
+def test_a_rotated_log_is_known_by_its_content(job, place, tmp_path, name):
+    place("a.log", events(0, 200))
+    catch_up(job)
+    place(name, (gzip.compress if name.endswith(".gz") else bytes)(events(0, 203)))
+    place("a.log", events(203, 205))
+    assert (catch_up(job).total("events_in"), numbers(tmp_path / "out")) == (205, list(range(205)))
+
+
+def test_a_log_and_its_compressed_copy_are_one(job, place, tmp_path):
+    for name, count in [("a", 100), ("a.gz", 100), ("a", 150), ("a.gz", 120), ("a", 0), ("a.gz", 160), ("a.gz", 160)]:
+        body = events(0, count)
+        place(name, body and gzip.compress(body, mtime=random.randrange(999)) if name == "a.gz" else body)
+        status = catch_up(job)
+    assert (status.total("replaced"), numbers(tmp_path / "out")) == (0, list(range(160)))
+
+
+def test_a_change_in_the_middle_is_a_replacement_and_two_like_logs_are_two(job, place, tmp_path):
+    place("a.log", events(1000, 2000))
+    catch_up(job)
+    place("a.log", events(1000, 2000).replace(b'"n": 1500', b'"n": 9999'))
+    assert catch_up(job).total("replaced") == 1
+    place("b.log", events(0, 1))
+    catch_up(job)
+    place("b-copy.log", events(0, 1))
+    until(lambda: catch_up(job).total("events_in") == 2002)
+
+
+@pytest.mark.parametrize(
+    ("whole", "cut"),
+    [
+        (b'{"n":0}\n{"n":1,"m":"b c"}\n{"n":2}\n', 19),
+        (b'{\n "n": 0\n}\n{\n "n": 1,\n "m": "b c"\n}\n{\n "n": 2\n}\n', 23),
+        (b'n,m\n0,a\n1,"b\nc"\n2,a\n', 13),
+    ],
+)
+@pytest.mark.parametrize("waits", [True, False])
+def test_half_an_event_waits_or_is_written_again_whole(job, place, tmp_path, monkeypatch, whole, cut, waits):
+    monkeypatch.setattr(inputs, "UNFINISHED_SECONDS", 300 if waits else -5)
+    for body in (whole[:cut], whole):
+        place("a.csv" if whole.startswith(b"n,") else "a", body)
+        status = catch_up(job)
+    assert numbers(tmp_path / "out") == ([0, 1, 2] if waits else [0, 1, 1, 2])
+    assert len(rows(tmp_path / "out", "select m where m like 'b_c'")) == 1
+    assert (status.total("events_in"), status.total("events_dropped")) == (4 - waits, 0)
 
 
 def test_an_unreadable_object_is_reported_and_tried_again(job, tmp_path):
@@ -204,12 +263,12 @@ def test_kills_and_failing_writes_leave_what_one_clean_run_does(job, bucket, tmp
     path, writes, killed = saved(tmp_path, job | {"destinations": places}), [], 0
 
     def fault(_, path):
-        if "/shard-" not in path or "?" in path or not path.endswith((".rows.zst", ".batch")):
+        if "/shard-" not in path:
             return None
         writes.extend([path] * path.endswith(".rows.zst"))
         return dice.choice([(500, "InternalError"), (403, "AccessDenied"), "reset", "cut", *[None] * 16])
 
-    with Proxy(bucket.endpoint, fault) as proxy:
+    with Proxy(bucket.endpoint, fault, methods=["PUT"]) as proxy:
         for round_ in range(rounds):
             for n in range(round_ * 8, round_ * 8 + 8):
                 bucket.put(f"in/{dice.random()}.gz", gzip.compress(events(n * 200, n * 200 + 200)))

@@ -101,6 +101,14 @@ class Chains:
         return family_of(name) if self._is_local else name
 
 
+def without_codec(path: str) -> str:
+    return _CODEC.sub("", path)
+
+
+def without_number(path: str) -> str:
+    return _NUMBER.sub("", without_codec(path))
+
+
 def family_of(path: str) -> str:
     """The name that a local file had before it was rotated or compressed."""
     return _ROTATION.sub("", _CODEC.sub("", path))

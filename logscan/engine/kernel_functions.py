@@ -99,6 +99,7 @@ OPERATIONS: dict[str, Callable[..., pa.Array]] = {
     "edit": _edit,
     "rename": _rename,
     "members": lambda events: strings.json_members(events, "", []),
+    "message_masked": strings.message_masked,
     "masked_keys": strings.masked_keys,
     "key_pad": lambda checks, byte: pa.repeat(pa.scalar(key_pad(checks[0].as_py(), byte), strings.TEXT), len(checks)),
     "path_values": strings.path_values,

@@ -73,7 +73,7 @@ define("mask_hash", f"HMAC-SHA256 in hexadecimal, with the key in `{KEY_VARIABLE
 (
     define(
         "mask_keys",
-        "Puts `***`, or the third argument, for the values of the keys in a list such as `'password,token'`. It finds "
+        "Puts `***`, or the third argument, for the values of the keys in a list such as `'password,*token'`. It finds "
         "them in any letter case, in JSON at any depth and in `key=value` or `key: value` text.",
     )
     .rule("varchar, varchar -> varchar", _keys)

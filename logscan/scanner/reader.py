@@ -112,12 +112,15 @@ class BlockReader:
         """Why the last block was not read whole. It is complete once that block's rows have all been taken."""
         self.raw_size = 0
         """How much of the last block was read."""
+        self.format = _RECORDS
+        self.left_open = -1
+        """The position of its last event, if that has a bracket or a quote that never closed."""
 
     def read(self, block: Block, selection: Selection = _EVERYTHING) -> Reading[None]:
         """Rows in event order."""
         download = block.download or self._fetcher.open(block.object, *block.bounds)
         self._block, self._selection = block, selection
-        self.reasons, self.raw_size = [], 0
+        self.reasons, self.raw_size, self.left_open = [], 0, -1
         self._decoding = 0.0
         chunks = Timed(download)
         try:
@@ -214,7 +217,7 @@ class BlockReader:
         self._scanner.select(self._selection.start, self._selection.positions)
 
     def _begin(self, head: bytes, format: Format, segment: Segment, offset: int) -> None:
-        block = self._block
+        block, self.format = self._block, format
         fields = tuple((dict(block.object.fields) | dict(segment.fields)).items())
         # Folder fields are not in an event's bytes, so if they may hold a needle the filter must not be used.
         folders = " ".join(text for pair in fields for text in pair).lower()
@@ -260,7 +263,7 @@ class BlockReader:
                 raise
             failure = error  # What has come from a pipe cannot be read again.
         finally:
-            too_long, is_unfinished = scanner.finish(is_stopped or isinstance(failure, Unreadable))
+            too_long, is_unfinished, self.left_open = scanner.finish(is_stopped or isinstance(failure, Unreadable))
             found = scanner.take_event_count() * is_counted
             self._meter.add(events_scanned=found, events_without_time=scanner.take_untimed_count())
             self._meter.add_misfits(format.name, scanner.take_misfit_count())

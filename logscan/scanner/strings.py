@@ -61,6 +61,8 @@ transactions = _mapping(_kernel.transactions, pa.large_list(TEXT))
 """(texts, max span, max pause, max events, has starts, has ends): twice each event's group, plus 1 if closed."""
 masked_keys = _mapping(_kernel.masked_keys)
 """(texts, keys, mask)"""
+message_masked = _mapping(_kernel.message_masked)
+"""(events, keys)"""
 percent_decoded = _mapping(_kernel.percent_decoded)
 repaired = _mapping(_kernel.repaired)
 """Binary values as UTF-8."""
@@ -106,7 +108,7 @@ def json_members(events: pa.Array, prefix: str, omitted: Sequence[str]) -> pa.Ar
 def filled_records(
     heads: pa.Array, tails: pa.Array, events: pa.Array, rows: pa.Array, dropped: Sequence[str], hidden: Sequence[str]
 ) -> pa.Array:
-    """Puts the members of each row's event between a head and a tail. In plain text, the hidden keys are masked."""
+    """Puts the members of each row's event between a head and a tail. In `message`, the hidden keys are masked."""
     arguments = _capsule(tails), _capsule(events), rows.to_numpy().tobytes(), dropped, hidden
     return _mapping(_kernel.filled_records)(heads, *arguments)
 

@@ -22,6 +22,7 @@ from logscan.times import period_between, zone_named
 from logscan.transform import definition, known, marks, state
 from logscan.transform.batch import Setup, open_place
 from logscan.transform.definition import GO_ON, START_OVER, address_of
+from logscan.transform.families import Families
 from logscan.transform.job import Place, read_job
 from logscan.transform.known import transform_status
 from logscan.transform.lease import Lease
@@ -174,12 +175,15 @@ class Transform:
             if current["run"] == earlier["run"]:
                 _check_can_go_on(shards_of(earlier), earlier["destinations"] == addresses)
             else:
-                _check_can_start_over(
-                    shards_of(earlier), [Watcher(w.table.table, Period(), 1, 1, Meter(), stop) for w in watchers]
-                )
+                tables = [session.table(place.url, {**place.options, "exclude": ()}) for place in job.sources]
+                _check_can_start_over(shards_of(earlier), [Watcher(t, Period(), 1, 1, Meter(), stop) for t in tables])
+                for address in set(earlier["destinations"]) - set(addresses):
+                    on_error(
+                        f"{address} is no longer a destination, so its {job.name}-{earlier['run']}/ was not deleted."
+                    )
         definition.adopt(job.name, current, stores)
         with contextlib.suppress(SourceError):
-            known.remember(job.name, places[0])
+            known.remember(job.name, places[0], [*job.sources, *places])
         numbers = {name: addresses.index(address) for name, address in routes.items()}
         setup = Setup(
             job.name, current["run"], job.script, period, check, [_located(*pair) for pair in sources], places, numbers
@@ -204,14 +208,14 @@ def _check_can_go_on(shards: Sequence[Shard], has_same_destinations: bool) -> No
 
 def _check_can_start_over(shards: Sequence[Shard], watchers: Sequence[Watcher]) -> None:
     """Output is deleted only if it can be made again."""
-    listed = defaultdict(list)
+    listed, families = defaultdict(list), Families(shard.log for shard in shards)
     for watcher in watchers:
-        for found in watcher.look(must_sweep=True):
-            listed[marks.family(found, watcher.table.store)].append((watcher.table.store, found))
+        for family, found in families.of(watcher.look(must_sweep=True), watcher.table.store):
+            listed[family].append((watcher.table.store, found))
     for family, held in (pair for shard in shards for pair in shard.log.marks.items()):
-        for mark in held:
+        for mark in (mark for mark in held if mark.end > 0):
             if not any(
-                marks.stamp_of(found, store) == mark.stamp or marks.holds(store, found, mark)
+                marks.stamp_of(found, store) == mark.stamp or any(marks.matches(store, found, [mark]))
                 for store, found in listed[family]
             ):
                 raise UsageError(

@@ -42,14 +42,17 @@ from logscan.scanner.row_blocks import Frame, Segment, Times
 from logscan.scanner.storage import Download, Store, Unreadable
 from logscan.session import Session
 from logscan.transform import state
+from logscan.transform.inputs import Input, is_json, may_be_growing
 from logscan.transform.job import Place
-from logscan.transform.marks import Ends, Input, Mark, digest_of
+from logscan.transform.marks import END_BYTES, Digest, Mark, hashed, raw_bytes
 from logscan.transform.program import Program
 
 STEP_BYTES = 12 * 1024 * 1024
 """The script runs on this much at a time, since each of its outputs has a fixed cost."""
 
 _OWN_TIMES = Times(None, None, None)
+_JSON_READERS = ("json", "cloudwatch", "otlp")
+"""Their events end with a bracket, and not with a line."""
 _RESUMABLE_READERS = ("lines", "access", "logfmt", "timed", "syslog")
 
 
@@ -168,7 +171,7 @@ class _Output:
 @dataclass(frozen=True, kw_only=True)
 class _Part(Block):
     input: Input
-    ends: Ends
+    digest: Digest
 
 
 class _Attempt:
@@ -215,66 +218,54 @@ class _Attempt:
             output.close()
 
     def _started(self, number: int, each: Input) -> _Part:
-        store, start, ends = (
-            self._tables[each.source].store,
-            each.earlier.end if each.earlier else 0,
-            Ends(each.found.size),
-        )
-        if each.format and start and each.format.reader in _RESUMABLE_READERS:
+        store, found = self._tables[each.source].store, each.found
+        if each.format and each.end and each.start > END_BYTES and each.format.reader in _RESUMABLE_READERS:
             # A range starts after a line break, and here one always does.
-            download = _closing(
-                itertools.chain([b"\n"], chunks := store.open(each.found, start, each.found.size)), chunks
-            )
-            return _Part(
-                number,
-                each.found,
-                None,
-                download,
-                range=Range(start, each.found.size, each.format),
-                input=each,
-                ends=ends,
-            )
-        chunks = store.open(each.found, 0, each.found.size)
-        return _Part(number, each.found, None, _closing(ends.through(chunks), chunks), input=each, ends=ends)
+            digest, chunks = Digest(each.earlier, each.start), store.open(found, each.start, each.end)
+            download = _closing(itertools.chain([b"\n"], digest.through(chunks)), chunks)
+            part, found = Range(each.start, each.end, each.format), dataclasses.replace(found, size=each.end)
+            return _Part(number, found, None, download, range=part, input=each, digest=digest)
+        digest, chunks = Digest(), store.open(found, 0, each.end if each.format else found.size)
+        download = _closing(digest.through(raw_bytes(chunks), each.end), chunks)
+        return _Part(number, found, None, download, input=each, digest=digest)
 
     def _read(self, part: _Part, reader: BlockReader) -> None:
-        each, before = part.input, self._meter.events_scanned
-        earlier = each.earlier or Mark("", "", "", "", 0, 0, 0)
-        with contextlib.closing(reader.read(part, Selection(start=earlier.end))) as pieces:
+        each, before, digest = part.input, self._meter.events_scanned, part.digest
+        earlier, latest = each.earlier or Mark("", "", end=0), list[pa.RecordBatch]()
+        with contextlib.closing(reader.read(part, Selection(start=each.start))) as pieces:
             for piece in filter(None, pieces):
-                rows = piece.rows
-                self._held.append(
-                    rows
-                    if each.end is None or each.format
-                    else rows.filter(pc.less(rows[self._program.position], each.end))
-                )
+                self._held, latest = self._held + latest, [piece.rows]
                 if sum(rows.nbytes for rows in self._held) >= STEP_BYTES:
                     self._transform()
         if reader.reasons:
             raise Unreadable(reader.reasons[0])
-        found, events = each.found, self._meter.events_scanned - before + earlier.events * bool(part.range)
-        digest = digest_of(self._tables[each.source].store, found, found.size) if part.range else part.ends.digest()
+        last, taken = _last_event(part, reader)
+        self._held += [
+            rows.filter(pc.less(rows[self._program.position], taken)) if taken < digest.end else rows for rows in latest
+        ]
+        counted = self._meter.events_scanned - before - (taken < digest.end)
+        is_retaken = each.start < earlier.taken
+        events = counted + (earlier.events - is_retaken) * bool(part.range)
+        end, head, tail, crc = digest.values()
+        if part.range:
+            store = self._tables[each.source].store
+            head, tail = earlier.head, hashed(store.read(each.found, end - END_BYTES, end))
+        stamp = each.stamp * (taken == end)
         mark = Mark(
-            found.url,
-            each.stamp,
-            found.version,
-            digest,
-            found.size,
-            found.size if each.format else reader.raw_size,
-            events,
+            each.found.url, stamp, each.found.version, end, head, tail, crc, events, taken, last, reader.left_open >= 0
         )
         self._entries.append(
             {
                 "source": each.source,
                 "family": each.family,
+                "start": each.start,
                 "earlier": each.earlier,
-                "mark": mark,
-                "object": dataclasses.asdict(found),
+                "mark": mark if each.end != 0 else Mark(mark.url, stamp),
+                "object": dataclasses.asdict(each.found),
             }
         )
-        self._counts.update(
-            events_in=events - earlier.events, events_dropped=events - earlier.events, bytes_in=mark.end - earlier.end
-        )
+        new = events - earlier.events + is_retaken
+        self._counts.update(events_in=new, events_dropped=new, bytes_in=end - earlier.end)
 
     def _transform(self) -> None:
         if not self._held:
@@ -286,6 +277,17 @@ class _Attempt:
                 self.outputs[route].add(records, seconds)
                 is_kept[kept.to_numpy()] = True
         self._counts["events_dropped"] -= int(is_kept.sum())
+
+
+def _last_event(part: _Part, reader: BlockReader) -> tuple[int, int]:
+    """Where an event that may not have ended starts, and the position before which events can be taken."""
+    digest, line = part.digest, part.digest.last_line
+    if row_blocks.table_size(digest.head):
+        return digest.end, digest.end
+    is_whole = not line.strip() or reader.format.reader in _JSON_READERS or is_json(line)
+    last = reader.left_open if reader.left_open >= 0 else digest.end if is_whole else digest.last_line_start
+    waits = (reader.left_open >= 0 or line.startswith(b"{")) and may_be_growing(part.object)
+    return last, part.input.taken if part.input.taken is not None else last if waits else digest.end
 
 
 def _closing(chunks: Iterator[bytes], download: Download) -> Generator[bytes]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from logscan.catalog import records
+from logscan.catalog.urls import may_overlap
 from logscan.errors import LogscanError, SourceError
 from logscan.home import data_path
 from logscan.scanner.cache import key_of
@@ -16,19 +17,23 @@ from logscan.transform.job import Place
 from logscan.transform.status import JobStatus, status_of
 
 
-def remember(name: str, home: Place) -> None:
-    records.save(data_path("jobs") / f"{name}-{key_of(home.url).hex()[:8]}.json", {"name": name, **home._asdict()})
+def remember(name: str, home: Place, places: Sequence[Place]) -> None:
+    content = {"name": name, **home._asdict(), "places": [place.url for place in places]}
+    records.save(data_path("jobs") / f"{name}-{key_of(home.url).hex()[:8]}.json", content)
 
 
-def transform_status(name: str | None = None) -> list[JobStatus]:
-    """Of every job that has run here, or of those of one name."""
+def transform_status(name: str | None = None, *, touching: Sequence[str] | None = None) -> list[JobStatus]:
+    """Of every job that has run here, or of those of one name, or that read or write one of these URLs."""
     session, statuses = Session(), []
     for path in sorted(data_path("jobs").glob("*.json")):
-        if (found := records.load(path, "name", "url", "options")) and name in (None, found[0]):
+        if not (found := records.load(path, "name", "url", "options", "places")):
+            continue
+        own_name, url, options, places = found
+        if name in (None, own_name) and (touching is None or any(may_overlap(a, b) for a in places for b in touching)):
             try:
-                statuses.append(stored_status(found[0], [open_place(session, Place(*found[1:]))]))
+                statuses.append(stored_status(own_name, [open_place(session, Place(url, options))]))
             except LogscanError as error:
-                statuses.append(JobStatus(found[0], "unknown", [], {}, [str(error)], []))
+                statuses.append(JobStatus(own_name, "unknown", [], {}, [str(error)], []))
     return statuses
 
 

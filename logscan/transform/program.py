@@ -16,7 +16,7 @@ from logscan.functions.conditions import all_of, any_of
 from logscan.functions.table import kernel_call
 from logscan.functions.times import frozen_at
 from logscan.language.routing import routing_of
-from logscan.language.spl.document import Document, Scanned
+from logscan.language.spl.document import Scanned
 from logscan.plan import types
 from logscan.plan.expressions import (
     Call,
@@ -66,13 +66,14 @@ class Program:
         scan, writer = Scan(period=period), PlanWriter(query_id=0)
         with frozen_at(now):
             routing = routing_of(script, scan)
-        for _, document in routing.outputs:
-            leaks.check_masks(document)
+        outputs = [leaks.Output(document) for _, document in routing.outputs]
+        for output in outputs:
+            output.check()
         self.outputs = [name for name, _ in routing.outputs]
         self.stages = [text for text, _ in routing.stages] if is_preview else []
-        documents = [document for _, document in [*routing.stages * is_preview, *routing.outputs]]
-        self._omissions = list(map(leaks.omissions_of, documents))
-        queries = list(map(_query, documents, self._omissions))
+        outputs = [leaks.Output(document) for _, document in routing.stages * is_preview] + outputs
+        self._omissions = [None if out.plain_drops is None else (out.plain_drops, out.hidden_keys) for out in outputs]
+        queries = list(map(_query, outputs))
         self.is_volatile = any(map(is_volatile, queries))
         fields = dict.fromkeys(used for query in queries for used in references(query) if isinstance(used, Field))
         events = [Field(scan.id, Form.EVENT)] * any(self._omissions)
@@ -104,9 +105,9 @@ class Program:
             ]
 
 
-def _query(document: Document, omissions: leaks.Omissions | None) -> Query:
-    """With omissions, each record is a head and a tail, between which the event's own fields go."""
-    scan = document.scan
+def _query(output: leaks.Output) -> Query:
+    """With plain drops, each record is a head and a tail, between which the event's own fields go."""
+    document, scan = output.document, output.document.scan
     assert scan is not None
     if not is_row_wise(document.plan):
         raise StatementError("A job works on one event at a time, so it cannot use a subquery or a window.")
@@ -120,14 +121,14 @@ def _query(document: Document, omissions: leaks.Omissions | None) -> Query:
     )
     if time.type != types.BIGINT or nanos.type != types.BIGINT:
         raise StatementError("__time__ must be a bigint. Set it with extend.")
-    named = [each for each in document.named if each.name.lower() not in ("__time__", "__time_ns_part__")]
+    named = [each for each in output.named() if each.name.lower() not in ("__time__", "__time_ns_part__")]
     is_untouched = isinstance(document.remainder, Scanned) and not named
     line: Sequence[Expr] = [Field(scan, Form.LINE)] * is_untouched
     about = f"concat_ws(',', {_TIME}, {_LINE if line else 'NULL'})"
     head = _joined(f"""'{{"__logscan__":{{', {about}, '}}'""", time, nanos, *line)
     tail = _joined("$0, '}' || chr(10)", document.as_members(named))
-    if not omissions:
-        own = kernel_call("$members", leaks.remainder_of(document), "members", type=types.VARCHAR)
+    if output.plain_drops is None:
+        own = kernel_call("$members", output.remainder(), "members", type=types.VARCHAR)
         head, tail = _joined("$*", head, own, tail), text("")
     document, columns = document.computing([("head", head), ("tail", tail), ("seconds", time)])
     outputs = map(Output, ("head", "tail", "seconds", "place"), (*columns, Field(scan, Form.POSITION)))

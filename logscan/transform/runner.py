@@ -23,8 +23,9 @@ from logscan.scanner.meter import Meter
 from logscan.scanner.prefetch import Block
 from logscan.session import Session
 from logscan.times import NANOS
-from logscan.transform import lease, marks
+from logscan.transform import inputs, lease
 from logscan.transform.batch import Batch, Outcome, Setup, run_batch
+from logscan.transform.families import Families
 from logscan.transform.lease import Lease, LeaseLost
 from logscan.transform.shard import Shard
 from logscan.transform.watcher import Watcher
@@ -53,6 +54,7 @@ class Runner:
         stop: Stop,
     ) -> None:
         self.shards = shards
+        self._families = Families(shard.log for shard in shards)
         self._setup = setup
         self._watchers = watchers
         self._lease = held
@@ -184,8 +186,8 @@ class Runner:
             self._source_errors.pop(number, None)
             if is_last and watcher.is_empty and not any(shard.log.number for shard in self.shards):
                 self._source_errors[number] = f"There are no objects in {watcher.table.store.name}."
-            for each in (each for each in found if own not in each.url and not each.is_stream):
-                family = marks.family(each, watcher.table.store)
+            wanted = (each for each in found if own not in each.url and not each.is_stream)
+            for family, each in self._families.of(wanted, watcher.table.store):
                 self.shards[xxhash.xxh3_64_intdigest(family.encode()) % len(self.shards)].offer(number, family, each)
 
     def _ready(self, busy: Mapping[Shard, object], last_look: float | None) -> list[Shard]:
@@ -202,7 +204,7 @@ class Runner:
         """Whether a run that is ending should still wait for it."""
         if shard.error or shard.log.unconfirmed:
             return shard.failures < ATTEMPTS_BEFORE_ENDING
-        soon = last_look + marks.QUIET_SECONDS + 1
+        soon = last_look + inputs.QUIET_SECONDS + 1
         return any(each.failures < 2 if each.failures else each.due <= soon for each in shard.waiting())
 
     def _run_batch(self, batch: Batch) -> Outcome:

@@ -3,20 +3,22 @@
 from __future__ import annotations
 
 import dataclasses
+import re
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from logscan.catalog.lineage import is_rotated
+from logscan.catalog.lineage import without_codec, without_number
 from logscan.engine.tables import OpenTable
 from logscan.errors import SourceError
 from logscan.scanner.formats import HEAD_BYTES
 from logscan.scanner.ranges import plain_format
 from logscan.scanner.storage import GONE, REPLACED, LogObject, Unreadable
-from logscan.transform import marks, state
+from logscan.transform import inputs, marks, state
 from logscan.transform.batch import Batch, Outcome
-from logscan.transform.marks import Input, Mark
+from logscan.transform.inputs import Input, input_of
+from logscan.transform.marks import Mark
 from logscan.transform.state import Folder, ShardLog
 
 BATCH_STORED_BYTES = 32 * 1024 * 1024
@@ -113,42 +115,49 @@ class Shard:
         for place, (waiting, each) in enumerate(chosen):
             if place in outcome.unreadable:
                 self._failed(each.family, waiting, outcome.unreadable[place])
-            elif each.stamp:
+            elif self.log.has(each.family, each.found.url, waiting.stamp):
                 self._settle(each.family, waiting, None)
+            elif each.stamp:  # Its last event was held back.
+                due = (each.found.modified or 0) + inputs.UNFINISHED_SECONDS
+                self._settle(each.family, waiting, waiting._replace(due=due))
 
     def _planned(self) -> Iterator[tuple[Waiting, Input]]:
-        """A rotated file has the first claim on what was read under the name that it had."""
+        """A rotated file, has the first claim on what was read under the name that it had."""
         with self._lock:
             due = [(family, each) for (family, _), each in self._waiting.items() if each.due <= time.time()]
         retries = [pair for pair in due if pair[1].failures]
         fresh = [pair for pair in due if not pair[1].failures]
-        size, claimed = 0, set[Mark]()
+        size, claimed = 0, set[object]()
         for family, waiting in sorted(
-            (fresh or retries)[:BATCH_OBJECTS], key=lambda pair: not is_rotated(pair[1].found.url)
+            (fresh or retries)[:BATCH_OBJECTS], key=lambda pair: pair[0].endswith(pair[1].found.url)
         ):
             table = self._tables[waiting.source]
             if self.log.has(family, waiting.found.url, waiting.stamp):
                 self._settle(family, waiting, None)
                 continue
             try:
-                free = [mark for mark in self.log.marks.get(family, ()) if mark not in claimed]
-                each = marks.input_of(waiting.source, table.store, waiting.found, free, table.table.options)
+                whole = Input(waiting.source, family, waiting.found, waiting.stamp)
+                each = input_of(whole, table.store, self.log.marks.get(family, ()), table.table.options)
             except (Unreadable, OSError) as error:
                 self._failed(family, waiting, GONE if isinstance(error, FileNotFoundError) else str(error))
                 continue
             if not isinstance(each, Input):
                 self._settle(family, waiting, waiting._replace(due=each))
                 continue
-            claimed |= {each.earlier} if each.earlier else set()
+            # Two forms of one log take a batch each, so that the second meets the mark of the first.
+            if claimed & (claims := {without_codec(each.found.url), each.earlier} - {None}):
+                continue
+            claimed |= claims
             yield waiting, each
-            if (size := size + each.found.size - (each.earlier.length if each.earlier else 0)) >= BATCH_STORED_BYTES:
+            if (size := size + each.found.size - each.start * bool(each.format)) >= BATCH_STORED_BYTES:
                 return
 
     def _failed(self, family: str, waiting: Waiting, reason: str) -> None:
         failed = waiting._replace(due=retry_time(waiting.failures), failures=waiting.failures + 1, reason=reason)
         # A file that was rotated comes again under its new name.
         is_rotating = reason in (GONE, REPLACED) and not self._tables[waiting.source].store.is_remote
-        is_lost = reason == GONE and not (is_rotating and any(self._relatives(waiting.source, family, waiting.found)))
+        relatives = self._relatives(waiting.source, waiting.found) if is_rotating else ()
+        is_lost = reason == GONE and not any(_may_have_become(waiting.found, each) for each in relatives)
         if is_lost and (loss := f"{waiting.found.url}: it was deleted before it could be read") not in self.log.losses:
             self.log.losses.append(loss)
         self._settle(family, waiting, None if is_lost or is_rotating else failed)
@@ -162,13 +171,16 @@ class Shard:
     def _replay(self, record: Mapping[str, Any], run: Callable[[Batch], Outcome]) -> None:
         if missing := self.lacking():
             missing = list(range(len(self._outputs))) if len(missing) == len(record["outputs"]) else missing
-            found = {entry["mark"][0]: self._input_again(entry) for entry in record["inputs"]}
-            while inputs := {url: each for url, each in found.items() if each}:
-                outcome = run(Batch(self.number, record["number"], list(inputs.values()), record["now"], missing))
-                for place, reason in outcome.unreadable.items():
+            entries = {entry["mark"][0]: entry for entry in record["inputs"] if Mark(*entry["mark"]).end > 0}
+            found = {url: self._input_again(entry, has_moved=False) for url, entry in entries.items()}
+            moved = set()
+            while left := {url: each for url, each in found.items() if each}:
+                outcome = run(Batch(self.number, record["number"], list(left.values()), record["now"], missing))
+                for url, reason in ((list(left)[place], reason) for place, reason in outcome.unreadable.items()):
                     if reason not in (GONE, REPLACED):
-                        raise SourceError(f"{list(inputs)[place]} must be read again to finish a batch, but {reason}.")
-                    found[list(inputs)[place]] = None
+                        raise SourceError(f"{url} must be read again to finish a batch, but {reason}.")
+                    found[url] = None if url in moved else self._input_again(entries[url], has_moved=True)
+                    moved.add(url)
                 if not outcome.unreadable:
                     break
             where = ", ".join(self._outputs[number].store.name for number in missing)
@@ -178,33 +190,36 @@ class Shard:
         self.log.unconfirmed = None
         self.log.checkpoint(is_due=True)
 
-    def _input_again(self, entry: Mapping[str, Any]) -> Input | None:
+    def _input_again(self, entry: Mapping[str, Any], has_moved: bool) -> Input | None:
         mark, earlier = Mark(*entry["mark"]), entry["earlier"] and Mark(*entry["earlier"])
         found = LogObject(**{**entry["object"], "fields": tuple(map(tuple, entry["object"]["fields"]))})
         source = min(entry["source"], len(self._tables) - 1)
-        each, table = Input(source, entry["family"], found, mark.stamp, earlier), self._tables[source]
-        if table.store.is_remote:
+        table = self._tables[source]
+        each = Input(source, entry["family"], found, mark.stamp, earlier, entry["start"], mark.end, taken=mark.taken)
+        if table.store.is_remote and not has_moved:
             return each
         try:
-            for now in self._relatives(source, entry["family"], found):
-                if marks.holds(table.store, now, mark):
-                    format = plain_format(
-                        table.store.read(now, 0, min(HEAD_BYTES, now.size, found.size)), now, table.table.options
+            for now in self._relatives(source, found):
+                if any(marks.matches(table.store, now, [mark])):
+                    head = (
+                        b"" if table.store.is_remote else table.store.read(now, 0, min(HEAD_BYTES, now.size, mark.end))
                     )
-                    size = found.size if format or mark.length != mark.end else now.size
-                    return each._replace(
-                        found=dataclasses.replace(found, key=now.key, version=now.version, size=size),
-                        format=format,
-                        end=mark.end,
-                    )
+                    # It is read from where it now is, as what it then was.
+                    moved = dataclasses.replace(found, key=now.key, version=now.version, size=now.size, stamp=now.stamp)
+                    return each._replace(found=moved, format=plain_format(head, moved, table.table.options))
         except Unreadable as error:
             raise SourceError(f"{found.url} must be read again to finish a batch, but {error}.") from None
         return None
 
-    def _relatives(self, source: int, family: str, found: LogObject) -> list[LogObject]:
-        """The local files that this one may have become, its own name first."""
-        store = self._tables[source].store
-        beside = (each for each in store.children(found.key[: found.key.rfind("/") + 1]) if isinstance(each, LogObject))
-        return sorted(
-            (each for each in beside if marks.family(each, store) == family), key=lambda each: each.url != found.url
+    def _relatives(self, source: int, found: LogObject) -> Iterator[LogObject]:
+        """The objects that this one may have become, its own name first."""
+        store, (folder, slash, name) = self._tables[source].store, found.key.rpartition("/")
+        stem = folder + slash + re.split(r"(?<=.)[._-]", name)[0]
+        beside = (each for each in store.children(folder + slash) if isinstance(each, LogObject))
+        yield from sorted(
+            (each for each in beside if each.key.startswith(stem)), key=lambda each: each.key != found.key
         )
+
+
+def _may_have_become(gone: LogObject, found: LogObject) -> bool:
+    return found.version == gone.version or without_number(found.url) == without_number(gone.url)

@@ -113,11 +113,13 @@ class ShardLog:
         for entry in record["inputs"]:
             marks, mark = self.marks[entry["family"]], Mark(*entry["mark"])
             if entry["earlier"] and (earlier := Mark(*entry["earlier"])) in marks:
-                marks.remove(earlier)
-            else:
-                self.totals["replaced"] += any(other.url == mark.url for other in marks)
+                # The earlier name may still be there, beside its compressed copy.
+                marks[marks.index(earlier)] = Mark(earlier.url, earlier.stamp)
+            elif mark.end >= 0:
+                self.totals["replaced"] += any(other.url == mark.url and other.end >= 0 for other in marks)
             # A name now stands for this content alone.
-            marks[:] = [*(other._replace(stamp="") if other.url == mark.url else other for other in marks), mark]
+            others = (other._replace(stamp="") if other.url == mark.url else other for other in marks)
+            marks[:] = [*(other for other in others if other.stamp or other.end >= 0), mark]
         self.totals.update(record["counts"])
         self.latest = {"object": record["inputs"][-1]["mark"][0], "time": record["now"]}
         self._names.append(batch_name(self.number))

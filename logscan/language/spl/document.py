@@ -140,6 +140,8 @@ class Document:
     remainder: Remainder
     named: tuple[Named, ...] = ()
     stages: int = 0
+    removed: tuple[Pattern, ...] = ()
+    """The names that any stage so far has dropped or set anew."""
 
     def find(self, name: FieldName) -> Named | None:
         spelling = dotted(name)
@@ -184,7 +186,7 @@ class Document:
             )
         elif remainder is not NOTHING:
             remainder = Edited(remainder, edit)
-        return dataclasses.replace(self, remainder=remainder, named=named)
+        return dataclasses.replace(self, remainder=remainder, named=named, removed=(*self.removed, *drop))
 
     def setting(self, fields: Sequence[tuple[FieldName, Expr]], is_untouched: bool = False) -> Document:
         """Each value replaces whatever had its name, and keeps its place among the named fields."""

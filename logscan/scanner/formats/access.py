@@ -98,13 +98,12 @@ DETECTORS: dict[str, Detector] = {
 }
 
 
-def overlapping_fields() -> dict[str, list[tuple[str, str]]]:
-    """For each format, the pairs of a field and another that is a part of it."""
-    found: dict[str, list[tuple[str, str]]] = {}
-    for name, _, _, columns in _FIXED:
+def overlapping_fields() -> set[tuple[str, str]]:
+    """The pairs of a field and another that is a part of it, in any format."""
+    pairs: set[tuple[str, str]] = set()
+    for *_, columns in _FIXED:
         for whole, parts in re.findall(r"(\S*)=\w+:(\S+)", columns):
             names = parts.split(",")
             # A request's target has a path and a query.
-            pairs = [(whole, part) for part in names if whole] + [(names[1], part) for part in names[3:]]
-            found.setdefault(name, []).extend(pairs)
-    return found
+            pairs |= {(whole, part) for part in names if whole} | {(names[1], part) for part in names[3:]}
+    return pairs

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <functional>
 #include <optional>
 #include <unordered_map>
 #include <utility>
@@ -33,6 +34,9 @@ class MemberWriter {
   // Fields inside objects to leave out, each as a dotted name that ignores ASCII case.
   void drop_nested(std::vector<std::string> names) { nested_ = std::move(names); }
 
+  // The text of the field `message` is written as `edit(out, text)` appends it.
+  void edit_message(std::function<void(Buffer&, string_view)> edit) { edit_message_ = std::move(edit); }
+
   // With `same_event`, the fields add to those of the last call, and yield to them.
   void append(Buffer& out, string_view event, bool same_event = false) {
     ++pass_;
@@ -43,6 +47,10 @@ class MemberWriter {
       if (std::exchange(name.seen, pass_) == pass_ || value.is_null() || name.lead.empty()) return;
       if (std::exchange(name.written, pass_) >= first_pass_) return;
       out.append(name.lead);
+      if (name.is_edited && value.kind == Kind::kString) {
+        edited_.truncate(0), edit_message_(edited_, value.text(scratch_));
+        return append_quoted(out, edited_);
+      }
       bool is_copied = value.kind == Kind::kString && style_ != Style::kText && nested_.empty();
       is_copied ? value.append_json_to(out, scratch_) : append_value(out, value, path);
     });
@@ -52,6 +60,7 @@ class MemberWriter {
   struct Name {
     std::string lead;  // `,"name":`, or empty to leave the field out
     uint64_t seen = 0, written = 0;
+    bool is_edited = false;
   };
   using Entry = std::pair<const std::string, Name>;
 
@@ -69,6 +78,7 @@ class MemberWriter {
     auto [slot, is_new] = names_.try_emplace(name_.assign(prefix_).append(key.text(scratch_)));
     auto is_it = [&](string_view dropped) { return equal_folded(dropped, name_); };
     if (is_new && std::none_of(dropped_.begin(), dropped_.end(), is_it)) slot->second.lead = lead_of(name_);
+    slot->second.is_edited = edit_message_ && equal_folded(name_, "message");
     raw = key.raw;
     return *(entry = &*slot);
   }
@@ -112,7 +122,8 @@ class MemberWriter {
   std::string prefix_, name_;
   std::vector<std::string> dropped_, nested_;
   std::vector<std::pair<std::string, Entry*>> last_;
-  Buffer scratch_;
+  std::function<void(Buffer&, string_view)> edit_message_;
+  Buffer scratch_, edited_;
   std::unordered_map<std::string, Name> names_;
   uint64_t pass_ = 0, first_pass_ = 0;
   StrictCopier copier_;

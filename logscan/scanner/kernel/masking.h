@@ -46,6 +46,7 @@ class KeyMasker {
 
  private:
   static constexpr int kMaxDepth = 8;
+  static constexpr ptrdiff_t kLongestName = 128;
 
   static bool is_word(char c) { return std::isalnum(byte(c)) || c == '_'; }
   static bool follows_escape(const char* start, const char* p) { return p - start > 1 && p[-2] == '\\'; }
@@ -56,13 +57,33 @@ class KeyMasker {
   }
 
   bool is_key(string_view name) const {
-    return std::any_of(keys_.begin(), keys_.end(), [&](string_view key) { return equal_folded(key, name); });
+    return std::any_of(keys_.begin(), keys_.end(), [&](string_view key) { return fits(key, name); });
+  }
+
+  // A star stands for any run of characters.
+  static bool fits(string_view key, string_view name) {
+    size_t k = 0, n = 0, star = string_view::npos, resume = 0;
+    while (n < name.size()) {
+      if (k < key.size() && key[k] == '*') {
+        star = ++k, resume = n;
+      } else if (k < key.size() && fold(key[k]) == fold(name[n])) {
+        ++k, ++n;
+      } else if (star == string_view::npos) {
+        return false;
+      } else {
+        k = star, n = ++resume;
+      }
+    }
+    return key.find_first_not_of('*', k) == string_view::npos;
   }
 
   const char* key_at(const char* p, const char* end) const {
     for (string_view key : keys_) {
       const char* after = p + std::min<size_t>(key.size(), end - p);
-      if (equal_folded(key, between(p, after)) && after_separator(after, end)) return after;
+      if (key.find('*') != string_view::npos) {
+        after = std::find_if(p, p + std::min(end - p, kLongestName), [](char c) { return !is_word(c) && c != '-'; });
+      }
+      if (after > p && fits(key, between(p, after)) && after_separator(after, end)) return after;
     }
     return nullptr;
   }

@@ -178,15 +178,12 @@ nb::capsule filled_records(const nb::capsule& heads, const nb::capsule& tails, c
   MemberWriter writer(Style::kStrict, "", {});
   writer.drop(std::move(dropped));
   KeyMasker masker(hidden, "***");
-  Buffer masked;
+  if (!hidden.empty()) writer.edit_message([&](Buffer& out, string_view text) { masker.append(out, text); });
   Column out = Column::strings();
   visit_strings(heads, [&](Text head) {
     int64_t row;
     std::memcpy(&row, std::exchange(next_row, next_row + sizeof row), sizeof row);
     string_view event = string_at(all, row).value_or("{}");
-    if (!hidden.empty() && !opens_object(without_leading_space(event))) {
-      masked.truncate(0), masker.append(masked, event), event = masked;
-    }
     writer.append(out.data.append(head.value_or("")), event);
     out.data.append(string_at(ends, out.length).value_or(""));
     out.end_string();
@@ -274,6 +271,15 @@ nb::capsule masked_keys(const nb::capsule& strings, std::vector<std::string> key
   return map_strings(strings, [&](Buffer& out, string_view text) { return masker.append(out, text), true; });
 }
 
+nb::capsule message_masked(const nb::capsule& events, std::vector<std::string> keys) {
+  KeyMasker masker(std::move(keys), "***");
+  MemberWriter writer(Style::kVerbatim, "", {});
+  writer.edit_message([&](Buffer& out, string_view text) { masker.append(out, text); });
+  return map_strings(events, [&](Buffer& out, string_view event) {
+    return append_object(out, [&] { writer.append(out, event); }), true;
+  });
+}
+
 nb::capsule percent_decoded(const nb::capsule& strings) {
   Buffer scratch;
   return map_strings(strings,
@@ -358,7 +364,7 @@ NB_MODULE(_kernel, m) {
           "finish",
           [](Scanner& scanner, bool cut) {
             Damage damage = scanner.finish(cut);
-            return std::pair(damage.oversized, damage.is_unfinished);
+            return std::tuple(damage.oversized, damage.is_unfinished, damage.left_open);
           },
           nb::call_guard<nb::gil_scoped_release>())
       .def_prop_ro("rows", &Scanner::rows)
@@ -392,6 +398,7 @@ NB_MODULE(_kernel, m) {
   m.def("flattened", &flattened);
   m.def("transactions", &transactions);
   m.def("masked_keys", &masked_keys);
+  m.def("message_masked", &message_masked);
   m.def("percent_decoded", &percent_decoded);
   m.def("repaired", &repaired);
   m.def("address_bits", [](const nb::capsule& strings) { return map_strings(strings, append_address_bits); });

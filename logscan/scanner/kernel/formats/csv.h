@@ -34,6 +34,7 @@ class Csv : public LineFormat {
   static constexpr size_t kMaxQuotedBytes = 16 << 20;
 
   void flush(bool cut) override {
+    if (in_quotes_) damage_.left_open = start_;
     if (in_quotes_ && !cut) give_up_quote();
   }
 

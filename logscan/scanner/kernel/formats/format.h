@@ -49,6 +49,7 @@ class Sink {
 struct Damage {
   std::vector<int64_t> oversized;  // the positions of events that were too long
   bool is_unfinished = false;      // the object ends in the middle of its structure
+  int64_t left_open = -1;          // the position of a last event whose bracket or quote never closed
 };
 
 class Format {

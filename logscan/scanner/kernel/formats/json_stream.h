@@ -22,6 +22,7 @@ class JsonStream : public Format {
 
   Damage finish(bool cut) final {
     damage_.is_unfinished = !cut && (wrapper_ || in_outer_array_ || (current_ && current_->was_entered));
+    if (current_ && !current_->is_text) damage_.left_open = current_->position;
     if (current_ && !cut && !damage_.is_unfinished) end_value();
     release_held();
     return damage_;
