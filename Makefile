@@ -4,13 +4,17 @@ BIN := $(VENV)/bin
 KERNEL := $(wildcard logscan/scanner/kernel/*.* logscan/scanner/kernel/formats/*)
 FUZZ_SECONDS ?= 600
 
-.PHONY: demo test test-crashes lint docs bench fuzz clean
+.PHONY: demo test test-browser test-crashes lint docs bench fuzz clean
 
 demo: $(VENV)/.run
 	$(BIN)/logscan demo
 
 test: $(VENV)/.dev
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 $(ARGS)
+
+# Needs Debian's chromium and chromium-driver.
+test-browser: $(VENV)/.dev
+	SE_OFFLINE=true SE_AVOID_STATS=true $(BIN)/pytest -m browser tests/test_browser.py $(ARGS)
 
 test-crashes: $(VENV)/.dev
 	$(BIN)/pytest tests/test_transform_state.py -k kills --kill-rounds 50 $(ARGS)

@@ -9,7 +9,19 @@ import tempfile
 from importlib.metadata import version
 from pathlib import Path
 
-from benchmarks import cluster, costs, explore, first_hits, formats, repeats, scan, small_objects, splunk, transform
+from benchmarks import (
+    cluster,
+    console,
+    costs,
+    explore,
+    first_hits,
+    formats,
+    repeats,
+    scan,
+    small_objects,
+    splunk,
+    transform,
+)
 
 SUITES = {
     "scan": scan.run,
@@ -21,6 +33,7 @@ SUITES = {
     "costs": costs.run,
     "splunk": splunk.run,
     "transform": transform.run,
+    "console": console.run,
     "cluster": cluster.run,
 }
 

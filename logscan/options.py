@@ -75,6 +75,7 @@ class ScanOptions(JobOptions, total=False):
     dialect: str | None
     lookups: str | os.PathLike[str] | None
     max_scan: str | int | None
+    system_fields: bool
 
 
 class AllOptions(ConnectOptions, ScanOptions):

@@ -16,6 +16,8 @@ from logscan.errors import IncompleteResult, UsageError
 from logscan.output.layout import Layout
 from logscan.output.rows import as_dicts
 from logscan.output.tabular import as_table
+from logscan.plan.nodes import Query
+from logscan.planner.byte_filter import sought_texts
 from logscan.report import Report
 
 if TYPE_CHECKING:
@@ -42,9 +44,11 @@ class Result:
         execute: Callable[[], Execution],
         layout: Layout,
         allow_partial: bool,
+        query: Query,
         as_lines: Callable[[], Execution] | None = None,
     ) -> None:
         """`as_lines` is the same query giving each event's raw text, if the events are as the log had them."""
+        self._query = query
         self._as_lines = as_lines
         self._execute = execute
         self._allow_partial = allow_partial
@@ -81,6 +85,21 @@ class Result:
         batches = self._scan(as_lines, keep_bytes=-1) if as_lines else self._batches(check=False)
         output.write(format, self._layout, batches, file)
         self._check_complete()
+
+    @property
+    def is_events(self) -> bool:
+        """Whether the rows are events, and not a table's."""
+        return self._layout.is_sparse and not self._layout.is_chart
+
+    @property
+    def columns(self) -> dict[str, str]:
+        """The name and type of each column that is known before the scan."""
+        return {slot.name: str(slot.type) for slot in self._layout.slots if not slot.is_event}
+
+    @property
+    def terms(self) -> list[str]:
+        """The pieces of text that the statement's filters look for."""
+        return sought_texts(self._query)
 
     @property
     def report(self) -> Report:

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import dataclasses
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeVar, Unpack
 
 from logscan.catalog import stores
 from logscan.catalog.urls import canonical, root_of
+from logscan.channel import Stop
 from logscan.dialects import compile_in
 from logscan.engine.bookkeeping import Heading, record
 from logscan.engine.execution import Execution, Job
@@ -19,6 +20,7 @@ from logscan.engine.figures import layout_of
 from logscan.engine.tables import Table
 from logscan.errors import StatementError, UsageError
 from logscan.language.shape import shape_of
+from logscan.language.system_fields import with_system_fields
 from logscan.options import JobOptions, ScanOptions, Settings, checked, given
 from logscan.output.layout import Layout
 from logscan.plan.command_types import TRANSFORMING
@@ -104,11 +106,19 @@ class Session:
         s3 = endpoint_url, profile, no_sign_request, requester_pays
         self._s3_options = {name: value for name, value in zip(_S3_OPTIONS, s3, strict=True) if value}
         self._connections: dict[str, Sources] = {}
+        self._joinable: Collection[str] | None = None
+        self._stop: Stop | None = None
+
+    def branch(self, stores: Collection[str]) -> Branch:
+        """A session on these connections for one request, whose statements can name no file and only these stores."""
+        return Branch(self, stores)
 
     def query(self, source: Source, statement: str, **options: Unpack[ScanOptions]) -> Result:
         """The statement's rows."""
         request, compiled = self._compiled("query", source, statement, options)
         is_chart = any(command.type == TRANSFORMING for command in compiled.commands)
+        if options.get("system_fields") and not is_chart:
+            compiled = compiled.changed(with_system_fields)
         return self._result(
             Execution, request, compiled, Layout.of(compiled.query.outputs, compiled.is_table, is_chart)
         )
@@ -262,7 +272,9 @@ class Session:
         request = self._request(command, source, given(options, ScanOptions.__optional_keys__))
         settings = request.settings
         try:
-            statement = compile_in(request.options, text, settings, request.store, stores.names())
+            names = stores.names() if self._joinable is None else self._joinable
+            told = request.options if self._joinable is None else {**request.options, "lookups": ""}
+            statement = compile_in(told, text, settings, request.store, names)
         except StatementError:
             record(request.heading, None)  # Without its text, in which literals cannot be told from the rest.
             raise
@@ -300,9 +312,10 @@ class Session:
                     partial(run, job),
                     layout,
                     allow_partial,
+                    statement.query,
                     lambda: run(dataclasses.replace(job, query=plan_query(lines, bool(self.cluster)))),
                 )
-        return Result(partial(run, job), layout, allow_partial)
+        return Result(partial(run, job), layout, allow_partial, statement.query)
 
     def _job_of(self, request: _Request, statement: Statement) -> Job:
         names = sorted({scan.table for scan in find_all(statement.query, Scan)} - {""})
@@ -321,7 +334,19 @@ class Session:
             subsearch=statement.subsearch,
             commands=statement.commands,
             on_end=partial(record, heading),
+            stop=self._stop,
         )
+
+
+class Branch(Session):
+    def __init__(self, trunk: Session, stores: Collection[str]) -> None:
+        vars(self).update(vars(trunk))
+        self._joinable = stores
+        self._stop = self._own_stop = Stop()
+
+    def cancel(self) -> None:
+        """Stops all that it runs or will run, from any thread."""
+        self._own_stop.set()
 
 
 def _recorded(value: Any) -> Any:

@@ -1,7 +1,9 @@
+import contextlib
 import io
 import json
 import subprocess
 import sys
+import threading
 from pathlib import Path
 
 import pytest
@@ -44,6 +46,21 @@ def written(source, statement, format, **options):
 
 def cli(*args, **options):
     return subprocess.run([*COMMAND, *map(str, args)], capture_output=True, text=True, timeout=60, **options)
+
+
+@contextlib.contextmanager
+def serving(*args, **options):
+    """Gives a console's URL."""
+    from logscan.console import Console
+
+    console = Console(*args, port=0, **options)
+    thread = threading.Thread(target=console.run)
+    thread.start()
+    try:
+        yield console.url
+    finally:
+        console.stop()
+        thread.join()
 
 
 _KILLED = """

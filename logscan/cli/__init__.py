@@ -10,7 +10,7 @@ from typing import Any
 import click
 
 import logscan
-from logscan.cli import costs, keeping, transforming
+from logscan.cli import costs, keeping, serving, transforming
 from logscan.cli.asking import questioner
 from logscan.cli.options import PAGE, SCAN, TERMINAL_ROWS, taking
 from logscan.cli.running import run
@@ -106,5 +106,6 @@ for command in (
     keeping.index,
     keeping.cache,
     transforming.transform,
+    serving.serve,
 ):
     main.add_command(command)

@@ -77,7 +77,7 @@ S3 = (
     click.option("--no-sign-request", is_flag=True, help="Use no credentials, for a public bucket."),
     click.option("--requester-pays", is_flag=True, help="Accept the charges of a requester-pays bucket."),
 )
-_SHORTCUTS = (
+SHORTCUTS = (
     click.option("--no-cache", "cache", flag_value=False, default=True, help="Neither read nor write the caches."),
     click.option("--no-index", "index", flag_value=False, default=True, help="Scan, even where there is an index."),
     click.option("--index-location", metavar="URL", help="Use the index that was built with this --location."),
@@ -91,7 +91,7 @@ _LANGUAGE = (
     ),
     click.option("--lookups", metavar="FOLDER", help="Where Splunk's lookup finds CSV files.  [default: .]"),
 )
-QUESTION = (*_LANGUAGE, *_RANGE, *READING, *OUTPUT, *_SHORTCUTS, *PRICES, *S3)
+QUESTION = (*_LANGUAGE, *_RANGE, *READING, *OUTPUT, *SHORTCUTS, *PRICES, *S3)
 CLUSTER = (click.option("--scheduler", metavar="ADDRESS", help="Read on this Dask cluster, as in tcp://host:8786."),)
 SCAN = (*QUESTION, *LIMITS, *_RUNNING, *CLUSTER)
 

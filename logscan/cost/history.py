@@ -18,12 +18,14 @@ QUESTIONS = ("query", "histogram", "fields")
 RECENT = "-30d"
 
 
-def entries_of(source: Source | None, period: Period) -> Iterator[LedgerEntry]:
+def entries_of(source: Source | list[Source] | None, period: Period) -> Iterator[LedgerEntry]:
     """A source takes in its subfolders, under any name, and the queries that join it."""
     start, end = (-math.inf if period.start is None else period.start), (math.inf if period.end is None else period.end)
-    url = None if source is None else url_of(source)
+    urls = None if source is None else list(map(url_of, source if isinstance(source, list) else [source]))
     for entry in ledger.entries():
-        if start <= entry.time * NANOS < end and (url is None or any(is_within(each, url) for each in entry.sources)):
+        if start <= entry.time * NANOS < end and (
+            urls is None or any(is_within(a, b) for a in entry.sources for b in urls)
+        ):
             yield entry
 
 

@@ -33,9 +33,9 @@ def style() -> str:
     return Path(__file__).with_name("page.css").read_text(encoding="utf-8")
 
 
-def policy() -> str:
-    digest = base64.b64encode(hashlib.sha256(style().encode()).digest()).decode()
-    return f"default-src 'none'; style-src 'sha256-{digest}'"
+def style_source() -> str:
+    """What a content security policy needs in order to allow the page's style."""
+    return f"'sha256-{base64.b64encode(hashlib.sha256(style().encode()).digest()).decode()}'"
 
 
 def page_of(rows: Sequence[Row]) -> str:
@@ -45,7 +45,7 @@ def page_of(rows: Sequence[Row]) -> str:
     sections = "".join(piece for by, found in groups.items() for piece in _section(by, found))
     return (
         '<!doctype html>\n<html lang="en"><head><meta charset="utf-8">'
-        f'<meta http-equiv="Content-Security-Policy" content="{policy()}">'
+        f"""<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src {style_source()}">"""
         '<meta name="viewport" content="width=device-width, initial-scale=1">'
         f"<title>logscan cost report</title><style>{style()}</style></head>\n"
         f"<body><header><h1>Cost report</h1><p>{period}</p></header>\n"

@@ -33,7 +33,7 @@ COLUMNS: dict[str, type] = {
 
 
 def cost_report(
-    source: Source | None = None,
+    source: Source | list[Source] | None = None,
     *,
     by: str | Sequence[str] = GROUPINGS,
     start: Moment | None = None,

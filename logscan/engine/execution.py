@@ -70,6 +70,8 @@ class Job:
     subsearch: Subsearch | None = None
     commands: tuple[Command, ...] = ()
     on_end: Callable[[Execution], None] | None = None
+    stop: Stop | None = None
+    """Setting it cancels the job."""
 
 
 class Execution:
@@ -95,7 +97,7 @@ class Execution:
         self._stage_by_stage = stage_by_stage
         self._id = next(_query_ids)
         self._writer = PlanWriter(self._id)
-        self._stop = Stop()
+        self._stop = Stop(job.stop)
         self._budget = Budget(job.limits, job.tariff, self.meter, self._stop)
         self._admitted: dict[str, ScanPass] = {}
         self._workers: list[threading.Thread | Scheduler] = []

@@ -56,9 +56,12 @@ class Histogram(Execution):
         self._width = width
 
     def _results(self) -> Iterator[pa.RecordBatch]:
-        table = pa.Table.from_batches(list(super()._results())).drop_null()
+        every = pa.Table.from_batches(list(super()._results()))
+        table = every.drop_null()
         seconds, counts = (column.to_numpy() for column in table.columns)
         start, end = self._period
+        if start is None and end is None:  # Those that the statement kept, which are missing from the buckets.
+            self.meter.events_without_time = int(every[1].to_numpy().sum() - counts.sum())
         # With no range, it is the events' own. A stage can also have moved their times out of it.
         firsts = [start // 10**9] if start is not None else []
         lasts = [-(-end // 10**9) - 1] if end is not None else []

@@ -20,7 +20,7 @@ from typing import NamedTuple
 from logscan.functions import re2
 from logscan.plan import types
 from logscan.plan.expressions import Call, Column, Expr, Field, Form, Lambda, Literal, Parameter, references
-from logscan.plan.nodes import Extend, Filter, Plan, Stage
+from logscan.plan.nodes import Extend, Filter, Plan, Query, Stage
 from logscan.plan.tree import find_all
 from logscan.scanner.request import Clause, Needle
 
@@ -78,6 +78,18 @@ def byte_filter(stages: Plan) -> tuple[Clause, ...]:
             definitions.update(stages.assignments)
         stages = stages.input
     return _best(clause for predicate in predicates for clause in _required(predicate, definitions))
+
+
+def sought_texts(query: Query) -> list[str]:
+    """What the filters look for, whether or not an event must have it. For highlighting."""
+    definitions: dict[Expr, Expr] = {c: value for node in find_all(query, Extend) for c, value in node.assignments}
+    tests, texts = [node.predicate for node in find_all(query, Filter)], dict[str, None]()
+    while tests:
+        if isinstance(test := tests.pop(), Call) and test.name in ("and", "or"):
+            tests += test.args
+        else:
+            texts |= {needle.text: None for clause in _required(test, definitions) for needle in clause}
+    return [text for text in texts if text not in "".join(_FOLDS_INTO.values())]
 
 
 class ColumnFilter(NamedTuple):

@@ -26,8 +26,11 @@ def transform_status(name: str | None = None, *, touching: Sequence[str] | None 
     """Of every job that has run here, or of those of one name, or that read or write one of these URLs."""
     session, statuses = Session(), []
     for path in sorted(data_path("jobs").glob("*.json")):
-        if not (found := records.load(path, "name", "url", "options", "places")):
-            continue
+        try:
+            if not (found := records.load(path, "name", "url", "options", "places")):
+                continue
+        except SourceError:
+            continue  # It is only a reminder, which the job's next run writes again.
         own_name, url, options, places = found
         if name in (None, own_name) and (touching is None or any(may_overlap(a, b) for a in places for b in touching)):
             try:

@@ -43,7 +43,7 @@ _ALIASES = {"c": "count", "distinct_count": "dc", "estdc": "dc", "mean": "avg", 
 _SPREADS = {"stdev": "stddev_samp", "stdevp": "stddev_pop", "var": "var_samp", "varp": "var_pop"}
 _BY_ORDER = ("first", "last", "earliest", "latest", "earliest_time", "latest_time")
 _NUMERIC = ("sum", "sumsq", "avg", "range", *_SPREADS, *RATES)
-_NAMES = ("count", "dc", "values", "list", "min", "max", *_NUMERIC, *_BY_ORDER, *_ALIASES)
+NAMES = ("count", "dc", "values", "list", "min", "max", *_NUMERIC, *_BY_ORDER, *_ALIASES)
 _NUMBERS = "list_transform($0, lambda v: logscan_number(v, 0).d)"
 _PERCENTILE = re.compile(r"(?:exactperc|upperperc|perc|p)(\d\d?(?:\.\d+)?|100)")
 
@@ -82,8 +82,8 @@ def _read_call(context: Context, rows: Rows) -> Measure:
     cursor = context.cursor
     written = cursor.expect(r"[A-Za-z][\w.]*", "a function such as count or avg(ms)")[0]
     function = _ALIASES.get(written.lower(), written.lower())
-    if function not in _NAMES and not _PERCENTILE.fullmatch(function):
-        raise cursor.error(f"The function {written} is not supported in an aggregate.{did_you_mean(function, _NAMES)}")
+    if function not in NAMES and not _PERCENTILE.fullmatch(function):
+        raise cursor.error(f"The function {written} is not supported in an aggregate.{did_you_mean(function, NAMES)}")
     if not cursor.take(r"\(") or cursor.take(r"\)"):
         return Measure(written, function) if function == "count" else Measure(f"{written}(*)", function, pattern="*")
     if cursor.take(r"(?i:eval)\s*\("):
@@ -98,7 +98,7 @@ def _read_call(context: Context, rows: Rows) -> Measure:
 def _inner_aggregate(context: Context, rows: Rows) -> Expr | None:
     word = context.cursor.peek(r"(\w+)\s*\(|(count)\b")
     name = (word[1] or word[2]).lower() if word else ""
-    return result_of(_read_call(context, rows), rows) if name in _NAMES or _PERCENTILE.fullmatch(name) else None
+    return result_of(_read_call(context, rows), rows) if name in NAMES or _PERCENTILE.fullmatch(name) else None
 
 
 def _expanded(measure: Measure, rows: Rows) -> list[Measure]:

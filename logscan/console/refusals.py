@@ -1,0 +1,57 @@
+"""Errors as replies, in SLS's form."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import Response
+
+from logscan.channel import Cancelled
+from logscan.errors import BudgetError, ClusterError, LogscanError, SourceError, StatementError
+
+# SLS's clients try a 5xx ten times, so only what may soon pass has one.
+_CODES: dict[type[Exception], tuple[int, str]] = {
+    BudgetError: (400, "BudgetExceeded"),
+    SourceError: (424, "SourceUnavailable"),
+    ClusterError: (424, "SourceUnavailable"),
+    Cancelled: (503, "ServerBusy"),
+    LogscanError: (400, "ParameterInvalid"),
+}
+
+
+class Refusal(LogscanError):
+    def __init__(self, status: int, code: str, message: str) -> None:
+        super().__init__(message)
+        self.status = status
+        self.code = code
+
+
+def described(error: Exception) -> tuple[int, dict[str, Any]]:
+    if isinstance(error, HTTPException):
+        error = Refusal(error.status_code, "NotSupported", "This server has only the console and SLS's read API.")
+    elif not isinstance(error, LogscanError):
+        error = Refusal(500, "InternalServerError", "logscan failed. The server's own output says how.")
+    status, code = (
+        (error.status, error.code)
+        if isinstance(error, Refusal)
+        else next(codes for kind, codes in _CODES.items() if isinstance(error, kind))
+    )
+    place = {"reason": error.reason, "span": error.span} if isinstance(error, StatementError) else {}
+    return status, {"errorCode": code, "errorMessage": str(error), **place}
+
+
+def json_reply(content: object, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
+    return Response(json.dumps(content, separators=(",", ":"), default=str), status, headers, "application/json")
+
+
+def reply_to(error: Exception) -> Response:
+    status, content = described(error)
+    return json_reply(content, status, {503: {"Retry-After": "1"}, 401: {"WWW-Authenticate": "Bearer"}}.get(status))
+
+
+async def answer_error(_: Request, error: Exception) -> Response:
+    return reply_to(error)

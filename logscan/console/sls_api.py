@@ -1,0 +1,135 @@
+"""The read API of Alibaba Cloud's SLS: GetLogs in both forms, GetHistograms and ListLogStores."""
+
+from __future__ import annotations
+
+import json
+from typing import Any
+
+import pyarrow as pa
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import Route
+
+import logscan
+from logscan.console.desk import Desk, Work
+from logscan.console.reading import Parameters, json_lines, with_text_values
+from logscan.console.refusals import Refusal, json_reply
+from logscan.errors import UsageError
+from logscan.language.script import split_script
+from logscan.scanner import strings
+
+MAX_LINES = 100
+
+_INDEX, _SPL_SCAN, _SQL_SCAN = 0, 2, 3
+_LAST_SECOND = 253_402_300_799
+_TYPES = {"bigint": "long", "double": "double", "number": "double"}
+
+
+def routes(desk: Desk) -> list[Route]:
+    async def logstores(request: Request) -> Response:
+        asked = await Parameters.of(request)
+        names = [name for name in desk.sources if asked.text("logstoreName") in name]
+        page = names[asked.number("offset", 0) :][: asked.number("size", 500)]
+        return json_reply({"count": len(page), "total": len(names), "logstores": page})
+
+    async def logs(request: Request) -> Response:
+        asked = await Parameters.of(request)
+        source, options = desk.source(request.path_params["name"])
+        options |= _options_of(asked)
+        kind = "v2" if request.method == "POST" else asked.text("type")
+        if kind not in ("v2", "log", "histogram"):
+            raise Refusal(400, "NotSupported", "Of a logstore, this server gives only type=log and type=histogram.")
+
+        def task(work: Work[Response]) -> Response:
+            if kind == "histogram":
+                return _histogram(work.session.histogram(source, asked.text("query", "*"), **options))
+            meta, data = _get_logs(work.session, source, asked, options)
+            body = f'{{"meta":{json.dumps(meta)},"data":{data}}}' if kind == "v2" else data
+            return Response(body, headers=_headers_of(meta), media_type="application/json")
+
+        return await desk.answer(request, task)
+
+    return [
+        Route("/logstores", logstores),
+        Route("/logstores/{name}", logs),
+        Route("/logstores/{name}/logs", logs, methods=["POST"]),
+    ]
+
+
+def _options_of(asked: Parameters) -> dict[str, Any]:
+    if asked.text("topic"):
+        raise UsageError("Logs here have no topic. If theirs is a field, name it in the query.")
+    if (session := asked.text("session").replace(" ", "").rstrip(";").lower()) not in ("", "mode=scan"):
+        raise UsageError("The only session setting is mode=scan.")
+    bounds = [(asked.number(name), asked.number(f"{name}Ns", 0)) for name in ("from", "to")]
+    if bounds[0] >= bounds[1] or bounds[1][0] > _LAST_SECOND or max(nanos for _, nanos in bounds) >= 10**9:
+        raise Refusal(400, "InvalidTimeRange", "from and to are Unix seconds, and from must be before to.")
+    start, end = (f"{seconds}.{nanos:09}" for seconds, nanos in bounds)
+    return {"start": start, "end": end, **({"index": False} if session else {})}
+
+
+def _get_logs(
+    session: logscan.Session, source: Any, asked: Parameters, options: dict[str, Any]
+) -> tuple[dict[str, Any], str]:
+    """SQL ignores paging. Clients page SQL that has no search before it all the same, and need an end."""
+    statement, offset = asked.text("query", "*").strip() or "*", asked.number("offset", 0)
+    part = next(split_script(statement))
+    lines = None if part.sql else min(asked.number("line", MAX_LINES), MAX_LINES)
+    page: dict[str, Any] = {
+        "offset": 0 if part.sql and part.search else offset,
+        "reverse": asked.flag("reverse") and not part.sql,
+    }
+    # One row more tells whether the page is the last.
+    result = session.query(source, statement, lines=lines and lines + 1, system_fields=True, **page, **options)
+    found = with_text_values(json_lines(result))
+    rows, report = found[:lines], result.report
+    absent = {"__time__": str(asked.number("from")), "__source__": ""}
+    absent |= {} if result.is_events else dict.fromkeys(result.columns.keys() - absent.keys(), "null")
+    rows = strings.merged(rows, pa.repeat(pa.scalar(json.dumps(absent), strings.TEXT), len(rows)), False)
+    before, _, after = statement.partition("|") if part.search else ("", "", statement)
+    keys = [count.name for count in strings.census(rows, depth=1) if not count.name.startswith("__")]
+    meta = {
+        "progress": _progress(report),
+        "count": len(rows),
+        "processedRows": report.events_scanned,
+        "processedBytes": report.bytes_scanned + report.bytes_materialised,
+        "elapsedMillisecond": round(report.seconds * 1000),
+        "hasSQL": bool(part.sql),
+        "whereQuery": before.strip(),
+        "aggQuery": after.strip(),
+        "keys": keys if result.is_events else list(result.columns),
+        "columnTypes": [] if result.is_events else [_TYPES.get(kind, "text") for kind in result.columns.values()],
+        "terms": [{"key": "", "term": term} for term in result.terms],
+        "isAccurate": report.complete,
+        "mode": _INDEX if report.mode == "index" else _SQL_SCAN if part.sql else _SPL_SCAN,
+        "scanBytes": report.bytes_scanned,
+        "report": report.to_dict(),
+    }
+    if not part.sql:
+        is_last = len(found) == len(rows) and lines != 0
+        meta["phraseQueryInfo"] = {"scanAll": is_last, "beginOffset": offset, "endOffset": offset + len(rows)}
+    return meta, f"[{','.join(rows.to_pylist())}]"
+
+
+def _headers_of(meta: dict[str, Any]) -> dict[str, str]:
+    info = {key: meta[key] for key in ("mode", "scanBytes")}
+    if paging := meta.get("phraseQueryInfo"):
+        info["phraseQueryInfo"] = {key: json.dumps(value) for key, value in paging.items()}
+    return {
+        "x-log-progress": meta["progress"],
+        "x-log-count": str(meta["count"]),
+        "x-log-processed-rows": str(meta["processedRows"]),
+        "x-log-elapsed-millisecond": str(meta["elapsedMillisecond"]),
+        "x-log-has-sql": json.dumps(meta["hasSQL"]),
+        "x-log-query-info": json.dumps(info),
+    }
+
+
+def _histogram(result: logscan.Result) -> Response:
+    buckets, progress = list(result), _progress(result.report)
+    headers = {"x-log-progress": progress, "x-log-count": str(sum(bucket["count"] for bucket in buckets))}
+    return json_reply([bucket | {"progress": progress} for bucket in buckets], headers=headers)
+
+
+def _progress(report: logscan.Report) -> str:
+    return "Complete" if report.complete else "Incomplete"

@@ -1,0 +1,52 @@
+// Requests to the server. Aborting one cancels its query.
+
+import { $ } from "./dom.js";
+
+export class Refusal extends Error {
+  constructor({ errorCode, errorMessage, reason, span }) {
+    super(reason ?? errorMessage);
+    Object.assign(this, { code: errorCode, span, isMistake: reason !== undefined });
+  }
+}
+
+let unlocking;
+
+function askForKey(message) {
+  return (unlocking ??= new Promise((resolve) => {
+    const [dialog, input] = [$("#lock"), $("#lock input")];
+    $("#lock p").textContent = sessionStorage.getItem("key") ? message : "";
+    dialog.onclose = () => {
+      sessionStorage.setItem("key", input.value.replace(/[^ -~]/g, "?"));
+      [input.value, unlocking] = ["", undefined];
+      resolve();
+    };
+    dialog.showModal();
+  }));
+}
+
+export async function send(name, parameters = {}, signal = undefined) {
+  const key = sessionStorage.getItem("key");
+  const headers = { "Content-Type": "application/json", ...(key && { Authorization: `Bearer ${key}` }) };
+  const response = await fetch(`api/${name}`, { method: "POST", headers, body: JSON.stringify(parameters), signal });
+  if (response.ok) return response;
+  const refusal = new Refusal(await response.json().catch(() => ({ errorMessage: response.statusText })));
+  if (response.status !== 401) throw refusal;
+  await askForKey(refusal.message);
+  return send(name, parameters, signal);
+}
+
+// The reply is lines of JSON: progress, and then the answer or an error.
+export async function ask(name, parameters, signal, onProgress = () => {}) {
+  const reader = (await send(name, parameters, signal)).body.pipeThrough(new TextDecoderStream()).getReader();
+  for (let pending = "", read; !(read = await reader.read()).done; ) {
+    const lines = read.value.split("\n");
+    lines[0] = pending + lines[0];
+    pending = lines.pop();
+    for (const message of lines.map((line) => JSON.parse(line))) {
+      if (message.errorCode) throw new Refusal(message);
+      if (!("progress" in message)) return message;
+      if (message.progress) onProgress(message.progress);
+    }
+  }
+  throw new Error("The server stopped answering.");
+}

@@ -1,0 +1,141 @@
+// The statement box: a transparent text area over a coloured copy of its text, with completion.
+
+import { $, fill, h } from "./dom.js";
+
+const KEYWORDS = (
+  "select from where group by order having limit offset as and or not in like between is null case when then else end " +
+  "distinct join left inner on union with asc desc over partition cast"
+).split(" ");
+const TOKENS = /('(?:[^']|'')*'?|"(?:\\.|[^"\\])*"?)|(\b\d+(?:\.\d+)?\b)|(\|)|([\p{L}_][\p{L}\d_]*(?:-[a-z]+)*)|[^]/gu;
+const WORD_BEFORE = /[\p{L}_@][\p{L}\d_.@-]*$/u;
+const MAX_COMPLETIONS = 9;
+const MAX_COLOURED = 20000;
+
+const [box, mirror, list, mistake] = ["#statement", "#mirror", "#completions", "#mistake"].map($);
+let words = { commands: {}, functions: {} };
+let fields = [];
+let isSplunk = false;
+let fault = null;
+let offers = [];
+let chosen = -1;
+
+function kindOf([token, quoted, number, pipe, word], after, isCommand) {
+  if (quoted) return token[0] === "'" === isSplunk ? "" : "string";
+  if (number || pipe) return number ? "digits" : "keyword";
+  const name = word?.toLowerCase();
+  if (after === "(" && Object.hasOwn(words.functions, name)) return "function";
+  return KEYWORDS.includes(name) || (isCommand && Object.hasOwn(words.commands, name)) ? "keyword" : "";
+}
+
+function paint() {
+  const text = box.value;
+  const pieces = [];
+  let isCommand = false;
+  for (const match of text.slice(0, MAX_COLOURED).matchAll(TOKENS)) {
+    const end = match.index + match[0].length;
+    const isFault = fault && match.index < fault[1] && end > fault[0];
+    const kind = `${kindOf(match, text[end], isCommand)} ${isFault ? "fault" : ""}`.trim();
+    pieces.push(kind ? h("span", { class: kind }, match[0]) : match[0]);
+    isCommand = match[0] === "|" || (isCommand && !match[0].trim());
+  }
+  fill(mirror, pieces, text.slice(MAX_COLOURED), h("span", { class: fault?.[0] >= text.length && "fault" }, "\u00a0"));
+}
+
+function nameAsWritten(name) {
+  if (/^[\p{L}_][\p{L}\d_.]*$/u.test(name)) return name;
+  return isSplunk ? `'${name}'` : `"${name.replaceAll('"', '""')}"`;
+}
+
+function offer(isAskedFor) {
+  const before = box.value.slice(Math.max(0, box.selectionStart - 2000), box.selectionStart);
+  const typed = WORD_BEFORE.exec(before)?.[0] ?? "";
+  const isCommand = /\|\s*$/.test(before.slice(0, before.length - typed.length));
+  const of = (names, kind, written) => names.map((name) => ({ name, kind, typed, text: written(name) }));
+  const candidates = isCommand
+    ? of(Object.keys(words.commands), "command", (name) => `${name} `)
+    : [...of(fields, "field", nameAsWritten), ...of(Object.keys(words.functions), "function", (name) => `${name}(`)];
+  const place = ({ name }) => name.toLowerCase().indexOf(typed.toLowerCase());
+  const isInText = (before.split(isSplunk ? '"' : "'").length - 1) % 2;
+  offers = (typed || isAskedFor || isCommand) && !isInText
+    ? candidates.filter((each) => (place(each) === 0 || (place(each) > 0 && each.kind === "field")) && each.text !== typed)
+    : [];
+  offers = offers.sort((a, b) => Math.sign(place(a)) - Math.sign(place(b))).slice(0, MAX_COMPLETIONS);
+  chosen = -1;
+  showOffers();
+}
+
+function caretLeft(index) {
+  const walker = document.createTreeWalker(mirror, NodeFilter.SHOW_TEXT);
+  while (walker.nextNode() && index >= walker.currentNode.length) index -= walker.currentNode.length;
+  const range = new Range();
+  range.setStart(walker.currentNode, Math.min(index, walker.currentNode.length));
+  return range.getBoundingClientRect().left - mirror.getBoundingClientRect().left;
+}
+
+function showOffers() {
+  list.hidden = !offers.length;
+  box.setAttribute("aria-activedescendant", chosen < 0 ? "" : `offer-${chosen}`);
+  const items = offers.map((each, place) => {
+    const onpointerdown = (event) => (event.preventDefault(), take(each));
+    const usage = words[`${each.kind}s`]?.[each.name];
+    const attributes = { id: `offer-${place}`, role: "option", "aria-selected": String(place === chosen), onpointerdown };
+    return h("li", attributes, h("code", {}, each.name), h("small", {}, usage || each.kind));
+  });
+  fill(list, items);
+  if (!offers.length) return;
+  const left = caretLeft(box.selectionStart - offers[0].typed.length) - 12;
+  list.style.left = `${Math.max(0, Math.min(left, mirror.clientWidth - list.offsetWidth))}px`;
+}
+
+function close() {
+  offers = [];
+  showOffers();
+}
+
+function take({ typed, text }) {
+  box.setRangeText(text, box.selectionStart - typed.length, box.selectionEnd, "end");
+  showMistake(null);
+  close();
+}
+
+box.addEventListener("input", () => (showMistake(null), offer(false)));
+box.addEventListener("blur", close);
+box.addEventListener("click", close);
+box.addEventListener("keydown", (event) => {
+  const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
+  if (event.isComposing) return;
+  if (offers.length && step) {
+    chosen = chosen < 0 && step < 0 ? offers.length - 1 : (chosen + step + offers.length) % offers.length;
+    showOffers();
+  } else if (offers.length && (event.key === "Tab" || (event.key === "Enter" && chosen >= 0))) {
+    take(offers[Math.max(0, chosen)]);
+  } else if (event.key === "Enter" && !event.shiftKey) {
+    close();
+    box.form.requestSubmit();
+  } else if (event.key === " " && event.ctrlKey) {
+    offer(true);
+  } else {
+    return ["Escape", "ArrowLeft", "ArrowRight", "Home", "End"].includes(event.key) && close();
+  }
+  event.preventDefault();
+});
+
+export function showMistake(error) {
+  // The server counts code points, and a string here counts UTF-16 units.
+  const offset = (index) => [...box.value].slice(0, index).join("").length;
+  fault = error?.span ? [offset(error.span[0]), Math.max(offset(error.span[1]), offset(error.span[0]) + 1)] : null;
+  mistake.hidden = !error;
+  mistake.textContent = error?.message ?? "";
+  box.setAttribute("aria-invalid", String(Boolean(error)));
+  paint();
+}
+
+export function setStatement(text, dialect, vocabulary) {
+  [box.value, isSplunk, words] = [text, dialect === "splunk", vocabulary];
+  box.placeholder = isSplunk ? "error | stats count by host" : "error | where status >= 500     or     select host, count(*) group by 1";
+  showMistake(null);
+}
+
+export function setFields(names) {
+  fields = names;
+}
