@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 KERNEL := $(wildcard logscan/scanner/kernel/*.* logscan/scanner/kernel/formats/*)
 FUZZ_SECONDS ?= 600
 
-.PHONY: demo test test-browser test-crashes lint docs bench fuzz clean
+.PHONY: demo test test-browser test-examples test-install test-crashes lint docs bench fuzz clean
 
 demo: $(VENV)/.run
 	$(BIN)/logscan demo
@@ -16,6 +16,13 @@ test: $(VENV)/.dev
 test-browser: $(VENV)/.dev
 	SE_OFFLINE=true SE_AVOID_STATS=true $(BIN)/pytest -m browser tests/test_browser.py $(ARGS)
 
+test-examples: $(VENV)/.dev
+	$(BIN)/pytest -m examples --numprocesses 2 tests/test_examples.py $(ARGS)
+
+# Fetches the dependencies, and takes the project from its last commit.
+test-install: $(VENV)/.dev
+	$(BIN)/pytest -m install tests/test_install.py $(ARGS)
+
 test-crashes: $(VENV)/.dev
 	$(BIN)/pytest tests/test_transform_state.py -k kills --kill-rounds 50 $(ARGS)
 
@@ -23,6 +30,7 @@ lint: $(VENV)/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
 
 docs: $(VENV)/.run
 	$(BIN)/python -m logscan.functions.manual > docs/functions.md

@@ -9,12 +9,13 @@ from typing import Any, Unpack
 from logscan.catalog import stores
 from logscan.catalog.stores import NamedStore
 from logscan.options import AllJobOptions, AllOptions, ConnectOptions, Settings, StoreOptions, given
+from logscan.preparation import Source, path_of
 from logscan.prices.price_list import anywhere
 from logscan.report import Estimate
 from logscan.result import Result
 from logscan.scanner.cache import caches
 from logscan.scanner.key_template import KeyTemplate
-from logscan.session import Session, Source, path_of
+from logscan.session import Session
 
 
 def connect(**options: Unpack[ConnectOptions]) -> Session:

@@ -18,33 +18,21 @@ class Problem:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Report:
-    """The keys are described in docs/report.md."""
-
+class _Reading:
     mode: str
-    complete: bool
-    problems: list[Problem]
     notes: list[str]
     schema: dict[str, str]
-    spellings: dict[str, list[str]]
-    values_not_numbers: dict[str, int]
     objects_listed: int
     objects_skipped: int
     objects_read: int
     objects_cached: int
     objects_indexed: int
     blocks_skipped: int
-    formats: dict[str, int]
     requests: int
     bytes_fetched: int
     index_bytes_fetched: int
     bytes_scanned: int
     bytes_materialised: int
-    events_scanned: int
-    events_without_time: int
-    rows_returned: int
-    seconds: float
-    workers: list[dict[str, Any]]
     cost: Cost
 
     def to_dict(self) -> dict[str, Any]:
@@ -52,27 +40,25 @@ class Report:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Estimate:
-    """What a query's report would say. The last three keys are its own, and are described in docs/cost.md."""
+class Report(_Reading):
+    """The keys are described in docs/report.md."""
 
-    mode: str
-    notes: list[str]
-    schema: dict[str, str]
-    objects_listed: int
-    objects_skipped: int
-    objects_read: int
-    objects_cached: int
-    objects_indexed: int
-    blocks_skipped: int
-    requests: int
-    bytes_fetched: int
-    index_bytes_fetched: int
-    bytes_scanned: int
-    bytes_materialised: int
-    cost: Cost
+    complete: bool
+    problems: list[Problem]
+    spellings: dict[str, list[str]]
+    values_not_numbers: dict[str, int]
+    formats: dict[str, int]
+    events_scanned: int
+    events_without_time: int
+    rows_returned: int
+    seconds: float
+    workers: list[dict[str, Any]]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Estimate(_Reading):
+    """What a query's report would say. Its own keys are described in docs/cost.md."""
+
     is_sampled: bool
     is_upper_bound: bool
     bytes_sampled: int
-
-    def to_dict(self) -> dict[str, Any]:
-        return dataclasses.asdict(self) | {"cost": self.cost.to_dict()}

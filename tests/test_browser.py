@@ -97,6 +97,16 @@ def test_a_top_value_adds_a_filter(page, url):
     page.until(lambda: numbers(page)[:3] == [0, 3, 6])
 
 
+def test_a_nested_value_adds_a_filter_and_an_edit_outlasts_paging(page, url):
+    page.open(url, order="source")
+    page.one("#statement").send_keys("unfinished ")
+    page.click("#next")
+    assert page.one("#statement").get_property("value") == "unfinished "
+    page.all("details.field")[page.texts(".field summary span").index("o.id")].click()
+    page.click("details.field[open] button")
+    page.until(lambda: numbers(page) == [7])
+
+
 def test_completion_and_a_mistake_in_place(page, url):
     page.open(url)
     page.type("#statement", "select up", Keys.TAB, "lev", Keys.TAB, "), '😀', nosuch(1)", Keys.ENTER)

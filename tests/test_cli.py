@@ -4,6 +4,7 @@ import io
 import json
 import os
 import pty
+import re
 import select
 import signal
 import subprocess
@@ -145,3 +146,18 @@ def test_demo(tmp_path):
 def test_help_imports_no_engine():
     code = "import sys, logscan.cli; print({'duckdb', 'pyarrow', 'lark', 'fsspec'} & set(sys.modules))"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "set()\n"
+
+
+def test_the_version_and_completion(own_home, tmp_path):
+    assert re.fullmatch(r"logscan \S+ \(SIMD: (neon|sse2|portable)\)\n", cli("--version").stdout)
+    cli("store", "add", "web", tmp_path)
+    script = (
+        cli("completion", "bash").stdout
+        + 'COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1)); _logscan_completion "$1"; echo "${COMPREPLY[@]}"'
+    )
+    for words, expected in [
+        (["tra"], "transform"),
+        (["query", "w"], "web"),
+        (["query", "a", "b", "--dialect", "sp"], "splunk"),
+    ]:
+        assert subprocess.check_output(["bash", "-c", script, "-", *COMMAND, *words], text=True).strip() == expected

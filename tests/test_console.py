@@ -203,9 +203,18 @@ def test_a_filter_keeps_just_its_value_or_all_the_others(tmp_path, dialect, stat
         for row in answer(url, "rows", statement=statement, dialect=dialect)["rows"][:-1]:
             ((field, value, kind),) = (cell for cell in row if cell[0] == "a b")
             for excludes in (False, True):
-                cell = {"field": field, "value": value, "kind": kind, "excludes": excludes}
+                cell = {"path": [field], "value": value, "kind": kind, "excludes": excludes}
                 narrowed = answer(url, "narrow", statement=statement, dialect=dialect, **cell)["statement"]
                 assert len(rows(source, narrowed, dialect=dialect)) == (6 if excludes else 1), narrowed
+
+
+def test_only_events_have_an_order_and_their_histogram_follows_it(url):
+    assert answer(url, "rows", statement="* | limit 5 | stats lo = min(n)", reverse=True)["rows"] == [
+        [["lo", "0", "text"]]
+    ]
+    assert answer(url, "histogram", statement="* | limit 5", reverse=True)["buckets"][0]["from"] == START + 995
+    counts = answer(url, "histogram", statement="error | timechart span=1m count by level", dialect="splunk")
+    assert sum(bucket["count"] for bucket in counts["buckets"]) == 334
 
 
 def test_bad_requests_and_large_results_get_a_message(url, monkeypatch):

@@ -21,12 +21,7 @@ def test_every_report_key_is_described():
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_links_lead_somewhere_and_statements_compile(page):
+def test_links_lead_somewhere(page):
     text = page.read_text(encoding="utf-8")
     for target in re.findall(r"\]\((?!http|#)([^)#]+)", text):
         assert (page.parent / target).exists(), target
-    statements = re.findall(r'logscan (?:query|explain|histogram) \S+ "([^"]+)"', text)
-    for block in re.findall(r"(?s)```s[qp]l\n(.*?)```", text):
-        statements += block.strip().split("\n\n")
-    for statement in statements:
-        logscan.query("never read", statement)

@@ -13,7 +13,7 @@ from typing import TypeVar
 import cachetools
 import pyarrow as pa
 
-from logscan.catalog import sidecar
+from logscan.catalog import sidecar, sidecar_writer
 from logscan.catalog.records import NewerRecord
 from logscan.catalog.sidecar import BLOCKS, MANIFEST, Coverage, IndexBlock, Sidecar
 from logscan.scanner.cache.share import Share
@@ -97,7 +97,7 @@ class IndexFolder:
             for block in self.blocks(of)
         ]
         files = (io.BytesIO(self.store.read(self.files[of.name][sidecar.column_file(column)])) for column in columns)
-        sidecar.write(self.store, coverage, of.entries, blocks, files)
+        sidecar_writer.write(self.store, coverage, of.entries, blocks, files)
         self.delete(of.name)
 
     def delete(self, name: str) -> None:

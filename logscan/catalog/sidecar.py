@@ -3,13 +3,9 @@
 from __future__ import annotations
 
 import functools
-import io
-import tempfile
-import time
-import uuid
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, BinaryIO, NamedTuple
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -19,10 +15,9 @@ from logscan.plan.expressions import DEFAULT_FIELDS, Field, Form, NamePart
 from logscan.scanner import strings
 from logscan.scanner.cache import key_of
 from logscan.scanner.event_time import latest_time
-from logscan.scanner.reader import Piece
 from logscan.scanner.request import READING_VERSION, ReadOptions
-from logscan.scanner.sealed import sealed, unsealed
-from logscan.scanner.storage import LogObject, Store, Unreadable
+from logscan.scanner.sealed import unsealed
+from logscan.scanner.storage import LogObject, Unreadable
 
 VERSION = 1
 MANIFEST, BLOCKS = "manifest", "blocks"
@@ -31,12 +26,10 @@ POSITION, TIME, NANOS, VARIANT, TOKENS, FIRST_FIELD = range(6)
 
 _FIXED_FORMS = (Form.POSITION, Form.TIME, Form.NANOS, Form.VARIANT)
 _INTEGERS, _BYTES = (pa.schema([("value", kind)]) for kind in (pa.int64(), pa.large_binary()))
-_TEXTS = pa.schema([("value", pa.string()), ("code", pa.uint16())])
+TEXTS = pa.schema([("value", pa.string()), ("code", pa.uint16())])
 """An Arrow file has one dictionary for all its batches, so each block that gains by one brings its own: its first
 values are the distinct ones, and each event has the code of its own. Any other block has no codes."""
-_LZ4 = pa.Codec("lz4", 2)  # A quarter smaller than level 1, and so quicker to read.
 _ON_THIS_THREAD = pa.ipc.IpcReadOptions(use_threads=False)
-_SAMPLE_VALUES = 2048
 
 
 class Coverage(NamedTuple):
@@ -185,135 +178,14 @@ def read_column(column: int, block: IndexBlock, data: bytes) -> pa.Array:
     return pa.DictionaryArray.from_arrays(codes[0], distinct, safe=False)
 
 
-def _with_codes(texts: pa.Array) -> list[pa.Array]:
-    texts, sample = texts.cast(pa.string()), texts[:_SAMPLE_VALUES]
-    if 2 * len(sample.unique()) <= len(sample):
-        coded = texts.dictionary_encode()
-        if len(coded.dictionary) < 2**16:
-            padding = pa.nulls(len(texts) - len(coded.dictionary), pa.string())
-            return [pa.concat_arrays([coded.dictionary, padding]), coded.indices.cast(pa.uint16())]
-    return [texts, pa.nulls(len(texts), pa.uint16())]
-
-
 def column_file(column: int) -> str:
     return f"{column}.arrow"
 
 
-def _schema(column: int) -> pa.Schema:
-    return _INTEGERS if column < VARIANT else _BYTES if column == TOKENS else _TEXTS
+def schema_of(column: int) -> pa.Schema:
+    return _INTEGERS if column < VARIANT else _BYTES if column == TOKENS else TEXTS
 
 
 @functools.cache
 def _header(column: int) -> bytes:
-    return bytes(_schema(column).serialize())
-
-
-class _ColumnFile(io.RawIOBase):
-    """A temporary Arrow file that tells where each batch went."""
-
-    def __init__(self, column: int) -> None:
-        self.file = tempfile.TemporaryFile()  # noqa: SIM115 - it lasts as long as its sidecar's writer
-        self.size = 0
-        self._hash = xxhash.xxh3_64()
-        self._schema = _schema(column)
-        options = pa.ipc.IpcWriteOptions(compression=None if column == TOKENS else _LZ4, use_threads=False)
-        self.writer = pa.ipc.new_file(self, self._schema, options=options)
-        self.add(pa.nulls(0, self._schema[0].type))  # The file's own header goes out with its first batch.
-
-    def add(self, values: pa.Array) -> tuple[int, int, int]:
-        start = self.size
-        self._hash.reset()
-        columns = _with_codes(values) if self._schema is _TEXTS else [values]
-        self.writer.write_batch(pa.record_batch(columns, schema=self._schema))
-        return start, self.size, self._hash.intdigest()
-
-    def writable(self) -> bool:
-        return True
-
-    def write(self, data: bytes) -> int:  # type: ignore[override]
-        self._hash.update(data)
-        self.size += self.file.write(data)
-        return len(data)
-
-
-class SidecarWriter:
-    def __init__(self, coverage: Coverage) -> None:
-        self._coverage = coverage
-        self._files = [_ColumnFile(column) for column in range(FIRST_FIELD + len(coverage.fields))]
-        self._blocks: list[IndexBlock] = []
-        self._first_block = 0
-        self._traits: Traits | None = None
-        self.entries: list[Entry] = []
-
-    @property
-    def size(self) -> int:
-        return sum(file.size for file in self._files)
-
-    def add_block(self, piece: Piece) -> IndexBlock:
-        columns = piece.rows.columns[: len(self._files)]
-        fields, times, variants = columns[FIRST_FIELD:], columns[TIME], columns[VARIANT]
-        tokens = strings.token_filter(fields + [columns[TOKENS]] * self._coverage.full_text)
-        columns[TOKENS] = pa.array([tokens], pa.large_binary())
-        block = IndexBlock(
-            events=len(times),
-            untimed=times.null_count,
-            span=span_of(times),
-            first_position=columns[POSITION][0].as_py(),
-            has_variants=variants.null_count < len(variants),
-            spellings=[usual for _, usual, _ in piece.observations[FIRST_FIELD : len(columns)]],
-            ranges=[span_of(strings.numbers(values).field("d")) for values in fields],
-            extents=[file.add(values) for file, values in zip(self._files, columns, strict=True)],
-        )
-        self._blocks.append(block)
-        defaults = zip(DEFAULT_FIELDS, piece.observations[len(columns) :], strict=False)
-        has_text_fields = piece.rows.columns[-1].null_count < len(times)
-        whole = (usual for usual, values in zip(block.spellings, fields, strict=True) if not values.null_count)
-        traits = Traits(
-            piece.segment.format,
-            tuple(name for name, (spellings, _, _) in defaults if not spellings),
-            has_text_fields,
-            () if block.has_variants else tuple(whole),
-        )
-        self._traits = self._traits.with_all_of(traits) if self._traits else traits
-        return block
-
-    def end_object(self, url: str, stamps: Stamps | None, raw_size: int) -> None:
-        """With no stamps, the object's blocks are left out."""
-        blocks = self._blocks[self._first_block :]
-        if stamps:
-            events, untimed = sum(block.events for block in blocks), sum(block.untimed for block in blocks)
-            span = joined_span([block.span for block in blocks])
-            self.entries.append(
-                Entry(url, *stamps, events, untimed, span, self._first_block, len(blocks), raw_size, self._traits or ())
-            )
-        self._first_block, self._traits = len(self._blocks), None
-
-    def close(self) -> None:
-        """In place of a commit."""
-        for file in self._files:
-            file.writer.close()
-            file.file.close()
-
-    def commit(self, store: Store) -> None:
-        for file in self._files:
-            file.writer.close()
-        write(store, self._coverage, self.entries, self._blocks, (file.file for file in self._files))
-
-
-def write(
-    store: Store,
-    coverage: Coverage,
-    entries: Sequence[Entry],
-    blocks: Sequence[IndexBlock],
-    columns: Iterable[BinaryIO],
-) -> None:
-    """The manifest goes last: until it is there, the other files mean nothing."""
-    stem, sizes = f"{store.root}{time.time_ns():016x}{uuid.uuid4().hex[:8]}.", []
-    for column, content in enumerate(columns):
-        with content:
-            sizes.append(content.seek(0, io.SEEK_END))
-            content.seek(0)
-            store.put(stem + column_file(column), content)
-    store.put(stem + BLOCKS, io.BytesIO(sealed(blocks, VERSION)))
-    manifest = {**coverage._asdict(), "objects": entries, "sizes": sizes}
-    store.put(stem + MANIFEST, io.BytesIO(sealed(manifest, VERSION)))
+    return bytes(schema_of(column).serialize())

@@ -10,14 +10,21 @@ from typing import Any
 import click
 
 import logscan
-from logscan.cli import costs, keeping, serving, transforming
+from logscan.cli import costs, keeping, serving, shell, transforming
 from logscan.cli.asking import questioner
 from logscan.cli.options import PAGE, SCAN, TERMINAL_ROWS, taking
 from logscan.cli.running import run
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
-@click.version_option(package_name="logscan-engine", message="logscan %(version)s")
+@click.option(
+    "--version",
+    is_flag=True,
+    is_eager=True,
+    expose_value=False,
+    callback=shell.print_version,
+    help="Show the version, and the SIMD path in use.",
+)
 def main() -> None:
     """SQL and SPL over raw compressed logs where they lie: S3, MinIO or a folder.
 
@@ -26,7 +33,7 @@ def main() -> None:
 
 
 @main.command()
-@click.argument("source")
+@click.argument("source", shell_complete=shell.sources)
 @click.argument("statement")
 @taking(PAGE, SCAN)
 def query(source: str, statement: str, output: str | None, report: Path | None, **options: Any) -> None:
@@ -50,7 +57,7 @@ def query(source: str, statement: str, output: str | None, report: Path | None, 
 
 
 @main.command()
-@click.argument("source")
+@click.argument("source", shell_complete=shell.sources)
 @click.argument("statement")
 @click.option("--analyze", is_flag=True, help="Run the query, and show the rows and time of each stage.")
 @taking(PAGE, SCAN)
@@ -61,7 +68,7 @@ def explain(source: str, statement: str, output: str | None, report: Path | None
 
 
 @main.command()
-@click.argument("source")
+@click.argument("source", shell_complete=shell.sources)
 @click.argument("statement", default="*")
 @click.option("--interval", metavar="WIDTH", help="As in 5m or 1d.  [default: a round one that gives up to 60 buckets]")
 @taking(SCAN)
@@ -74,7 +81,7 @@ def histogram(source: str, statement: str, output: str | None, report: Path | No
 
 
 @main.command()
-@click.argument("source")
+@click.argument("source", shell_complete=shell.sources)
 @click.option(
     "--events", type=click.IntRange(min=1), metavar="N", help="Look at the first N events only.  [default: all]"
 )
@@ -107,5 +114,6 @@ for command in (
     keeping.cache,
     transforming.transform,
     serving.serve,
+    shell.completion,
 ):
     main.add_command(command)

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 import logscan
+from logscan.cli import shell
 from logscan.cli.options import LIMITS, OUTPUT, PAGE, PRICES, QUESTION, S3, output_option, taking
 from logscan.cli.running import errors_as_messages, is_table, say, show
 from logscan.cli.summary import count
@@ -27,7 +28,7 @@ TABLE_ROWS = 20
 
 
 @click.command()
-@click.argument("source")
+@click.argument("source", shell_complete=shell.sources)
 @click.argument("statement")
 @taking(PAGE, QUESTION)
 def estimate(source: str, statement: str, output: str | None, **options: Any) -> None:
@@ -71,7 +72,7 @@ def cost() -> None:
 
 
 @cost.command()
-@click.argument("source", required=False)
+@click.argument("source", required=False, shell_complete=shell.sources)
 @click.option(
     "--by", multiple=True, metavar="KEY", help="total, day, store, statement or field. Repeatable.  [default: all]"
 )
@@ -118,7 +119,7 @@ def _spending_table(by: str, rows: Rows, most: int | None) -> None:
 
 
 @cost.command()
-@click.argument("source", required=False)
+@click.argument("source", required=False, shell_complete=shell.sources)
 @click.option("--daily-volume", metavar="SIZE", help="Raw logs written a day. 1TB is 1024GB.  [default: 1TB]")
 @click.option("--compression", metavar="RATIO", help="Raw bytes to stored.  [default: 6]")
 @click.option("--retention", metavar="DAYS", help="Days kept.  [default: 7]")
@@ -175,7 +176,7 @@ def prices(output: str | None) -> None:
 
 
 @click.command()
-@click.argument("source", required=False)
+@click.argument("source", required=False, shell_complete=shell.sources)
 @click.option("--from", "start", metavar="TIME", default="-30d", show_default=True, help="Use the queries since then.")
 @taking(PRICES, LIMITS[:1], OUTPUT, S3)
 def advise(source: str | None, output: str | None, **options: Any) -> None:

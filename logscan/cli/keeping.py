@@ -10,6 +10,7 @@ from typing import Any
 import click
 
 import logscan
+from logscan.cli import shell
 from logscan.cli.asking import questioner
 from logscan.cli.options import JOB, LIMITS, OUTPUT, PRICES, READING, S3, taking
 from logscan.cli.running import errors_as_messages, run, say, show
@@ -27,7 +28,7 @@ def store() -> None:
 
 @store.command("add")
 @click.argument("name")
-@click.argument("url")
+@click.argument("url", shell_complete=shell.sources)
 @click.option("--replace", is_flag=True, help="Replace a store of this name.")
 @click.option("--no-cache", "cache", flag_value=False, default=True, help="Keep its logs out of the disk cache.")
 @click.option("--index-location", metavar="URL", help="A bucket or folder through which its index is shared.")
@@ -49,7 +50,7 @@ def list_stores(output: str | None) -> None:
 
 
 @store.command("remove")
-@click.argument("name")
+@click.argument("name", shell_complete=shell.store_names)
 def remove_store(name: str) -> None:
     """Forget a store, and purge the cache of its logs. The logs and their index stay."""
     with errors_as_messages():
@@ -58,8 +59,8 @@ def remove_store(name: str) -> None:
 
 
 @click.command()
-@click.argument("source")
-@click.argument("destination")
+@click.argument("source", shell_complete=shell.sources)
+@click.argument("destination", shell_complete=shell.sources)
 @taking(JOB)
 def ingest(source: str, destination: str, output: str | None, report: Path | None, **options: Any) -> None:
     """Pack the logs in SOURCE, or - for standard input, into row blocks in DESTINATION.
@@ -83,7 +84,7 @@ def index() -> None:
 
 
 @index.command()
-@click.argument("source")
+@click.argument("source", shell_complete=shell.sources)
 @click.option("--fields", metavar="A,B", multiple=True, help="The fields to add.  [default: those it has]")
 @click.option("--full-text", is_flag=True, help="Let any search term skip blocks, whatever its field.")
 @_LOCATION
@@ -97,7 +98,7 @@ def build(source: str, output: str | None, report: Path | None, **options: Any) 
 
 
 @index.command()
-@click.argument("source", required=False)
+@click.argument("source", required=False, shell_complete=shell.sources)
 @_LOCATION
 @taking(JOB)
 def status(source: str | None, output: str | None, report: Path | None, **options: Any) -> None:
@@ -121,7 +122,7 @@ def status(source: str | None, output: str | None, report: Path | None, **option
 
 
 @index.command()
-@click.argument("source")
+@click.argument("source", shell_complete=shell.sources)
 @click.option("--fields", metavar="A,B", multiple=True, help="Take out just these. No logs are read.")
 @_LOCATION
 @taking(OUTPUT, S3)

@@ -6,13 +6,14 @@ from typing import Any
 
 import click
 
+from logscan.cli import shell
 from logscan.cli.options import CLUSTER, LIMITS, PRICES, READING, S3, SHORTCUTS, THREADS, taking
 from logscan.cli.running import errors_as_messages, say
 from logscan.errors import UsageError
 
 
 @click.command()
-@click.argument("source", required=False)
+@click.argument("source", required=False, shell_complete=shell.sources)
 @click.option("--store", "stores", metavar="NAME", multiple=True, help="Serve this store. Repeatable.")
 @click.option("--port", type=click.IntRange(0, 65535), default=8080, show_default=True, metavar="PORT")
 @click.option("--host", default="127.0.0.1", show_default=True, metavar="ADDRESS", help="Any but loopback needs a key.")

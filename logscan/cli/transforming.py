@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 import logscan
+from logscan.cli import shell
 from logscan.cli.asking import questioner
 from logscan.cli.options import CLUSTER, LIMITS, OUTPUT, PRICES, S3, THREADS, output_option, taking
 from logscan.cli.running import INCOMPLETE, errors_as_messages, is_table, say, show
@@ -42,7 +43,7 @@ def transform() -> None:
 
 
 @transform.command()
-@click.argument("job")
+@click.argument("job", shell_complete=shell.sources)
 @click.option("--once", is_flag=True, help="Stop when it has caught up.")
 @click.option("--go-on", "on_change", flag_value="go-on", help="The job has changed: apply that to new events only.")
 @click.option(
@@ -81,7 +82,7 @@ def _stop_once(stop: Callable[[], None]) -> None:
 
 
 @transform.command()
-@click.argument("job")
+@click.argument("job", shell_complete=shell.sources)
 @click.option("--sample", type=click.IntRange(min=1), default=1000, show_default=True, help="Events to read.")
 @click.option(
     "--lines", type=click.IntRange(min=0), default=3, show_default=True, help="Events to show for each stage."
@@ -103,7 +104,7 @@ def preview(job: str, sample: int, lines: int, output: str | None, **options: An
 
 
 @transform.command()
-@click.argument("job", required=False)
+@click.argument("job", required=False, shell_complete=shell.sources)
 @taking(OUTPUT, _METRICS, S3)
 def status(job: str | None, output: str | None, metrics_port: int | None, metrics_host: str, **options: Any) -> None:
     """Show each shard's checkpoint, lag, events and errors. JOB is a file or a name.  [default: all that ran here]"""

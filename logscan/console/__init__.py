@@ -17,7 +17,7 @@ from logscan.console.gate import Gate
 from logscan.console.refusals import answer_error
 from logscan.errors import LogscanError, UsageError
 from logscan.options import checked
-from logscan.session import Source
+from logscan.preparation import Source
 from logscan.sizes import bytes_in
 from logscan.times import duration_seconds
 

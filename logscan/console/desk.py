@@ -20,8 +20,9 @@ from logscan.channel import Cancelled
 from logscan.console.refusals import Refusal
 from logscan.errors import UsageError, did_you_mean
 from logscan.options import ScanOptions, Settings, given
+from logscan.preparation import Source, path_of
 from logscan.scanner.storage.local import is_pipe
-from logscan.session import Branch, Source, path_of
+from logscan.session import Branch
 
 OWN_NAME = "log"
 """That of the source which is no store."""

@@ -44,6 +44,13 @@ class _Question:
     options: dict[str, Any]
     asked: Parameters
 
+    def options_in(self, session: logscan.Session) -> dict[str, Any]:
+        """The page has an order only for events. A table is what the statement alone makes it."""
+        is_reversed = (
+            self.asked.flag("reverse") and session.query(self.source, self.statement, **self.options).is_events
+        )
+        return self.options | {"reverse": is_reversed}
+
 
 def routes(desk: Desk, confirm_over: int) -> list[BaseRoute]:
     served = None if desk.is_whole_catalog else list(desk.sources.values())
@@ -52,7 +59,7 @@ def routes(desk: Desk, confirm_over: int) -> list[BaseRoute]:
         asked = await Parameters.of(request)
         source, options = desk.source(asked.text("store"))
         options |= {name: asked.text(name) or None for name in ("dialect", "start", "end")}
-        options |= {"reverse": asked.flag("reverse")} | ({"index": False, "cache": False} if asked.flag("scan") else {})
+        options |= {"index": False, "cache": False} if asked.flag("scan") else {}
         return _Question(source, asked.text("statement") if asked.text("statement").strip() else "*", options, asked)
 
     def asking(task: Callable[[Work[Answer], _Question], Answer]) -> Callable[[Request], Awaitable[Response]]:
@@ -68,9 +75,9 @@ def routes(desk: Desk, confirm_over: int) -> list[BaseRoute]:
 
     async def narrow(request: Request) -> Response:
         asked = await Parameters.of(request)
-        texts = map(asked.text, ("statement", "dialect", "field", "value"))
-        arguments: list[Any] = [*texts, asked.text("kind") == "text", asked.flag("excludes")]
-        return json_reply({"statement": statements.narrowed(*arguments)})
+        cell = statements.Cell(asked.texts("path"), asked.text("value"), asked.text("kind") == "text")
+        narrowed = statements.narrowed(asked.text("statement"), asked.text("dialect"), cell, asked.flag("excludes"))
+        return json_reply({"statement": narrowed})
 
     async def download(request: Request) -> Response:
         question = await question_of(request)
@@ -119,7 +126,7 @@ async def _lines(first: Work[Answer], rest: Any) -> AsyncIterator[str]:
 def _rows(work: Work[Answer], question: _Question) -> Answer:
     """A row is a list of cells, each a name, a text and the kind of JSON value that it was."""
     asked = question.asked
-    options: dict[str, Any] = question.options | {
+    options: dict[str, Any] = question.options_in(work.session) | {
         "offset": asked.number("offset", 0),
         "lines": min(asked.number("lines", 100), MAX_ROWS),
     }
@@ -134,7 +141,9 @@ def _rows(work: Work[Answer], question: _Question) -> Answer:
 
 
 def _histogram(work: Work[Answer], question: _Question) -> Answer:
-    result = work.watch(work.session.histogram(question.source, question.statement, **question.options))
+    result = work.watch(
+        work.session.histogram(question.source, question.statement, **question.options_in(work.session))
+    )
     return {"buckets": list(result), **_report_of(result)}
 
 
@@ -149,8 +158,7 @@ def _explain(work: Work[Answer], question: _Question) -> Answer:
 
 
 def _fields(work: Work[Answer], question: _Question) -> Answer:
-    options: dict[str, Any] = question.options | {"reverse": False}
-    result = work.watch(work.session.fields(question.source, events=EVENTS_FOR_FIELDS, **options))
+    result = work.watch(work.session.fields(question.source, events=EVENTS_FOR_FIELDS, **question.options))
     return {"fields": [row["field"] for row in result][:MAX_FIELDS]}
 
 
@@ -165,7 +173,7 @@ def _download(work: Work[Response], question: _Question) -> Response:
     """It is finished first, so that a failure is an error and never a short file."""
     if (format := question.asked.text("format", "jsonl")) not in ("jsonl", "csv", "raw", "parquet"):
         raise UsageError("The format must be jsonl, csv, raw or parquet.")
-    result = work.session.query(question.source, question.statement, **question.options)
+    result = work.session.query(question.source, question.statement, **question.options_in(work.session))
     with contextlib.ExitStack() as on_failure:
         file = on_failure.enter_context(tempfile.TemporaryFile())
         write_within(MAX_DOWNLOAD_BYTES, "Use `logscan query` for one so large.", result, file, format)

@@ -42,6 +42,11 @@ class Parameters:
             raise UsageError(f"{name} must be text.")
         return value
 
+    def texts(self, name: str) -> list[str]:
+        if not (isinstance(values := self._values.get(name), list) and all(isinstance(each, str) for each in values)):
+            raise UsageError(f"{name} must be a list of texts.")
+        return values
+
     def number(self, name: str, default: int | None = None) -> int:
         if not re.fullmatch(r"[0-9]{1,18}", written := str(self._values.get(name, default))):
             raise UsageError(f"{name} must be a whole number that is not negative.")

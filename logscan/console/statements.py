@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import re
+from typing import NamedTuple
 
 from logscan.functions import FUNCTIONS
 from logscan.language.script import split_script
@@ -14,6 +15,12 @@ from logscan.language.splunk.functions import FUNCTIONS as SPLUNK_FUNCTIONS
 
 _STAGES = ("where", "extend", "project", "project-away", "project-rename", "stats", "sort", "limit", "select")
 _EXACT_NUMBER = re.compile(r"-?\d{1,15}|-?(?=.{,16}\Z)\d+\.\d+")
+
+
+class Cell(NamedTuple):
+    path: list[str]
+    value: str
+    is_text: bool
 
 
 @functools.cache
@@ -30,17 +37,18 @@ def vocabulary() -> dict[str, dict[str, dict[str, str]]]:
     }
 
 
-def narrowed(statement: str, dialect: str, field: str, value: str, is_text: bool, excludes: bool) -> str:
+def narrowed(statement: str, dialect: str, cell: Cell, excludes: bool) -> str:
     """The statement, for just its events that have this value, or just the others."""
     statement = statement.strip().rstrip(";").rstrip() or "*"
+    field, (path, value, is_text) = ".".join(cell.path), cell
     if dialect == "splunk":
         name = field if re.fullmatch(r"[A-Za-z_]\w*", field, re.ASCII) else f"'{field}'"
         test = f"{name}={_quoted(value)}"
         return f"{statement} | where " + (f"isnull({name}) OR NOT {test}" if excludes else test)
-    name = '"' + field.replace('"', '""') + '"'
+    name = ".".join('"' + part.replace('"', '""') + '"' for part in path)
     if is_text or not _EXACT_NUMBER.fullmatch(value):
         name, value = name if is_text else f"cast({name} as varchar)", "'" + value.replace("'", "''") + "'"
-    test = f"{name} is distinct from {value}" if excludes else f"{name} = {value}"
+    test = f"({name} is null or {name} <> {value})" if excludes else f"{name} = {value}"
     *_, last = split_script(statement)
     end_of_line = "\n" if "--" in statement.rpartition("\n")[2] else " "
     if last.sql:

@@ -17,9 +17,9 @@ from logscan.engine.indexing import MAX_FIELDS
 from logscan.engine.survey import Survey
 from logscan.errors import SourceError
 from logscan.options import AllJobOptions, tariff_of
+from logscan.preparation import Source, path_of
 from logscan.prices.money import ZERO, rounded
 from logscan.prices.tariff import Tariff
-from logscan.session import Source, path_of
 from logscan.times import Moment, period_between, zone_named
 
 LEAST_QUERIES = 2

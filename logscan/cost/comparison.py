@@ -14,10 +14,10 @@ from logscan.catalog.ledger import usage_of
 from logscan.cost.history import QUESTIONS, RECENT, entries_of
 from logscan.errors import UsageError
 from logscan.options import ConnectOptions
+from logscan.preparation import Source
 from logscan.prices.money import ZERO, rounded
 from logscan.prices.price_list import GB, PriceList, price_list
 from logscan.scanner.meter import BY_INDEX
-from logscan.session import Source
 from logscan.times import period_between, zone_named
 from logscan.usage import SCANNED
 

@@ -9,8 +9,8 @@ from logscan.catalog import ledger, stores
 from logscan.catalog.ledger import LedgerEntry
 from logscan.catalog.urls import canonical
 from logscan.plan.nodes import Period
+from logscan.preparation import Source, path_of
 from logscan.scanner.storage import without_secrets
-from logscan.session import Source, path_of
 from logscan.times import NANOS
 
 QUESTIONS = ("query", "histogram", "fields")

@@ -14,10 +14,10 @@ from logscan.catalog.ledger import LedgerEntry, usage_of
 from logscan.cost.history import entries_of
 from logscan.errors import UsageError, did_you_mean
 from logscan.options import tariff_of
+from logscan.preparation import Source
 from logscan.prices.price_list import names
 from logscan.prices.tariff import Tariff
 from logscan.scanner.meter import BY_CACHE, BY_INDEX
-from logscan.session import Source
 from logscan.times import Moment, period_between, zone_named
 from logscan.usage import SCANNED
 

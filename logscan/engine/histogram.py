@@ -13,7 +13,7 @@ from logscan.functions import FUNCTIONS
 from logscan.functions.aggregates import aggregate
 from logscan.plan import types
 from logscan.plan.expressions import AggregateCall, Column, Field, Form
-from logscan.plan.nodes import Aggregate, Output, Period, Provided, Query, Scan, Stage, Statement
+from logscan.plan.nodes import Aggregate, Output, Period, Provided, Query, Scan, Stage, Statement, With
 from logscan.plan.tree import find_all
 
 USUAL_BUCKETS = 60
@@ -33,11 +33,11 @@ def counts_by_second(statement: Statement) -> Query:
         times = [field for scan in find_all(plan, Scan) if (field := Field(scan.id, Form.TIME)) in provided]
         if len(times) == 1:
             break
-        if times or not isinstance(plan, Stage):
+        if times or not isinstance(plan, Stage | With):
             raise StatementError(
                 "A histogram needs one stream of events. It cannot follow a join, a union or several outputs."
             )
-        plan, time = plan.input, None
+        plan, time = plan.rows if isinstance(plan, With) else plan.input, None
     second, count = Column(type=types.BIGINT), Column(type=types.BIGINT)
     counted = aggregate(FUNCTIONS["count"], [])
     assert isinstance(counted, AggregateCall)

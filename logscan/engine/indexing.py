@@ -17,7 +17,8 @@ from logscan.catalog import indexes
 from logscan.catalog.index_folder import IndexFolder
 from logscan.catalog.indexes import Entries, Index
 from logscan.catalog.packer import ABANDONED_SECONDS
-from logscan.catalog.sidecar import MANIFEST, Coverage, SidecarWriter, Stamps
+from logscan.catalog.sidecar import MANIFEST, Coverage, Stamps
+from logscan.catalog.sidecar_writer import SidecarWriter
 from logscan.catalog.urls import canonical, check_has_no_secret
 from logscan.channel import Stop
 from logscan.engine.execution import Execution, Job
@@ -25,8 +26,7 @@ from logscan.engine.figures import batch_of
 from logscan.engine.scheduler import ThreadScheduler
 from logscan.engine.tables import OpenTable
 from logscan.errors import SourceError, UsageError
-from logscan.language.scope import MAX_NAME_PARTS, SYSTEM_FIELDS
-from logscan.plan.expressions import Form, dotted
+from logscan.plan.expressions import MAX_NAME_PARTS, SYSTEM_FIELDS, Form, dotted
 from logscan.plan.nodes import ALL_TIME
 from logscan.report import Problem
 from logscan.scanner.pace import Pace

@@ -13,7 +13,8 @@ import pyarrow.compute as pc
 
 from logscan.catalog import sidecar
 from logscan.catalog.indexes import Index
-from logscan.catalog.sidecar import Coverage, SidecarWriter, Stamps, joined_span, span_of
+from logscan.catalog.sidecar import Coverage, Stamps, joined_span, span_of
+from logscan.catalog.sidecar_writer import SidecarWriter
 from logscan.engine.execution import Execution, Job
 from logscan.engine.forecast import Forecast
 from logscan.engine.tables import OpenTable

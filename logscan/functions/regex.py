@@ -5,9 +5,8 @@ from __future__ import annotations
 import re
 
 from logscan.errors import StatementError
-from logscan.functions import re2
 from logscan.functions.table import constant, declarer
-from logscan.plan import types
+from logscan.plan import re2, types
 from logscan.plan.expressions import Call, Expr, Literal, Template, integer, text
 
 define = declarer(__name__)

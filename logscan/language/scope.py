@@ -8,19 +8,11 @@ from dataclasses import dataclass
 from logscan.errors import StatementError, did_you_mean
 from logscan.functions.json import field_in
 from logscan.plan import types
-from logscan.plan.expressions import Call, Expr, Field, FieldName, Form, Template, dotted
+from logscan.plan.expressions import MAX_NAME_PARTS, SYSTEM_FIELDS, Call, Expr, Field, FieldName, Form, Template, dotted
 from logscan.plan.nodes import Output
 from logscan.schema_infer.conversion import expect
 
-MAX_NAME_PARTS = 40
 DEFAULT_TABLE = "log"
-
-SYSTEM_FIELDS = {
-    "__line__": Form.LINE,
-    "__source__": Form.SOURCE,
-    "__time__": Form.TIME,
-    "__time_ns_part__": Form.NANOS,
-}
 
 
 @dataclass(frozen=True)

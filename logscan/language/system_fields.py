@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from logscan.language.scope import SYSTEM_FIELDS
 from logscan.plan import types
-from logscan.plan.expressions import Field
+from logscan.plan.expressions import SYSTEM_FIELDS, Field
 from logscan.plan.nodes import Output, Provided, Query, Scan, Statement
 from logscan.plan.tree import find_all
 

@@ -7,6 +7,8 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from logscan.plan.re2 import matches_whole
+
 
 class Pattern(NamedTuple):
     text: str
@@ -17,8 +19,6 @@ class Pattern(NamedTuple):
 
     def matches(self, name: str) -> bool:
         if self.kind == "regex":
-            from logscan.functions.re2 import matches_whole
-
             return matches_whole(self.text, name) and not (self.unless and matches_whole(self.unless, name))
         if self.kind == "exact":
             return name == self.text

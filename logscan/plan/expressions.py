@@ -32,6 +32,7 @@ class NamePart(NamedTuple):
 
 
 FieldName = tuple[NamePart, ...]
+MAX_NAME_PARTS = 40
 
 
 DEFAULT_FIELDS = ("index", "source", "sourcetype")
@@ -71,6 +72,14 @@ class Form(enum.Enum):
     """NULL, unless the event spells a requested name unlike the first of its batch. Then, what decides its value."""
     HAS_TEXT_FIELDS = "has text fields"
     """NULL, unless Splunk's way of reading may find more fields in the event."""
+
+
+SYSTEM_FIELDS = {
+    "__line__": Form.LINE,
+    "__source__": Form.SOURCE,
+    "__time__": Form.TIME,
+    "__time_ns_part__": Form.NANOS,
+}
 
 
 _FORM_TYPES = {

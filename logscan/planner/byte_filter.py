@@ -17,8 +17,7 @@ import unicodedata
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
-from logscan.functions import re2
-from logscan.plan import types
+from logscan.plan import re2, types
 from logscan.plan.expressions import Call, Column, Expr, Field, Form, Lambda, Literal, Parameter, references
 from logscan.plan.nodes import Extend, Filter, Plan, Query, Stage
 from logscan.plan.tree import find_all

@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import os
 import time
-from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Unpack
 
@@ -19,10 +18,9 @@ from logscan.scanner.meter import Meter
 from logscan.scanner.storage import Store
 from logscan.session import Session
 from logscan.times import period_between, zone_named
-from logscan.transform import definition, known, marks, state
-from logscan.transform.batch import Setup, open_place
+from logscan.transform import changes, definition, known, state
+from logscan.transform.batch import open_place
 from logscan.transform.definition import GO_ON, START_OVER, address_of
-from logscan.transform.families import Families
 from logscan.transform.job import Place, read_job
 from logscan.transform.known import transform_status
 from logscan.transform.lease import Lease
@@ -31,6 +29,7 @@ from logscan.transform.program import Program
 from logscan.transform.runner import Runner
 from logscan.transform.shard import Shard
 from logscan.transform.status import JobStatus, status_of
+from logscan.transform.task import Setup
 from logscan.transform.watcher import Watcher
 
 __all__ = ["JobStatus", "Transform", "transform_status"]
@@ -173,10 +172,12 @@ class Transform:
 
         if earlier and current != earlier:
             if current["run"] == earlier["run"]:
-                _check_can_go_on(shards_of(earlier), earlier["destinations"] == addresses)
+                changes.check_can_go_on(shards_of(earlier), earlier["destinations"] == addresses)
             else:
                 tables = [session.table(place.url, {**place.options, "exclude": ()}) for place in job.sources]
-                _check_can_start_over(shards_of(earlier), [Watcher(t, Period(), 1, 1, Meter(), stop) for t in tables])
+                changes.check_can_start_over(
+                    shards_of(earlier), [Watcher(t, Period(), 1, 1, Meter(), stop) for t in tables]
+                )
                 for address in set(earlier["destinations"]) - set(addresses):
                     on_error(
                         f"{address} is no longer a destination, so its {job.name}-{earlier['run']}/ was not deleted."
@@ -195,30 +196,3 @@ class Transform:
 def _located(place: Place, store: Store) -> Place:
     """With its endpoint, for a machine whose own default is another."""
     return place._replace(options={**place.options, "endpoint_url": store.endpoint}) if store.endpoint else place
-
-
-def _check_can_go_on(shards: Sequence[Shard], has_same_destinations: bool) -> None:
-    for shard in (shard for shard in shards if shard.log.unconfirmed):
-        if not has_same_destinations or shard.lacking():
-            raise UsageError(
-                "The job stopped in the middle of a batch, which only its earlier form can finish. "
-                f"Run that with --once first, or say --{START_OVER}."
-            )
-
-
-def _check_can_start_over(shards: Sequence[Shard], watchers: Sequence[Watcher]) -> None:
-    """Output is deleted only if it can be made again."""
-    listed, families = defaultdict(list), Families(shard.log for shard in shards)
-    for watcher in watchers:
-        for family, found in families.of(watcher.look(must_sweep=True), watcher.table.store):
-            listed[family].append((watcher.table.store, found))
-    for family, held in (pair for shard in shards for pair in shard.log.marks.items()):
-        for mark in (mark for mark in held if mark.end > 0):
-            if not any(
-                marks.stamp_of(found, store) == mark.stamp or any(marks.matches(store, found, [mark]))
-                for store, found in listed[family]
-            ):
-                raise UsageError(
-                    f"Starting over would delete events that the source no longer has, such as those of {mark.url}. "
-                    f"Say --{GO_ON}, or give the job another name or destination."
-                )

@@ -24,10 +24,11 @@ from logscan.scanner.prefetch import Block
 from logscan.session import Session
 from logscan.times import NANOS
 from logscan.transform import inputs, lease
-from logscan.transform.batch import Batch, Outcome, Setup, run_batch
+from logscan.transform.batch import run_batch
 from logscan.transform.families import Families
 from logscan.transform.lease import Lease, LeaseLost
 from logscan.transform.shard import Shard
+from logscan.transform.task import Batch, Outcome, Setup
 from logscan.transform.watcher import Watcher
 from logscan.usage import LIST, Usage
 

@@ -16,10 +16,10 @@ from logscan.scanner.formats import HEAD_BYTES
 from logscan.scanner.ranges import plain_format
 from logscan.scanner.storage import GONE, REPLACED, LogObject, Unreadable
 from logscan.transform import inputs, marks, state
-from logscan.transform.batch import Batch, Outcome
 from logscan.transform.inputs import Input, input_of
 from logscan.transform.marks import Mark
 from logscan.transform.state import Folder, ShardLog
+from logscan.transform.task import Batch, Outcome
 
 BATCH_STORED_BYTES = 32 * 1024 * 1024
 BATCH_OBJECTS = 1000

@@ -3,7 +3,7 @@
 import { ask } from "./api.js";
 import { $, fill, h } from "./dom.js";
 import { showMistake } from "./editor.js";
-import { counted, money, size, visible } from "./format.js";
+import { counted, money, scanned, size, visible } from "./format.js";
 
 let current;
 
@@ -22,10 +22,9 @@ export function showProblems({ complete, problems, problem_count: count }, what 
 export function account(report) {
   const item = (name, value, title) => h("div", { title }, h("dt", {}, name), h("dd", {}, value));
   const objects = `${counted(report.objects_read, "object")} read, ${report.objects_cached} cached, ${report.objects_indexed} indexed`;
-  const cached = report.objects_cached && !report.bytes_scanned ? " (cached)" : "";
   return [
     item("Analysis mode", report.mode[0].toUpperCase() + report.mode.slice(1), objects),
-    item("Scanned data volume", size(report.bytes_scanned) + cached, `${size(report.bytes_fetched)} as stored`),
+    item("Scanned data volume", scanned(report), `${size(report.bytes_fetched)} as stored`),
     report.cost.prices !== "free" && item("Cost", money(report.cost)),
     item("Time", `${report.seconds.toFixed(2)} s`, `${counted(report.events_scanned, "event")} examined`),
   ];
@@ -36,8 +35,8 @@ function showProgress(all) {
   const bar = $("#running progress");
   if (all.length && all.every((each) => each.bytes_listed)) bar.value = sum("bytes_fetched") / sum("bytes_listed");
   else bar.removeAttribute("value");
-  const scanned = `Scanned ${size(sum("bytes_scanned"))}, ${counted(sum("events_scanned"), "event")}`;
-  $("#running span").textContent = all.length ? scanned : "Listing the source…";
+  const done = `Scanned ${size(sum("bytes_scanned"))}, ${counted(sum("events_scanned"), "event")}`;
+  $("#running span").textContent = all.length ? done : "Listing the source…";
 }
 
 // Runs `work(ask, signal)` in place of whatever was running.

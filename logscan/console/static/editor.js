@@ -136,6 +136,12 @@ export function setStatement(text, dialect, vocabulary) {
   showMistake(null);
 }
 
+export function insertField(name) {
+  const gap = /[^\s(]$/.test(box.value.slice(0, box.selectionStart)) ? " " : "";
+  take({ typed: "", text: gap + nameAsWritten(name) });
+  box.focus();
+}
+
 export function setFields(names) {
   fields = names;
 }

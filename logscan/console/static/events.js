@@ -1,21 +1,36 @@
 // Events as documents that open, and the list of their fields. Both offer filters.
 
 import { $, fill, h } from "./dom.js";
+import { insertField } from "./editor.js";
 import { clock, counted, indented, visible, whole } from "./format.js";
+import { view } from "./view.js";
 
 const SYSTEM = ["__time__", "__time_ns_part__", "__source__"];
 const SUMMARY_CHARACTERS = 700;
 const MAX_SHOWN_CHARACTERS = 200000;
 const TOP_VALUES = 5;
+const MAX_DEPTH = 8;
 const MAX_FIELDS = 300;
 
 const opened = new Set();
 const ownFields = (row) => [...row].filter(([name]) => !SYSTEM.includes(name));
 
+// An object gives its leaves, under dotted names. Numbers are put in quotes first, to keep their digits.
+function leavesOf([name, cell]) {
+  if (cell.kind !== "json" || cell.text[0] !== "{") return [[name, cell]];
+  const leaves = (value, path) => {
+    if (typeof value !== "object") return [[path.join("."), { text: String(value), kind: "text", path }]];
+    const isEntered = value && !Array.isArray(value) && path.length < MAX_DEPTH;
+    return isEntered ? Object.entries(value).flatMap(([key, inner]) => leaves(inner, [...path, key])) : [];
+  };
+  const quoted = cell.text.replace(/"(?:\\.|[^"\\])*"|-?\d[\d.eE+-]*/g, (token) => (token[0] === '"' ? token : `"${token}"`));
+  return leaves(JSON.parse(quoted), [name]);
+}
+
 function filters(name, cell, narrow) {
   const button = (sign, label, excludes) =>
     h("button", { class: "quiet", title: label, "aria-label": label, onclick: () => narrow(name, cell, excludes) }, sign);
-  const canFilter = cell.kind !== "json" && cell.text.length <= 2000;
+  const canFilter = cell.kind !== "json" && cell.text.length <= 2000 && (name !== "__source__" || view.dialect !== "splunk");
   return h("span", { class: "filters" }, canFilter && [button("+", "Keep only this value", false), button("−", "Leave out this value", true)]);
 }
 
@@ -67,7 +82,7 @@ function topValues(name, cells, total, narrow) {
 }
 
 export function showFields(rows, narrow) {
-  const byName = [...Map.groupBy(rows.flatMap(ownFields), ([name]) => name)].filter(([name]) => !["_raw", "_time"].includes(name));
+  const byName = [...Map.groupBy(rows.flatMap(ownFields).flatMap(leavesOf), ([name]) => name)].filter(([name]) => !["_raw", "_time"].includes(name));
   const fields = byName.sort((a, b) => b[1].length - a[1].length).slice(0, MAX_FIELDS).map(([name, pairs]) => {
     const cells = pairs.map(([, cell]) => cell);
     const ontoggle = ({ target }) => (target.open ? opened.add(name) : opened.delete(name));
@@ -80,12 +95,6 @@ export function showFields(rows, narrow) {
 
 // For a result that is a table: the source's fields, to click into the statement.
 export function showFieldNames(names) {
-  const insert = (name) => {
-    const box = $("#statement");
-    box.setRangeText(name, box.selectionStart, box.selectionEnd, "end");
-    box.focus();
-    box.dispatchEvent(new Event("input"));
-  };
-  const buttons = names.slice(0, MAX_FIELDS).map((name) => h("button", { class: "quiet field", onclick: () => insert(name) }, visible(name)));
+  const buttons = names.slice(0, MAX_FIELDS).map((name) => h("button", { class: "quiet field", onclick: () => insertField(name) }, visible(name)));
   fill($("#fields > div"), buttons, h("small", {}, "Seen in the source's first events."));
 }

@@ -18,6 +18,8 @@ export function money({ amount, currency }) {
   return { USD: `$${shown}`, CNY: `¥${shown}` }[currency] ?? `${shown} ${currency}`;
 }
 
+export const scanned = (report) => size(report.bytes_scanned) + (report.objects_cached && !report.bytes_scanned ? " (cached)" : "");
+
 export function span(seconds) {
   const [unit, name] = [[86400, "d"], [3600, "h"], [60, "min"]].find(([unit]) => seconds >= unit) ?? [1, "s"];
   return `${Number((seconds / unit).toFixed(1))} ${name}`;

@@ -1,7 +1,7 @@
 // Events over time. A click or a drag narrows the range.
 
 import { $, drawn, fill, h, svg } from "./dom.js";
-import { clock, counted, size, span, tick } from "./format.js";
+import { clock, counted, scanned, span, tick } from "./format.js";
 import { frame } from "./plot.js";
 import { go, view } from "./view.js";
 
@@ -27,7 +27,7 @@ export function showHistogram(answer) {
     $("#histogram figcaption"),
     h("strong", {}, counted(totalOf(answer), "event")),
     detail,
-    h("small", {}, `${report.mode} mode, ${size(report.bytes_scanned)}`),
+    h("small", {}, `${report.mode} mode, ${scanned(report)}`),
     (view.from || view.to) && h("button", { class: "quiet", onclick: wider }, "Zoom out"),
   );
   drawn($("#histogram .plot"), (width) => {

@@ -7,12 +7,13 @@ import { setFields, setStatement } from "./editor.js";
 import { clock } from "./format.js";
 import { forget, showSearch } from "./search.js";
 import { showCost, showInspector, showJobs } from "./tabs.js";
-import { follow, go, view } from "./view.js";
+import { follow, go, question, view } from "./view.js";
 
 const DATE = /^\d{4}-\d\d-\d\d([ T]\d\d:\d\d(:\d\d)?)?$/;
 
 const setup = await send("setup").then((response) => response.json(), (error) => banner("error", error.message));
 const fieldsByStore = new Map();
+let shownQuestion;
 
 function fieldNames(store) {
   const failed = () => (fieldsByStore.delete(store), []);
@@ -36,14 +37,21 @@ function asked() {
   return { store, dialect, q, from, to, scan: $("#scan").checked ? "1" : "", page: "1" };
 }
 
-function showControls() {
+// Edits that have not been run stay, for as long as the question does.
+function showQuestion() {
+  if (shownQuestion === (shownQuestion = JSON.stringify([question(0), view.zone]))) return;
   const isPreset = !view.to && [...$("#range").options].some(({ value }) => value === view.from);
-  for (const name of ["store", "dialect", "order", "zone"]) $(`#${name}`).value = view[name];
+  for (const name of ["store", "dialect"]) $(`#${name}`).value = view[name];
   $("#range").value = isPreset ? view.from : "custom";
   $("#bounds").hidden = isPreset;
   [$("#from").value, $("#to").value] = [view.from, view.to].map(shownBound);
   $("#scan").checked = Boolean(view.scan);
   setStatement(view.q, view.dialect, setup[view.dialect]);
+}
+
+function showControls() {
+  showQuestion();
+  for (const name of ["order", "zone"]) $(`#${name}`).value = view[name];
   for (const button of document.querySelectorAll("nav button")) {
     button.setAttribute("aria-current", String(button.dataset.tab === view.tab));
     $(`#${button.dataset.tab}`).hidden = button.dataset.tab !== view.tab;
@@ -69,6 +77,7 @@ function show() {
 $("#question").addEventListener("submit", (event) => {
   event.preventDefault();
   forget();
+  shownQuestion = undefined;
   go(asked());
 });
 for (const id of ["#store", "#scan"]) $(id).addEventListener("change", () => go(asked()));
@@ -80,7 +89,10 @@ $("#range").addEventListener("change", ({ target }) => {
 });
 $("#zone").addEventListener("change", ({ target }) => go({ zone: target.value }));
 for (const button of document.querySelectorAll("nav button")) {
-  button.addEventListener("click", () => go({ ...($("#statement").value === view.q ? {} : asked()), tab: button.dataset.tab }));
+  button.addEventListener("click", () => {
+    const isEdited = Object.entries(asked()).some(([name, value]) => name !== "page" && value !== view[name]);
+    go({ ...(isEdited && asked()), tab: button.dataset.tab });
+  });
 }
 
 if (setup) {

@@ -9,8 +9,8 @@ import { clock, counted, highlighter, money, size, visible, whole } from "./form
 import { showHistogram, totalOf } from "./histogram.js";
 import { go, question, view } from "./view.js";
 
-const PAGE_ROWS = 50;
-const WINDOW_ROWS = 500;
+// The rows in a window and on a page. Large events get the next size.
+const SIZES = [[500, 50], [50, 50], [5, 5], [1, 1]];
 const MAX_CELL_CHARACTERS = 5000;
 
 // What is known of the latest question.
@@ -22,7 +22,7 @@ export function forget() {
 
 export function currentQuestion() {
   const key = JSON.stringify(question(0));
-  if (known.key !== key) known = { key, question: question(Math.floor(Date.now() / 1000)), windowRows: WINDOW_ROWS };
+  if (known.key !== key) known = { key, question: question(Math.floor(Date.now() / 1000)), size: 0 };
   return known.question;
 }
 
@@ -39,30 +39,33 @@ export async function mayScan(ask, confirmOver, resume) {
   banner(
     "estimate",
     h("div", {}, h("strong", {}, `This will scan ${bound}${size(estimate.bytes_scanned)}${price}.`),
-      ` That is ${objects}. The histogram, and each ${WINDOW_ROWS} rows, may read it again. A shorter time range may read less.`),
+      ` That is ${objects}. The histogram, and each ${SIZES[0][0]} rows, may read it again. A shorter time range may read less.`),
     h("button", { class: "primary", onclick }, "Scan"),
   );
   return false;
 }
 
-async function narrow(field, { text, kind }, excludes) {
-  const parameters = { statement: view.q, dialect: view.dialect, field, value: text, kind, excludes };
+// A log's own fields are text, whatever their JSON type. Only a column that the statement made has another.
+async function narrow(field, { text, kind, path = [field] }, excludes) {
+  const isMade = known.loaded.columns.some(([name, type]) => name === field && type !== "member");
+  const parameters = { statement: view.q, dialect: view.dialect, path, value: text, kind: isMade ? kind : "text", excludes };
   await perform(async () => go({ q: (await (await send("narrow", parameters)).json()).statement, page: "1" }));
 }
 
 async function loadWindow(own, ask) {
-  const offset = (view.page - 1) * PAGE_ROWS;
+  const [windowRows, pageRows] = SIZES[own.size];
+  const offset = (view.page - 1) * pageRows;
   const { loaded } = own;
-  if (loaded?.order === view.order && offset >= loaded.start && offset < loaded.start + own.windowRows) return;
-  const start = offset - (offset % own.windowRows);
-  const page = { offset: start, lines: own.windowRows + 1, reverse: view.order === "newest" };
+  if (loaded?.order === view.order && offset >= loaded.start && offset < loaded.start + windowRows) return;
+  const start = offset - (offset % windowRows);
+  const page = { offset: start, lines: windowRows + 1, reverse: view.order === "newest" };
   try {
     const answer = await ask("rows", { ...own.question, ...page });
     const rows = answer.rows.map((cells) => new Map(cells.map(([name, text, kind]) => [name, { text, kind }])));
-    own.loaded = { ...answer, rows, start, order: view.order };
+    own.loaded = { ...answer, rows, start, order: view.order, windowRows, pageRows };
   } catch (error) {
-    if (error.code !== "ResultTooLarge" || own.windowRows === PAGE_ROWS) throw error;
-    own.windowRows = PAGE_ROWS;
+    if (error.code !== "ResultTooLarge" || own.size === SIZES.length - 1) throw error;
+    own.size++;
     await loadWindow(own, ask);
   }
 }
@@ -78,29 +81,34 @@ function tableOf(columns, rows, mark) {
   return table(columns.map(visible), cells, columns.flatMap((name, place) => (isNumber(name) ? [place] : [])));
 }
 
-function showPager({ loaded, histogram, windowRows }) {
-  const first = (view.page - 1) * PAGE_ROWS;
+function showPager({ loaded, histogram }) {
+  const { windowRows, pageRows } = loaded;
+  const first = (view.page - 1) * pageRows;
   const end = loaded.start + loaded.rows.length;
   const isLast = loaded.rows.length <= windowRows && (loaded.rows.length > 0 || loaded.start === 0);
   const total = isLast ? end : loaded.is_events && histogram ? totalOf(histogram) : undefined;
-  const last = Math.min(first + PAGE_ROWS, end);
+  const last = Math.min(first + pageRows, end);
   $("#pager span").textContent = last > first ? `${whole(first + 1)} to ${whole(last)}${total ? ` of ${whole(total)}` : ""}` : "";
-  $("#pager output").textContent = total ? `of ${whole(Math.ceil(total / PAGE_ROWS))}` : "";
+  $("#pager output").textContent = total ? `of ${whole(Math.ceil(total / pageRows))}` : "";
   $("#page").value = view.page;
   $("#previous").disabled = first === 0;
-  $("#next").disabled = end <= first + PAGE_ROWS;
+  $("#next").disabled = end <= first + pageRows;
   $("#pager").hidden = $("#previous").disabled && $("#next").disabled;
 }
 
 function showRows(own, fieldNames) {
-  const { rows, start, report, terms, columns, is_events: isEvents } = own.loaded;
-  const page = rows.slice((view.page - 1) * PAGE_ROWS - start).slice(0, PAGE_ROWS);
-  const all = rows.slice(0, own.windowRows);
+  const { rows, start, report, terms, columns, windowRows, pageRows, is_events: isEvents } = own.loaded;
+  const page = rows.slice((view.page - 1) * pageRows - start).slice(0, pageRows);
+  const all = rows.slice(0, windowRows);
   const names = isEvents ? [] : [...new Set([...columns.map(([name]) => name), ...all.flatMap((row) => [...row.keys()])])];
   const mark = highlighter(terms);
   const nothing = h("p", { class: "nothing" }, view.page > 1 ? "This page is past the last row." : "Nothing matches.");
   fill($("#rows"), !page.length ? nothing : isEvents ? eventsOf(page, mark, narrow) : tableOf(names, page, mark));
   fill($("#chart"), !isEvents && page.length > 0 && chartOf(names, all));
+  if ($("#chart .plot") && (start || rows.length > all.length)) {
+    const shown = `The chart has only rows ${whole(start + 1)} to ${whole(start + all.length)}. A longer span makes fewer.`;
+    $("#chart").prepend(h("p", { class: "banner incomplete" }, shown));
+  }
   fill($("#account"), account(report));
   fill($("#notes"), report.notes.map((note) => h("li", {}, visible(note))));
   if (isEvents) showFields(all, narrow);
@@ -115,21 +123,22 @@ function showRows(own, fieldNames) {
 export function showSearch(confirmOver, fieldNames) {
   currentQuestion();
   const own = known;
-  if (!own.histogram) showHistogram(null);
+  if (own.histogram?.order !== view.order) showHistogram((own.histogram = null));
   $("#result").classList.toggle("stale", !own.loaded);
   return perform(async (ask, signal) => {
+    const { order } = view;
     let isShown = false;
     try {
       if (!(await mayScan(ask, confirmOver, () => showSearch(confirmOver, fieldNames)))) return;
       // A join has no histogram, and the rows' own request tells of any other mistake.
-      const counting = own.histogram ?? ask("histogram", own.question).catch((error) => ({ error }));
+      const counting = own.histogram ?? ask("histogram", { ...own.question, reverse: order === "newest" }).catch((error) => ({ error }));
       await loadWindow(own, ask);
       showRows(own, fieldNames);
       isShown = true;
       const answer = await counting;
       if (answer.error && !answer.error.isMistake) throw answer.error;
       if (answer.error) return;
-      showHistogram((own.histogram = answer));
+      showHistogram((own.histogram = { ...answer, order }));
       showProblems(answer.report, "histogram");
       showPager(own);
     } finally {

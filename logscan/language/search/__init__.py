@@ -11,11 +11,11 @@ from logscan.functions import call
 from logscan.functions.comparison import compare
 from logscan.functions.conditions import all_of, any_of, negate
 from logscan.language.expressions import number_literal
-from logscan.language.scope import MAX_NAME_PARTS, field_of
+from logscan.language.scope import field_of
 from logscan.language.search import terms
 from logscan.language.syntax import Node, blamed_on, refuse
 from logscan.plan import types
-from logscan.plan.expressions import FALSE, TRUE, Call, Expr, Field, Form, NamePart, Template, text
+from logscan.plan.expressions import FALSE, MAX_NAME_PARTS, TRUE, Call, Expr, Field, Form, NamePart, Template, text
 
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?", re.ASCII)
 _WHOLE_VALUE_FIELDS = ("__source__", "__topic__", "__tag__:")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from logscan.functions import re2
+from logscan.plan import re2
 
 _DELIMITERS = " \n\t\r,'\";=()[]{}?@&<>/:"
 _CLASS = r""" \n\t\r,'";=()\[\]{}?@&<>/:"""

@@ -13,10 +13,10 @@ from typing import NamedTuple
 
 from logscan.functions.json import field_in, to_json
 from logscan.functions.table import kernel_call
-from logscan.language.scope import SYSTEM_FIELDS
 from logscan.plan import types
 from logscan.plan.edits import Edit, Pattern
 from logscan.plan.expressions import (
+    SYSTEM_FIELDS,
     Call,
     Column,
     Expr,

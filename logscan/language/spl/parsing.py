@@ -6,16 +6,26 @@ import dataclasses
 from collections.abc import Sequence
 
 from logscan.errors import StatementError
-from logscan.functions import call, re2
+from logscan.functions import call
 from logscan.functions.arrays import each
 from logscan.functions.json import children, field_in, path_steps, to_json
 from logscan.functions.table import kernel_call
-from logscan.language.scope import SYSTEM_FIELDS
 from logscan.language.spl.document import ABSENT, Document, Merged, first_present
 from logscan.language.spl.instructions import Arguments, Instruction, decoded
-from logscan.plan import types
+from logscan.plan import re2, types
 from logscan.plan.edits import Pattern
-from logscan.plan.expressions import Call, Column, Expr, FieldName, NamePart, Template, dotted, integer, text
+from logscan.plan.expressions import (
+    SYSTEM_FIELDS,
+    Call,
+    Column,
+    Expr,
+    FieldName,
+    NamePart,
+    Template,
+    dotted,
+    integer,
+    text,
+)
 from logscan.plan.nodes import Unnest
 from logscan.schema_infer.conversion import convert
 

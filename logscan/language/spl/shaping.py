@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import dataclasses
 
-from logscan.functions import call, re2
+from logscan.functions import call
 from logscan.functions.table import kernel_call
 from logscan.language.spl.document import NOTHING, Document, Edited, Named, first_present
 from logscan.language.spl.instructions import Arguments, Instruction, check_distinct
-from logscan.plan import types
+from logscan.plan import re2, types
 from logscan.plan.edits import Edit, Pattern
 from logscan.plan.expressions import Call, FieldName, Template, dotted
 

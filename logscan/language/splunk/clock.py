@@ -9,10 +9,11 @@ from decimal import Decimal
 from typing import NamedTuple
 
 from logscan.errors import StatementError
-from logscan.functions import call, re2, times
+from logscan.functions import call, times
 from logscan.functions.conditions import attempt
 from logscan.functions.table import once
 from logscan.language.splunk.values import as_number, as_text, sql
+from logscan.plan import re2
 from logscan.plan.expressions import Expr, integer, text
 from logscan.plan.types import DOUBLE, TIMESTAMP, VARCHAR
 from logscan.times import EPOCH, NANOS

@@ -6,8 +6,9 @@ import re
 from typing import NamedTuple
 
 from logscan.errors import StatementError
-from logscan.functions import call, re2
+from logscan.functions import call
 from logscan.language.splunk.values import as_text, sql
+from logscan.plan import re2
 from logscan.plan.expressions import Expr, text
 from logscan.plan.types import VARCHAR
 

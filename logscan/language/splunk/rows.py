@@ -12,7 +12,6 @@ from dataclasses import dataclass, field
 
 from logscan.errors import StatementError
 from logscan.functions.table import kernel_call
-from logscan.language.scope import MAX_NAME_PARTS
 from logscan.language.splunk.values import (
     ABSENT,
     as_json,
@@ -27,7 +26,7 @@ from logscan.language.splunk.values import (
 )
 from logscan.plan import types
 from logscan.plan.edits import Edit, Pattern, renamed
-from logscan.plan.expressions import Column, Expr, Field, Form, Literal, NamePart, Reference, text
+from logscan.plan.expressions import MAX_NAME_PARTS, Column, Expr, Field, Form, Literal, NamePart, Reference, text
 from logscan.plan.nodes import Extend, Filter, Output, Plan, Query
 
 RAW, TIME = "_raw", "_time"

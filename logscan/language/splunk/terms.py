@@ -6,10 +6,11 @@ import ipaddress
 import re
 from collections.abc import Sequence
 
-from logscan.functions import call, re2
+from logscan.functions import call
 from logscan.functions.comparison import compare, is_in
 from logscan.functions.conditions import any_of
 from logscan.language.splunk.values import as_number, as_text, for_any, is_number, is_set, sql
+from logscan.plan import re2
 from logscan.plan.expressions import TRUE, Expr, Field, Literal, text
 from logscan.plan.types import BOOLEAN, DOUBLE, VARCHAR
 from logscan.schema_infer.conversion import convert
