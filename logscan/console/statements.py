@@ -46,9 +46,11 @@ def narrowed(statement: str, dialect: str, cell: Cell, excludes: bool) -> str:
         test = f"{name}={_quoted(value)}"
         return f"{statement} | where " + (f"isnull({name}) OR NOT {test}" if excludes else test)
     name = ".".join('"' + part.replace('"', '""') + '"' for part in path)
-    if is_text or not _EXACT_NUMBER.fullmatch(value):
+    if not is_text and _EXACT_NUMBER.fullmatch(value):
+        test = f"{name} {'is distinct from' if excludes else '='} {value}"
+    else:
         name, value = name if is_text else f"cast({name} as varchar)", "'" + value.replace("'", "''") + "'"
-    test = f"({name} is null or {name} <> {value})" if excludes else f"{name} = {value}"
+        test = f"({name} is null or {name} <> {value})" if excludes else f"{name} = {value}"
     *_, last = split_script(statement)
     end_of_line = "\n" if "--" in statement.rpartition("\n")[2] else " "
     if last.sql:
