@@ -5,7 +5,8 @@ from __future__ import annotations
 import gzip
 import json
 import random
-from collections.abc import Iterator
+import shutil
+from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from datetime import UTC, datetime
 from pathlib import Path
@@ -48,6 +49,26 @@ def access_logs(root: Path, gigabytes: float) -> dict[str, Path]:
             list(pool.map(_write_object, [folder] * OBJECTS, range(OBJECTS), [count] * OBJECTS))
         (folder / "done").touch()
     return folders
+
+
+def one_object(root: Path, gigabytes: float) -> Path:
+    """A folder with all the events in one zstd frame."""
+
+    def write(folder: Path) -> None:
+        with zstd.open(folder / "all.jsonl.zst", "wb", level=3) as file:
+            for path in sorted(access_logs(root, gigabytes)["zstd"].iterdir()):
+                file.write(zstd.decompress(path.read_bytes()))
+
+    return kept(root / f"one-{gigabytes:g}gb", write)
+
+
+def kept(folder: Path, write: Callable[[Path], None]) -> Path:
+    if not folder.exists():
+        shutil.rmtree(unfinished := folder.with_name(f"{folder.name}.unfinished"), ignore_errors=True)
+        unfinished.mkdir(parents=True)
+        write(unfinished)
+        unfinished.rename(folder)
+    return folder
 
 
 def _write_object(folder: Path, number: int, count: int) -> None:

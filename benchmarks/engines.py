@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import subprocess
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -30,6 +31,8 @@ class Question:
     duckdb: tuple[str, ...] = ()
     clickhouse: tuple[str, ...] = ()
     """A peer with no wordings of its own takes logscan's."""
+    needle: str = ""
+    """For a rare filter: text that each match has."""
 
 
 def decompress_only(folder: Path) -> int:
@@ -43,7 +46,7 @@ def decompress_only(folder: Path) -> int:
         return sum(pool.map(size, sorted(folder.iterdir())))
 
 
-def with_logscan(question: Question, folder: Path) -> Iterator[Run]:
+def with_logscan(question: Question, folder: Path | str) -> Iterator[Run]:
     yield lambda: logscan.query(folder, question.logscan).to_arrow()
 
 
@@ -55,12 +58,42 @@ def with_duckdb(question: Question, folder: Path) -> Iterator[Run]:
             yield partial(ask_duckdb, wording.replace("from log", f"from read_ndjson('{folder}/*', columns={columns})"))
 
 
-def with_clickhouse(question: Question, folder: Path) -> Iterator[Run]:
+def with_clickhouse(question: Question, folder: Path | str) -> Iterator[Run]:
     columns = ", ".join(f"{field} {'Int64' if field in _INTEGER_FIELDS else 'String'}" for field in question.fields)
     for wording in question.clickhouse or [question.logscan]:
-        sql = wording.replace("from log", f"from file('{folder}/*', JSONEachRow, '{columns}')")
-        for parallel in (0, 1):
-            yield partial(ask_clickhouse, f"{sql} settings input_format_parallel_parsing = {parallel}")
+        sql = wording.replace("from log", f"from {_table(folder, 'JSONEachRow', columns)}")
+        yield from _both_ways(sql)
+
+
+def with_tuned_clickhouse(question: Question, folder: Path | str) -> Iterator[Run]:
+    """By hand, as logscan does by itself: whole lines, a search for the needle, and only then the fields."""
+    kinds = {field: "Int" if field in _INTEGER_FIELDS else "String" for field in question.fields}
+    for family in ("JSONExtract", "simpleJSONExtract"):
+        fields = ", ".join(f"{family}{kind}(line, '{field}') as {field}" for field, kind in kinds.items())
+        lines = f"select {fields} from {_table(folder, 'LineAsString', 'line String')}"
+        lines += f" where position(line, '{question.needle}') > 0" * bool(question.needle)
+        yield from _both_ways((question.clickhouse or [question.logscan])[0].replace("from log", f"from ({lines})"))
+
+
+def with_ripgrep(question: Question, folder: Path) -> Iterator[Run]:
+    """It counts the lines that have the needle, and knows nothing of fields."""
+
+    def count() -> pa.Table:
+        counts = subprocess.check_output(["rg", "-z", "-F", "-c", "--no-filename", question.needle, folder])
+        return pa.table({"n": [sum(map(int, counts.split()))]})
+
+    yield count
+
+
+def _table(folder: Path | str, format: str, columns: str) -> str:
+    if isinstance(folder, Path):
+        return f"file('{folder}/*', {format}, '{columns}')"
+    url, keys = folder.replace("s3:/", os.environ["AWS_ENDPOINT_URL"]), ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY")
+    return f"s3('{url}/*', {', '.join(repr(os.environ[key]) for key in keys)}, '{format}', '{columns}')"
+
+
+def _both_ways(sql: str) -> Iterator[Run]:
+    return (partial(ask_clickhouse, f"{sql} settings input_format_parallel_parsing = {n}") for n in (0, 1))
 
 
 def ask_duckdb(sql: str) -> pa.Table:

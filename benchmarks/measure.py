@@ -14,10 +14,13 @@ import pyarrow as pa
 import logscan
 from benchmarks.engines import Run
 
-_PEAK_MEMORY = """
-import re, sys, logscan
+_MEASURED = """
+import os, re, sys, time, logscan.session
+started = time.perf_counter()
 exec(sys.argv[1])
-print(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])
+seconds = time.perf_counter() - started
+logscan.cache_status()
+print(seconds, re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])
 """
 
 
@@ -59,14 +62,14 @@ def best_agreeing(wordings: Mapping[str, Iterable[Run]]) -> dict[str, Run]:
 
 
 def peak_megabytes(source: Path, statement: str) -> float:
-    return peak_megabytes_of(f"logscan.query({str(source)!r}, {statement!r}).to_arrow()")
+    return in_own_process(f"logscan.query({str(source)!r}, {statement!r}).to_arrow()")[1]
 
 
-def peak_megabytes_of(code: str) -> float:
-    """Of a fresh process that runs just this. Linux only."""
+def in_own_process(code: str) -> tuple[float, float]:
+    """Its seconds, after imports, and its peak megabytes. Linux only."""
     logscan.clear_cache()
-    output = subprocess.run([sys.executable, "-c", _PEAK_MEMORY, code], capture_output=True, check=True)
-    return int(output.stdout) * 1024 / 1e6
+    elapsed, kibibytes = subprocess.check_output([sys.executable, "-c", _MEASURED, code]).split()
+    return float(elapsed), int(kibibytes) * 1024 / 1e6
 
 
 def print_heading(title: str, columns: Sequence[str]) -> None:

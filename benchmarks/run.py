@@ -17,9 +17,12 @@ from benchmarks import (
     first_hits,
     formats,
     repeats,
+    s3,
+    scale,
     scan,
     small_objects,
     splunk,
+    startup,
     transform,
 )
 
@@ -35,12 +38,15 @@ SUITES = {
     "transform": transform.run,
     "console": console.run,
     "cluster": cluster.run,
+    "startup": startup.run,
+    "scale": scale.run,
 }
+ON_REQUEST = {"s3": s3.run}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--suite", action="append", choices=SUITES, help="default: all")
+    parser.add_argument("--suite", action="append", choices=SUITES | ON_REQUEST, help="default: all but s3")
     parser.add_argument("--gigabytes", type=float, default=1)
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--data", type=Path, default=Path("build/bench"), help="where the generated logs are kept")
@@ -50,7 +56,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as home:
         os.environ["LOGSCAN_HOME"] = home
         for suite in args.suite or SUITES:
-            SUITES[suite](args.data.resolve(), args.gigabytes, args.rounds)
+            (SUITES | ON_REQUEST)[suite](args.data.resolve(), args.gigabytes, args.rounds)
 
 
 if __name__ == "__main__":

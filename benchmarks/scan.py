@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import re
+import shutil
 from functools import partial
 from pathlib import Path
 
+import logscan
 from benchmarks import data, engines, measure
 from benchmarks.engines import Question
 
@@ -19,14 +22,16 @@ RARE_FILTERS = (
             _COUNT + f"splitByChar('#', Uri)[2] = '{data.RARE_FRAGMENT}'",
             _COUNT + f"fragment(Uri) = '{data.RARE_FRAGMENT}'",
         ),
+        needle=data.RARE_FRAGMENT,
     ),
-    Question("rare `like`", ("Content",), _COUNT + f"Content like '%{data.RARE_PHRASE}%'"),
+    Question("rare `like`", ("Content",), _COUNT + f"Content like '%{data.RARE_PHRASE}%'", needle=data.RARE_PHRASE),
     Question(
         "rare `json_extract_scalar`",
         ("Params",),
         _COUNT + f"json_extract_scalar(Params, '$.Schema') = '{data.RARE_SCHEMA}'",
         duckdb=(_COUNT + f"json_extract_string(Params, '$.Schema') = '{data.RARE_SCHEMA}'",),
         clickhouse=(_COUNT + f"JSONExtractString(Params, 'Schema') = '{data.RARE_SCHEMA}'",),
+        needle=data.RARE_SCHEMA,
     ),
 )
 SMALL_GROUP_BY = Question(
@@ -37,24 +42,38 @@ LARGE_GROUP_BY = Question(
     ("UserId", "Bytes", "Status"),
     "select UserId, sum(Bytes) as b, max(Status) as s, count(*) as n from log group by UserId",
 )
+QUESTIONS = (*RARE_FILTERS, SMALL_GROUP_BY, LARGE_GROUP_BY)
+
+_COLUMNS = ("Floor", "logscan", "DuckDB", "ClickHouse", "ClickHouse, tuned", "`rg -z`")
 
 
 def run(root: Path, gigabytes: float, rounds: int) -> None:
-    for codec, folder in data.access_logs(root, gigabytes).items():
+    folders = data.access_logs(root, gigabytes)
+    for title, folder in {**folders, "One zstd object": data.one_object(root, gigabytes)}.items():
         stored = sum(path.stat().st_size for path in folder.iterdir())
         measure.print_heading(
-            f"{codec}: {engines.decompress_only(folder) / 1e6:,.0f} MB raw, {stored / 1e6:,.0f} MB stored",
-            ["Query", "Decompress only", "logscan", "DuckDB", "ClickHouse", "Faster peer / logscan", "Peak MB"],
+            f"{title}: {engines.decompress_only(folder) / 1e6:,.0f} MB raw, {stored / 1e6:,.0f} MB stored",
+            ["Query", *_COLUMNS, "logscan / floor", "Faster peer / logscan", "Peak MB"],
         )
-        for question in (*RARE_FILTERS, SMALL_GROUP_BY, LARGE_GROUP_BY):
-            runs = measure.best_agreeing(
-                {
-                    "logscan": engines.with_logscan(question, folder),
-                    "duckdb": engines.with_duckdb(question, folder),
-                    "clickhouse": engines.with_clickhouse(question, folder),
-                }
-            )
-            times = measure.medians({"floor": partial(engines.decompress_only, folder), **runs}, rounds)
-            ratio = min(times["duckdb"], times["clickhouse"]) / times["logscan"]
-            peak = measure.peak_megabytes(folder, question.logscan)
-            measure.print_row([question.name, *times.values(), f"{ratio:.2f}", f"{peak:.0f}"])
+        for question in QUESTIONS:
+            _compare(question, folder, rounds)
+    measure.print_heading("zstd: numbers with and without a cast", ["Query", "Uncast", "Cast", "Ratio"])
+    for question in (SMALL_GROUP_BY, LARGE_GROUP_BY):
+        texts = question.logscan, re.sub("Status|Bytes", r"cast(\g<0> as bigint)", question.logscan)
+        asking = {text: [lambda text=text: logscan.query(folders["zstd"], text).to_arrow()] for text in texts}
+        uncast, cast = measure.medians(measure.best_agreeing(asking), rounds).values()
+        measure.print_row([question.name, uncast, cast, f"{uncast / cast:.2f}"])
+
+
+def _compare(question: Question, folder: Path, rounds: int) -> None:
+    peers = [engines.with_logscan, engines.with_duckdb, engines.with_clickhouse, engines.with_tuned_clickhouse]
+    peers += [engines.with_ripgrep] * bool(question.needle and shutil.which("rg") and shutil.which("zstd"))
+    runs = measure.best_agreeing(
+        {name: peer(question, folder) for name, peer in zip(_COLUMNS[1:], peers, strict=False)}
+    )
+    times = measure.medians({"Floor": partial(engines.decompress_only, folder), **runs}, rounds)
+    ratios = times["logscan"] / times["Floor"], min(times["DuckDB"], times["ClickHouse"]) / times["logscan"]
+    peak = measure.peak_megabytes(folder, question.logscan)
+    measure.print_row(
+        [question.name, *(times.get(name, "") for name in _COLUMNS), *(f"{n:.2f}" for n in ratios), f"{peak:.0f}"]
+    )

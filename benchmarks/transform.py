@@ -61,7 +61,7 @@ def run(root: Path, gigabytes: float, rounds: int) -> None:
     peaks = []
     for folder in (sorted(source.iterdir())[:4], source):
         emptied()
-        peaks.append(f"{measure.peak_megabytes_of(f'logscan.Transform({job(folder)!r}).run(once=True)'):.0f}")
+        peaks.append(f"{measure.in_own_process(f'logscan.Transform({job(folder)!r}).run(once=True)')[1]:.0f}")
     shutil.rmtree(out)
     ours, *theirs = times.values()
     measure.print_heading("A transformation job", [*times, "Faster DuckDB / logscan", "Peak MB, a quarter", "All"])

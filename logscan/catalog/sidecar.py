@@ -12,7 +12,6 @@ import pyarrow.compute as pc
 import xxhash
 
 from logscan.plan.expressions import DEFAULT_FIELDS, Field, Form, NamePart
-from logscan.scanner import strings
 from logscan.scanner.cache import key_of
 from logscan.scanner.event_time import latest_time
 from logscan.scanner.request import READING_VERSION, ReadOptions
@@ -170,11 +169,9 @@ def read_column(column: int, block: IndexBlock, data: bytes) -> pa.Array:
         raise Unreadable("it fails its checksum")
     # As a stream, since a lone batch would be handed to Arrow's own threads, and waited for.
     values, *codes = pa.ipc.open_stream(_header(column) + data, options=_ON_THIS_THREAD).read_next_batch().columns
-    if not codes:
+    if not codes or codes[0].null_count == len(values):
         return values
-    if codes[0].null_count == len(values):
-        return values
-    distinct = values[: len(values) - values.null_count].cast(strings.TEXT)
+    distinct = values.slice(0, len(values) - values.null_count)
     return pa.DictionaryArray.from_arrays(codes[0], distinct, safe=False)
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import atexit
 import os
 import re
+import resource
 import shutil
 import tempfile
 import threading
@@ -19,8 +20,11 @@ from logscan.engine import kernel_functions
 from logscan.engine.sql_expressions import FAILURE
 from logscan.engine.sql_plans import BATCH_TABLE
 from logscan.errors import QueryError
+from logscan.sizes import bytes_in
 
 Connection = duckdb.DuckDBPyConnection
+
+MEMORY_VARIABLE = "LOGSCAN_MEMORY_LIMIT"
 
 _SETTINGS: dict[str, str | bool | int | float | list[str]] = {
     "autoinstall_known_extensions": False,
@@ -103,11 +107,20 @@ def _remove_spill(directory: str, owner: int) -> None:
         shutil.rmtree(directory, ignore_errors=True)
 
 
+def _memory_limit() -> int | None:
+    """DuckDB's own default is most of the machine's or container's memory, and it does not see `ulimit`."""
+    if written := os.environ.get(MEMORY_VARIABLE):
+        return bytes_in(written, MEMORY_VARIABLE)
+    caps = (resource.getrlimit(kind)[0] for kind in (resource.RLIMIT_AS, resource.RLIMIT_DATA))
+    return min((cap // 4 for cap in caps if cap != resource.RLIM_INFINITY), default=None)
+
+
 def _open(threads: int) -> Connection:
     # What spills is users' logs, so it goes in a directory that only the user can enter.
     spill = tempfile.mkdtemp(prefix="logscan-spill-")
     atexit.register(_remove_spill, spill, os.getpid())
-    database = duckdb.connect(config={**_SETTINGS, "threads": threads, "temp_directory": spill})
+    limit = {"memory_limit": f"{memory}B"} if (memory := _memory_limit()) else {}
+    database = duckdb.connect(config={**_SETTINGS, **limit, "threads": threads, "temp_directory": spill})
     kernel_functions.register(database)
     database.execute("SET GLOBAL TimeZone = 'UTC'; SET enable_external_access = false; SET lock_configuration = true")
     return database

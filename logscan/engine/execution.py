@@ -263,9 +263,10 @@ class Execution:
             from logscan.engine.cluster.scheduler import ClusterScheduler
 
             return ClusterScheduler(cluster, blocks, plan, table, self.job.uses_caches, self._budget, scan.stop)
-        new_reader = functools.partial(ShardReader, plan, table, scan.access.cache, scan.stop)
+        idle = threading.Semaphore(0)
+        new_reader = functools.partial(ShardReader, plan, table, scan.access.cache, scan.stop, idle_cores=idle)
         runs = runs_of_blocks(map(scan.access.started, blocks))
-        return ThreadScheduler(runs, new_reader, self.job.threads, plan.prompt, scan.stop)
+        return ThreadScheduler(runs, new_reader, self.job.threads, plan.prompt, scan.stop, idle.release)
 
     def _gather(self, gather: Gather, plan: ShardPlan, table: OpenTable) -> Iterator[pa.RecordBatch]:
         scan = self._admitted.pop(plan.name, None) or self._pass(gather, plan, table)

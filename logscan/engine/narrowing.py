@@ -73,7 +73,7 @@ class Narrower:
 def decoded(values: pa.Array) -> pa.Array:
     """In the type that the scanner gives."""
     if isinstance(values, pa.DictionaryArray):
-        return values.dictionary_decode()
+        values = values.dictionary_decode()
     return values.cast(strings.TEXT) if values.type == pa.string() else values
 
 

@@ -82,12 +82,19 @@ class Scheduler:
 
 class ThreadScheduler(Scheduler):
     def __init__(
-        self, runs: Iterator[list[Block]], new_reader: Callable[[], Reader], threads: int, ordered: bool, stop: Stop
+        self,
+        runs: Iterator[list[Block]],
+        new_reader: Callable[[], Reader],
+        threads: int,
+        ordered: bool,
+        stop: Stop,
+        on_idle: Callable[[], None] = lambda: None,
     ) -> None:
         super().__init__(ordered, stop)
         self._runs = runs
         self._new_reader = new_reader
         self._runs_taken = 0
+        self._on_idle = on_idle
         self._start([self._work] * threads)
 
     def _work(self) -> None:
@@ -100,6 +107,7 @@ class ThreadScheduler(Scheduler):
             self._finish([self._lanes.current])
         for item in reader.finish() if reader else ():
             self._send(item)
+        self._on_idle()
 
     def _next_run(self) -> list[Block] | None:
         with self._lock:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import threading
 import time
 from collections.abc import Iterable, Iterator
 
@@ -24,12 +25,21 @@ _SMALL_BATCH_BYTES = 64 * 1024
 class ShardReader:
     """One for each thread."""
 
-    def __init__(self, plan: ShardPlan, table: OpenTable, cache: ColumnCache, stop: Stop, skipped: int = 0) -> None:
+    def __init__(
+        self,
+        plan: ShardPlan,
+        table: OpenTable,
+        cache: ColumnCache,
+        stop: Stop,
+        skipped: int = 0,
+        *,
+        idle_cores: threading.Semaphore | None = None,
+    ) -> None:
         """The first `skipped` rows of the row-wise stages are left out, since another reader has sent them."""
         self.rows_passed = 0
         self._skipped = skipped
         self._wanted = plan.rows_wanted
-        self._pace = Pace(plan.prompt, plan.rows_wanted)
+        self._pace = Pace(plan.prompt, plan.rows_wanted, idle_cores)
         self._steps = Steps(plan, table.meter, stop)
         self._scan = CachedScan(plan, table, cache, self._pace, stop)
         self._index = IndexReader(plan, table, self._scan.reader, self._steps, stop)

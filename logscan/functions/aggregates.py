@@ -22,7 +22,7 @@ define = declarer(__name__, Kind.AGGREGATE)
 
 _WIDE_INTEGER = types.decimal(38, 0)
 _NUMBER_SUM = Template(
-    "CASE WHEN $2 > 0 THEN struct_pack(d := $1, i := NULL) "
+    "CASE WHEN $1 IS NOT NULL THEN struct_pack(d := $1 + coalesce(CAST($0 AS DOUBLE), 0), i := NULL) "
     "WHEN $0 IS NOT NULL THEN struct_pack(d := CAST($0 AS DOUBLE), i := $0) END",
     strict=False,
 )
@@ -156,7 +156,7 @@ def _sum_numbers(value: Expr) -> Expr:
     whole = Call("$integer_part", (value,), Template("$0.i"), type=_WIDE_INTEGER)
     real = Call("$real_part", (value,), Template("$0.d"), type=DOUBLE)
     fraction = case([call("is null", whole)], [real])
-    parts = plain("sum", _WIDE_INTEGER, whole), plain("sum", DOUBLE, real), plain("count", BIGINT, fraction)
+    parts = plain("sum", _WIDE_INTEGER, whole), plain("sum", DOUBLE, fraction)
     return Call("$number_sum", parts, _NUMBER_SUM, type=NUMBER)
 
 

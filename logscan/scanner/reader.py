@@ -24,9 +24,12 @@ from logscan.scanner.prefetch import Block
 from logscan.scanner.ranges import Range, lines_of
 from logscan.scanner.request import ScanRequest
 from logscan.scanner.row_blocks import Frame, Segment, Times
+from logscan.scanner.spare import with_help
 from logscan.scanner.storage import OverBudget, Unreadable
 
 MAX_EVENT_BYTES = 256 * 1024 * 1024
+MAX_BYTES_WITHOUT_EVENT = 2 * MAX_EVENT_BYTES
+"""A few kilobytes can decompress to terabytes with no line end."""
 
 T = TypeVar("T")
 
@@ -147,7 +150,9 @@ class BlockReader:
                 if self._scanner.has_passed_selection:
                     return
             return
-        windows = Timed(as_utf8(decompressed(chunks)))
+        raw, idle_cores = as_utf8(decompressed(chunks)), self._pace.idle_cores
+        helped = with_help(raw, idle_cores, self._stop) if idle_cores and not self._block.object.is_stream else None
+        windows = Timed(helped or raw)
         try:
             head, rest = yield from self._while_waiting(peek(windows, HEAD_BYTES))
             if not head:
@@ -164,6 +169,8 @@ class BlockReader:
             yield from self._scan(head, rest, format, Segment(0, latest_time(log_object), ()), 0)
             yield from self._take()
         finally:
+            if helped:
+                helped.close()
             self._decoding += windows.seconds
 
     def _read_range(self, part: Range, chunks: Iterator[bytes]) -> Reading[None]:
@@ -241,19 +248,24 @@ class BlockReader:
         is_counted = selection.positions is None  # An index has counted the events that it selects from.
         failure: Exception | None = None
         is_stopped = False
-        events, seconds = 0, 0.0
+        events, barren, seconds = 0, 0, 0.0
         try:
             for window in self._within_budget(windows) if self._meter.grant else windows:
                 self.raw_size += len(window)
                 started = time.perf_counter()
                 scanner.feed(window)
                 seconds += time.perf_counter() - started
-                found = scanner.take_event_count() * is_counted
+                ended = scanner.take_event_count()
+                found, barren = ended * is_counted, 0 if ended else barren + len(window)
                 self._meter.add_raw(len(window), found, selection.is_only_shown)
                 events += found
                 # A row block is read to its checksum, which is near. Any other object's was read for its index.
                 if is_stopped := scanner.has_passed_selection and format is not _RECORDS:
                     break
+                if barren > MAX_BYTES_WITHOUT_EVENT:
+                    raise Unreadable(
+                        f"no event ends in {MAX_BYTES_WITHOUT_EVENT >> 20} MiB of it, so the rest was left"
+                    )
                 self._stop.check()
                 yield from self._take() if self._pace.is_due(scanner.rows, scanner.nbytes) else [None]
         except Unreadable as error:

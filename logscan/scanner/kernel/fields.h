@@ -72,13 +72,7 @@ class FieldFinder {
   }
 
   // Whether a top-level key could lead to any field.
-  bool could_match(string_view key) const {
-    const Node& root = nodes_[0];
-    if (!(root.key_sizes & size_bit(key))) return repair_keys_;
-    const auto& bucket = root.buckets[hash_folded(key) & (root.buckets.size() - 1)];
-    return repair_keys_ ||
-           std::any_of(bucket.begin(), bucket.end(), [&](const Edge& e) { return equal_folded(e.key, key); });
-  }
+  bool could_match(string_view key) const { return has_edge(nodes_[0], key); }
 
   const std::vector<Field>& fields() const { return fields_; }
 
@@ -160,6 +154,13 @@ class FieldFinder {
     insert(edge);
   }
 
+  bool has_edge(const Node& node, string_view key) const {
+    if (!(node.key_sizes & size_bit(key))) return repair_keys_;
+    const auto& bucket = node.buckets[hash_folded(key) & (node.buckets.size() - 1)];
+    return repair_keys_ ||
+           std::any_of(bucket.begin(), bucket.end(), [&](const Edge& e) { return equal_folded(e.key, key); });
+  }
+
   static bool matches_folded(const Edge& edge, string_view key) {
     if (!equal_folded(edge.key, key)) return false;
     for (size_t i = 0; i < key.size(); ++i) {
@@ -185,8 +186,9 @@ class FieldFinder {
     if (text.empty() || text[0] != '{') return false;
     Cursor members(text);
     Value key, value;
-    KeyGuess* guess = node.guesses.data();
-    if (!members.next_key(key, *guess)) return opens_object(text);
+    auto is_wanted = [&](string_view name) { return has_edge(node, name); };
+    KeyGuess *guess = node.guesses.data(), *last_guess = &node.guesses.back();
+    if (!members.next_key(key, *guess, is_wanted)) return opens_object(text);
     uint64_t visit = ++visits_;
     do {
       string_view rest = members.rest();
@@ -203,7 +205,10 @@ class FieldFinder {
       });
       pinned_ -= pinned_ && !outer;
       if (!taken) scratch_used_ = scratch_before;
-    } while (unsettled_ && members.next_key(key, *(guess += guess != &node.guesses.back())));
+      if (!unsettled_) break;
+      guess += guess != last_guess;
+      if (!pinned_) guess = members.skip_unwanted(guess, last_guess);
+    } while (members.next_key(key, *guess, is_wanted));
     return true;
   }
 

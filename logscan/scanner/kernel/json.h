@@ -91,6 +91,7 @@ struct KeyGuess {
   static constexpr ptrdiff_t kMaxBytes = 24;
   uint64_t words[3] = {1}, masks[3] = {};  // matches nothing until it has learnt
   uint8_t size = 0, key_start = 0, key_size = 0;
+  bool is_unwanted = false;
 
   LOGSCAN_INLINE bool matches(const char* p) const {
     uint64_t seen[3];
@@ -138,7 +139,8 @@ class Cursor {
   }
 
   // The same, trying the guess first. Keep a guess for each position, since the first member has no comma.
-  LOGSCAN_INLINE bool next_key(Value& key, KeyGuess& guess) {
+  template <class IsWanted>
+  LOGSCAN_INLINE bool next_key(Value& key, KeyGuess& guess, IsWanted is_wanted) {
     const char* start = p_;
     if (end_ - start <= KeyGuess::kMaxBytes) return next_key(key);
     if (guess.matches(start) && !is_space(start[guess.size])) {
@@ -147,7 +149,8 @@ class Cursor {
       return true;
     }
     if (!next_key(key)) return false;
-    if (!key.escaped && p_ - start <= KeyGuess::kMaxBytes) guess.learn(between(start, p_), key.raw);
+    if (!key.escaped && p_ - start <= KeyGuess::kMaxBytes)
+      guess.learn(between(start, p_), key.raw), guess.is_unwanted = !is_wanted(key.raw);
     return true;
   }
 
@@ -155,6 +158,19 @@ class Cursor {
     const char* after = read_value(p_, end_, value);
     p_ = after ? after : end_;
     return after != nullptr;
+  }
+
+  // Passes the members that are as the guesses say, and unwanted. Gives the guess for the next.
+  LOGSCAN_INLINE KeyGuess* skip_unwanted(KeyGuess* guess, const KeyGuess* last) {
+    const char* p = p_;
+    for (Value value; guess->is_unwanted && guess != last && end_ - p > KeyGuess::kMaxBytes && guess->matches(p);
+         ++guess) {
+      const char* after = read_value(p + guess->size, end_, value);
+      if (!after) break;
+      p = after;
+    }
+    p_ = p;
+    return guess;
   }
 
   // The text from the current value onwards.

@@ -83,7 +83,23 @@ class Scanner final : public Extractor, private Sink {
     throw std::invalid_argument("no reader for the format " + reader);
   }
 
-  void begin_window(string_view window) { filter_.begin_window(window); }
+  void begin_window(string_view window) {
+    filter_.begin_window(window);
+    window_end_ = end_of(window), next_joint_ = nullptr;
+  }
+
+  // A shipper that forgets a newline leaves objects back to back, in any line of a file. Unless most lines are turned
+  // away, the search for that runs on through the window, which spares it a ragged end for each line.
+  LOGSCAN_INLINE bool may_have_joint(string_view text) {
+    auto joint = [](auto load, const char* at) {
+      return (load(at) == '}') & ((load(at + 1) == '{') | (load(at + 1) == ' '));
+    };
+    const char* last = end_of(text) - 1;
+    if (!next_joint_ || next_joint_ < text.data())
+      next_joint_ = find_far(text.data(), is_filtered_ ? last : window_end_ - 1, joint);
+    return next_joint_ < last;
+  }
+
   void blank_line() {}
 
   LOGSCAN_INLINE void line(string_view text, int64_t position) {
@@ -91,11 +107,7 @@ class Scanner final : public Extractor, private Sink {
     if (is_filtered_ && !filter_.passes(text.data(), end_of(text))) return;
     position += offset_;
     if (has_records_) return add(records_.read(text, position));
-    // A shipper that forgets a newline leaves objects back to back, in any line of a file.
-    auto joint = [](auto load, const char* at) {
-      return (load(at) == '}') & ((load(at + 1) == '{') | (load(at + 1) == ' '));
-    };
-    if (const char* last = end_of(text) - 1; find_far(text.data(), last, joint) != last) {
+    if (may_have_joint(text)) {
       for (string_view rest = without_leading_space(text); opens_object(rest); text = rest, ++events_) {
         const char* after = skip_nested(rest.data(), end_of(rest));
         if (!after || !opens_object(rest = without_leading_space(between(after, end_of(rest))))) break;
@@ -122,6 +134,7 @@ class Scanner final : public Extractor, private Sink {
 
   ByteFilter filter_;
   bool has_filter_, is_filtered_ = false, has_records_ = false;
+  const char *window_end_ = nullptr, *next_joint_ = nullptr;
   int64_t offset_ = 0;
   RecordReader records_;
   size_t max_event_;

@@ -19,6 +19,7 @@ namespace logscan {
 constexpr int kLanes = 16;
 
 // Comparisons give 0xFF or 0 in each lane, and `bits` packs such lanes into kBitsPerLane bits each.
+// `bits_of` gives one bit for each lane of four vectors.
 #if defined(LOGSCAN_NEON)
 constexpr const char* kSimdName = "neon";
 constexpr int kBitsPerLane = 4;
@@ -30,6 +31,11 @@ struct Vec {
   Vec operator|(Vec o) const { return {vorrq_u8(v, o.v)}; }
   Vec operator&(Vec o) const { return {vandq_u8(v, o.v)}; }
   uint64_t bits() const { return vget_lane_u64(vreinterpret_u64_u8(vshrn_n_u16(vreinterpretq_u16_u8(v), 4)), 0); }
+  static uint64_t bits_of(Vec a, Vec b, Vec c, Vec d) {
+    const uint8x16_t weights = {1, 2, 4, 8, 16, 32, 64, 128, 1, 2, 4, 8, 16, 32, 64, 128};
+    uint8x16_t sums = vpaddq_u8(vpaddq_u8(a.v & weights, b.v & weights), vpaddq_u8(c.v & weights, d.v & weights));
+    return vgetq_lane_u64(vreinterpretq_u64_u8(vpaddq_u8(sums, sums)), 0);
+  }
 };
 #elif defined(LOGSCAN_SSE2)
 constexpr const char* kSimdName = "sse2";
@@ -42,6 +48,9 @@ struct Vec {
   Vec operator|(Vec o) const { return {_mm_or_si128(v, o.v)}; }
   Vec operator&(Vec o) const { return {_mm_and_si128(v, o.v)}; }
   uint64_t bits() const { return static_cast<uint64_t>(_mm_movemask_epi8(v)); }
+  static uint64_t bits_of(Vec a, Vec b, Vec c, Vec d) {
+    return a.bits() | b.bits() << 16 | c.bits() << 32 | d.bits() << 48;
+  }
 };
 #else
 constexpr const char* kSimdName = "portable";
@@ -74,6 +83,9 @@ struct Vec {
     for (int i = 0; i < kLanes; ++i) out |= uint64_t{v[i] != 0} << i;
     return out;
   }
+  static uint64_t bits_of(Vec a, Vec b, Vec c, Vec d) {
+    return a.bits() | b.bits() << 16 | c.bits() << 32 | d.bits() << 48;
+  }
 };
 #endif
 
@@ -101,12 +113,12 @@ LOGSCAN_INLINE const char* find_near(const char* p, const char* end, Test test) 
   return p;
 }
 
-// The same, for hits that are far apart: one branch for 64 bytes.
+// The same, for hits that are far apart, or at a distance that varies: one branch for 64 bytes.
 template <class Test>
 LOGSCAN_INLINE const char* find_far(const char* p, const char* end, Test test) {
   for (LoadVec load; end - p >= 4 * kLanes; p += 4 * kLanes) {
-    Vec any = (test(load, p) | test(load, p + kLanes)) | (test(load, p + 2 * kLanes) | test(load, p + 3 * kLanes));
-    if (any.bits()) break;
+    Vec a = test(load, p), b = test(load, p + kLanes), c = test(load, p + 2 * kLanes), d = test(load, p + 3 * kLanes);
+    if (((a | b) | (c | d)).bits()) return p + __builtin_ctzll(Vec::bits_of(a, b, c, d));
   }
   return find_near(p, end, test);
 }
