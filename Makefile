@@ -9,7 +9,9 @@ FUZZ_SECONDS ?= 600
 demo: $(VENV)/.run
 	$(BIN)/logscan demo
 
+# Many tests start the command, which would otherwise be compiled each time where Python writes no bytecode.
 test: $(VENV)/.dev
+	$(BIN)/python -m compileall -q logscan
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 $(ARGS)
 
 # Needs Debian's chromium and chromium-driver.

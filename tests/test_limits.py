@@ -1,9 +1,13 @@
 """Statements at and past the stated limits."""
 
+import os
+import threading
+
 import pytest
-from helpers import jsonl, lay_out, value
+from helpers import cli, jsonl, lay_out, value
 
 import logscan
+from logscan.scanner.codecs import zstd
 
 NESTINGS = {
     "brackets": "({})",
@@ -86,3 +90,32 @@ def test_refusals(logs, statement, message):
 )
 def test_long_lists(logs, condition):
     assert value(logs, f"select count(*) where {condition}") == 1
+
+
+def test_an_object_with_no_line_end_is_given_up(tmp_path):
+    lay_out(tmp_path, {"a.zst": zstd.compress(b'{"n":1}\n') + zstd.compress(b"a" * 10**7) * 10**4, "b": '{"n":2}\n'})
+    result = logscan.query(tmp_path, "select n", allow_partial=True)
+    assert (list(result), result.report.bytes_scanned < 10**9) == ([{"n": "1"}, {"n": "2"}], True)
+    assert any("no event ends in 512 MiB" in problem.reason for problem in result.report.problems)
+
+
+def test_a_sort_that_is_larger_than_the_memory_limit_spills(tmp_path):
+    lay_out(tmp_path, {"a": "".join(f'{{"k":{n * 7919 % 800_000},"pad":"{n:x>150}"}}\n' for n in range(800_000))})
+    environment = os.environ | {"LOGSCAN_MEMORY_LIMIT": "100MB"}
+    lines = cli(
+        "query", tmp_path, "select k, pad order by k", "--threads", 2, "--no-cache", "-o", "raw", env=environment
+    )
+    assert [int(line.partition("\t")[0]) for line in lines.stdout.splitlines()] == list(range(800_000))
+    starved = cli("query", tmp_path, "select k, pad order by k", env=os.environ | {"LOGSCAN_MEMORY_LIMIT": "1MB"})
+    assert (starved.returncode, "LOGSCAN_MEMORY_LIMIT" in starved.stderr) == (1, True)
+
+
+@pytest.mark.parametrize("cut", [0, 100])
+def test_an_idle_core_helps_with_one_object_and_changes_nothing(tmp_path, monkeypatch, cut):
+    monkeypatch.setattr("logscan.scanner.spare.WORTHWHILE_BYTES", 0)
+    stored = zstd.compress(jsonl({"n": n, "pad": "x" * 100} for n in range(60_000)))
+    lay_out(tmp_path, {"a.zst": stored[: len(stored) - cut]})
+    for statement in ("select count(*), sum(n)", "select n limit 20000, 5"):
+        alone, helped = (logscan.query(tmp_path, statement, threads=n, cache=False, allow_partial=True) for n in (1, 2))
+        assert (list(helped), helped.report.problems) == (list(alone), alone.report.problems)
+    assert "logscan-decompress" not in [thread.name for thread in threading.enumerate()]

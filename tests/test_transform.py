@@ -8,11 +8,11 @@ import shutil
 from pathlib import Path
 
 import pytest
-from backports import zstd
 from helpers import cli, jsonl, lay_out, rows, value
 from jobs import ROUTING, events, numbers, saved
 
 import logscan
+from logscan.scanner.codecs import zstd
 
 pytestmark = pytest.mark.usefixtures("own_home")
 EXAMPLES = Path(__file__).parents[1] / "examples"

@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 import contextlib
+import functools
+import gc
+import importlib
 import json
 import os
 import select
@@ -61,6 +64,7 @@ def say(message: str) -> None:
 @contextlib.contextmanager
 def errors_as_messages() -> Iterator[None]:
     try:
+        _load_engine()
         yield
     except KeyboardInterrupt:
         say("Interrupted.")
@@ -70,6 +74,17 @@ def errors_as_messages() -> Iterator[None]:
         message = defang(str(error) or "Out of memory.", keep="\n" * isinstance(error, StatementError))
         click.echo(f"error: {message}", err=True)
         sys.exit(BAD_USAGE if isinstance(error, StatementError | UsageError) else FAILED)
+
+
+@functools.cache
+def _load_engine() -> None:
+    """Imports make no garbage, and looking for some among them would slow a short command."""
+    gc.disable()
+    try:
+        importlib.import_module("logscan.api")
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def _write(result: Result, write: Callable[[IO[bytes]], None]) -> bool:

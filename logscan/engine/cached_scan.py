@@ -130,7 +130,7 @@ class CachedScan:
             for piece in reading:
                 if piece:
                     size += (added := piece.rows.get_total_buffer_size())
-                    if pieces is not None and size <= MAX_BLOCK_COLUMN_BYTES and share.may_collect(added):
+                    if pieces is not None and size <= MAX_BLOCK_COLUMN_BYTES and share.may_collect(added, len(keys)):
                         pieces.append(piece)
                     else:
                         pieces = None

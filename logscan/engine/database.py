@@ -92,7 +92,7 @@ def explain_failure(error: Exception) -> QueryError:
     if failure := FAILURE.search(message):
         return QueryError(bytes.fromhex(failure[1]).decode(errors="replace"))
     if isinstance(error, duckdb.OutOfMemoryException):
-        return QueryError("The query ran out of memory. Filter more, or group by fewer distinct values.")
+        return QueryError(f"The query ran out of memory. Filter more, name fewer fields, or raise {MEMORY_VARIABLE}.")
     if "More than one row returned by a subquery" in message:
         return QueryError("A subquery that is used as a value returned more than one row.")
     if "must appear in the GROUP BY" in message:

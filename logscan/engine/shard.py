@@ -20,6 +20,8 @@ from logscan.scanner.pace import Pace
 from logscan.scanner.prefetch import Block
 
 _SMALL_BATCH_BYTES = 64 * 1024
+_LEAST_BATCH_BYTES = 4096
+"""What even an empty one takes."""
 
 
 class ShardReader:
@@ -59,7 +61,7 @@ class ShardReader:
             if item is not None:
                 self._held.append(item)
                 self._held_rows += item.num_rows
-                self._held_bytes += item.get_total_buffer_size()
+                self._held_bytes += max(item.get_total_buffer_size(), _LEAST_BATCH_BYTES)
             if self._pace.is_due(self._held_rows, self._held_bytes):
                 yield from self.finish()
             yield None

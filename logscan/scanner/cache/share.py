@@ -15,6 +15,10 @@ from logscan.scanner.cache import Caches
 T = TypeVar("T")
 
 _LZ4 = pa.ipc.IpcWriteOptions(compression="lz4", use_threads=False)
+_COLUMN_OVERHEAD_BYTES = 3072
+"""Of the objects that hold its buffers."""
+_LEAST_COLUMN_CHARGE = 32 * 1024
+"""Storing a column takes about as long as scanning this much, so a query keeps only so many tiny ones."""
 
 
 class CachedColumn(NamedTuple):
@@ -54,10 +58,10 @@ class Share:
     def has_room(self) -> bool:
         return self._left_to_collect > 0 and (self._memory_left > 0 or self._disk_left > 0)
 
-    def may_collect(self, size: int) -> bool:
+    def may_collect(self, size: int, columns: int) -> bool:
         """Columns are gathered in memory until their block ends, and that is bounded too."""
         with self._lock:
-            self._left_to_collect -= size
+            self._left_to_collect -= max(size, columns * _LEAST_COLUMN_CHARGE)
             return self._left_to_collect >= 0
 
     def has(self, key: bytes) -> bool:
@@ -85,18 +89,18 @@ class Share:
     def column(self, key: bytes, url: str) -> CachedColumn | None:
         column: CachedColumn | None = self._memory.get(key)
         if column:
-            size = column.values.get_total_buffer_size()
+            size = _size_of(column)
             self._charge(size, size)
             if self._disk:
                 self._disk.touch(key)
         elif stored := self.get_bytes(key):
             column = _decoded(stored)
-            if self._charge(size := column.values.get_total_buffer_size(), 0):
+            if self._charge(size := _size_of(column), 0):
                 self._memory.put(key, column, size, url)
         return column
 
     def put_column(self, key: bytes, url: str, column: CachedColumn) -> None:
-        size = column.values.get_total_buffer_size()
+        size = _size_of(column)
         if is_held := self._charge(size, 0):
             self._memory.put(key, column, size, url)
         if self._disk and self._charge(0, size):
@@ -124,6 +128,10 @@ class Share:
             self._memory_left -= memory
             self._disk_left -= disk
             return (self._memory_left if memory else self._disk_left) >= 0
+
+
+def _size_of(column: CachedColumn) -> int:
+    return int(column.values.get_total_buffer_size()) + _COLUMN_OVERHEAD_BYTES
 
 
 def _encoded(column: CachedColumn) -> bytes:

@@ -99,11 +99,8 @@ class LocalStore(Store):
 
     def read(self, log_object: LogObject, start: int = 0, end: int | None = None) -> bytes:
         try:
-            file = os.open(log_object.key, os.O_RDONLY)
-            try:
-                data = os.pread(file, (log_object.size if end is None else end) - start, start)
-            finally:
-                os.close(file)
+            with open(log_object.key, "rb", 0) as file:
+                data = os.pread(file.fileno(), (log_object.size if end is None else end) - start, start)
         except OSError as error:
             raise Unreadable(_reason(error)) from None
         self._meter.use(_FROM_DISK, len(data))
