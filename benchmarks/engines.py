@@ -47,7 +47,7 @@ def decompress_only(folder: Path) -> int:
 
 
 def with_logscan(question: Question, folder: Path | str) -> Iterator[Run]:
-    yield lambda: logscan.query(folder, question.logscan).to_arrow()
+    yield lambda: _logscan().query(folder, question.logscan).to_arrow()
 
 
 def with_duckdb(question: Question, folder: Path) -> Iterator[Run]:
@@ -108,6 +108,11 @@ def write_with_duckdb(sql: str, path: Path) -> None:
 
 def ask_clickhouse(sql: str) -> pa.Table:
     return pa.ipc.open_stream(_clickhouse().query(sql, "ArrowStream").bytes()).read_all()
+
+
+@cache
+def _logscan() -> logscan.Session:
+    return logscan.connect()
 
 
 @cache

@@ -95,6 +95,19 @@ def test_another_field_of_a_remote_source_is_not_downloaded_again(bucket, monkey
     assert value(bucket.url, SUM) == 3
 
 
+def test_a_download_that_outgrows_its_buffers_is_read_and_kept_whole(bucket, monkeypatch):
+    monkeypatch.setattr("logscan.scanner.storage.s3.CHUNK_BYTES", 700)
+    monkeypatch.setattr("logscan.scanner.storage.s3.READ_AHEAD_BYTES", 2000)
+    monkeypatch.setattr(fetcher, "PIECE_BYTES", 5000)
+    monkeypatch.setattr(disk, "MAX_PENDING_BYTES", 20_000)
+    monkeypatch.setattr(disk, "_TRANSACTION_BYTES", 8000)
+    bucket.put("a", events(5000))
+    assert value(bucket.url, SUM) == sum(range(5000))
+    as_if_a_new_process()
+    result = logscan.query(bucket.url, "select count(host) as n")
+    assert (list(result), result.report.bytes_fetched) == ([{"n": 5000}], 0)
+
+
 def test_one_large_scan_does_not_flush_everything(logs, tmp_path, monkeypatch):
     monkeypatch.setenv("LOGSCAN_MEMORY_CACHE", "1MB")
     monkeypatch.setenv("LOGSCAN_DISK_CACHE", "0")

@@ -16,8 +16,8 @@ from dataclasses import dataclass
 from typing import Protocol
 
 import lz4.frame
-from isal import igzip_lib
 
+from logscan.scanner.deflate import GzipError, start_gzip_member
 from logscan.scanner.storage import Unreadable
 
 if sys.version_info >= (3, 14):
@@ -52,7 +52,7 @@ class _Codec:
 
 
 _CODECS = (
-    _Codec("gzip", rb"\x1f(\x8b|\Z)", lambda: igzip_lib.IgzipDecompressor(igzip_lib.DECOMP_GZIP)),
+    _Codec("gzip", rb"\x1f(\x8b|\Z)", start_gzip_member),
     _Codec(
         "zstd",
         rb"\x28(\xb5\x2f\xfd|(\xb5\x2f?)?\Z)|[\x50-\x5f]\x2a\x4d\x18",
@@ -62,7 +62,7 @@ _CODECS = (
     _Codec("xz", rb"\xfd7zXZ\x00", lzma.LZMADecompressor),
     _Codec("lz4", rb"\x04\x22\x4d\x18", lz4.frame.LZ4FrameDecompressor),
 )
-_DAMAGE: tuple[type[Exception], ...] = (igzip_lib.IsalError, zstd.ZstdError, OSError, lzma.LZMAError, RuntimeError)  # type: ignore[assignment]
+_DAMAGE: tuple[type[Exception], ...] = (GzipError, zstd.ZstdError, OSError, lzma.LZMAError, RuntimeError)
 
 
 def decompressed(chunks: Iterator[bytes]) -> Iterator[bytes]:

@@ -108,7 +108,7 @@ class Fetcher:
                 for chunk in stream.take(end - start):
                     chunks.append(chunk)
                     yield chunk
-                share.put_bytes(key, log_object.url, b"".join(chunks))
+                share.put_bytes(key, log_object.url, *chunks)
             stream.is_at_end()  # A response that is read to its end leaves its connection fit for use.
 
 

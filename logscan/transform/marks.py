@@ -8,10 +8,10 @@ from collections.abc import Generator, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import xxhash
-from isal import isal_zlib
 
 from logscan.scanner import row_blocks
 from logscan.scanner.codecs import decompressed, peek
+from logscan.scanner.deflate import crc32
 from logscan.scanner.encoding import as_utf8
 from logscan.scanner.storage import LogObject, Store
 
@@ -69,7 +69,7 @@ class Digest:
                 return
 
     def add(self, part: bytes) -> None:
-        self._crc = isal_zlib.crc32(memoryview(part)[max(0, self._summed - self.end) :], self._crc)
+        self._crc = crc32(memoryview(part)[max(0, self._summed - self.end) :], self._crc)
         self.head += part[: END_BYTES - len(self.head)]
         self.tail = (self.tail + part[-END_BYTES:])[-END_BYTES:]
         if after_break := part.rfind(b"\n") + 1:

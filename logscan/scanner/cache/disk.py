@@ -84,7 +84,7 @@ class DiskCache:
             self._pending[key] = pending = _Pending(url, size, value, size * (not is_held) + 4 * _ROW_BYTES)
             self._pending_bytes += pending.extra_memory
         if self._pending_bytes > MAX_PENDING_BYTES:
-            self.write()
+            self.write(leaving=MAX_PENDING_BYTES)
 
     def forget(self, keys: Sequence[bytes]) -> None:
         self.write()
@@ -97,13 +97,16 @@ class DiskCache:
             with contextlib.suppress(RuntimeError):  # It is exiting already.
                 threading.Thread(target=self.write, name="cache-writer", daemon=False).start()
 
-    def write(self) -> None:
+    def write(self, leaving: int = -1) -> None:
+        """Stops once no more than `leaving` bytes wait, so that a query is held up no longer than it must be."""
         with self._writing:
             with self._lock:
                 used, self._used, keys = self._used, set(), list(self._pending)
             group: dict[bytes, tuple[str, bytes]] = {}
             size = 0
             for key in keys:
+                if not group and self._pending_bytes <= leaving:
+                    break
                 pending = self._pending[key]
                 group[key] = pending.url, pending.value()
                 if (size := size + pending.size) > _TRANSACTION_BYTES:

@@ -75,7 +75,7 @@ class Share:
         if self.has(key):
             return True
         self._memory.put(key, True, 0, url)
-        self.put_bytes(key, url, b"")
+        self.put_bytes(key, url)
         return False
 
     def remembered(self, key: Hashable, url: str, load: Callable[[], T], size_of: Callable[[T], int]) -> T:
@@ -111,9 +111,9 @@ class Share:
         self._charge(0, len(stored or b""))
         return stored
 
-    def put_bytes(self, key: bytes, url: str, data: bytes) -> None:
-        if self._disk and self._charge(0, len(data)):
-            self._disk.put(key, url, len(data), lambda: data)
+    def put_bytes(self, key: bytes, url: str, *parts: bytes) -> None:
+        if self._disk and self._charge(0, size := sum(map(len, parts))):
+            self._disk.put(key, url, size, partial(b"".join, parts))
 
     def forget_bytes(self, keys: Sequence[bytes]) -> None:
         if self._disk:

@@ -289,7 +289,8 @@ class _Download:
             self._fetch.result()
             raise StopIteration
         self._taken += len(chunk)
-        if not self._fetch.done():
+        # Waking the loop is dear, so it is left until half the room is free.
+        if 0 < READ_AHEAD_BYTES // 2 - (self._delivered - self._taken) <= len(chunk):
             self._loop.call_soon_threadsafe(self._room.set)
         return chunk
 
