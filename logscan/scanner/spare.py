@@ -9,8 +9,9 @@ from logscan.channel import Channel, Stop
 
 WORTHWHILE_BYTES = 4 * 1024 * 1024
 """An object that has not given this much may be about to end."""
-_AHEAD_BYTES = 1024 * 1024
-_LEAST_WINDOW_BYTES = 4096
+_RUN_WINDOWS = 8
+"""Each hand-over wakes the other thread, and that costs the decompressing one time."""
+_RUNS_AHEAD = 3
 
 
 def with_help(windows: Iterator[bytes], idle_cores: threading.Semaphore, stop: Stop) -> Generator[bytes]:
@@ -22,11 +23,27 @@ def with_help(windows: Iterator[bytes], idle_cores: threading.Semaphore, stop: S
             break
     else:
         return
-    channel = Channel[bytes](_AHEAD_BYTES, own_stop := Stop(stop))
-    helper = channel.fill_from(lambda: windows, lambda window: len(window) + _LEAST_WINDOW_BYTES, "logscan-decompress")
+    channel = Channel[list[bytes]](_RUNS_AHEAD, own_stop := Stop(stop))
+    helper = channel.fill_from(lambda: _runs(windows), lambda _: 1, "logscan-decompress")
     try:
-        yield from channel
+        for run in channel:
+            yield from run
     finally:
         own_stop.set()
         helper.join()
         idle_cores.release()
+
+
+def _runs(windows: Iterator[bytes]) -> Iterator[list[bytes]]:
+    """What came before a pause or a failure is not held back."""
+    run: list[bytes] = []
+    try:
+        for window in windows:
+            run.append(window)
+            if not window or len(run) == _RUN_WINDOWS:
+                yield run
+                run = []
+    except Exception:
+        yield run
+        raise
+    yield run
