@@ -28,6 +28,7 @@ from benchmarks import (
 
 SUITES = {
     "scan": scan.run,
+    "one-object": scan.run_on_one_object,
     "explore": explore.run,
     "formats": formats.run,
     "small-objects": small_objects.run,

@@ -22,6 +22,7 @@ def run(root: Path, gigabytes: float, rounds: int) -> None:
     usual = data.access_logs(root, gigabytes)["zstd"]
     tenfold = data.kept(root / f"tenfold-{gigabytes:g}gb", partial(_copy_ten_times, usual))
     many = data.kept(root / "many-objects", _write_many)
+    _timed(_query(usual, "select 1"))  # The first statement in a new home builds the parser's tables.
     for title, small, large in (
         ("Ten times the bytes", usual, tenfold),
         ("10,000 and 100,000 objects", many / "0", many),

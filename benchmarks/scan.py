@@ -49,20 +49,28 @@ _COLUMNS = ("Floor", "logscan", "DuckDB", "ClickHouse", "ClickHouse, tuned", "`r
 
 def run(root: Path, gigabytes: float, rounds: int) -> None:
     folders = data.access_logs(root, gigabytes)
-    for title, folder in {**folders, "One zstd object": data.one_object(root, gigabytes)}.items():
-        stored = sum(path.stat().st_size for path in folder.iterdir())
-        measure.print_heading(
-            f"{title}: {engines.decompress_only(folder) / 1e6:,.0f} MB raw, {stored / 1e6:,.0f} MB stored",
-            ["Query", *_COLUMNS, "logscan / floor", "Faster peer / logscan", "Peak MB"],
-        )
-        for question in QUESTIONS:
-            _compare(question, folder, rounds)
+    for title, folder in folders.items():
+        _compare_all(title, folder, rounds)
     measure.print_heading("zstd: numbers with and without a cast", ["Query", "Uncast", "Cast", "Ratio"])
     for question in (SMALL_GROUP_BY, LARGE_GROUP_BY):
         texts = question.logscan, re.sub("Status|Bytes", r"cast(\g<0> as bigint)", question.logscan)
         asking = {text: [lambda text=text: logscan.query(folders["zstd"], text).to_arrow()] for text in texts}
         uncast, cast = measure.medians(measure.best_agreeing(asking), rounds).values()
         measure.print_row([question.name, uncast, cast, f"{uncast / cast:.2f}"])
+
+
+def run_on_one_object(root: Path, gigabytes: float, rounds: int) -> None:
+    _compare_all("One zstd object", data.one_object(root, gigabytes), rounds)
+
+
+def _compare_all(title: str, folder: Path, rounds: int) -> None:
+    stored = sum(path.stat().st_size for path in folder.iterdir())
+    measure.print_heading(
+        f"{title}: {engines.decompress_only(folder) / 1e6:,.0f} MB raw, {stored / 1e6:,.0f} MB stored",
+        ["Query", *_COLUMNS, "logscan / floor", "Faster peer / logscan", "Peak MB"],
+    )
+    for question in QUESTIONS:
+        _compare(question, folder, rounds)
 
 
 def _compare(question: Question, folder: Path, rounds: int) -> None:
