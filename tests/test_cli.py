@@ -158,6 +158,8 @@ def test_the_version_and_completion(own_home, tmp_path):
     for words, expected in [
         (["tra"], "transform"),
         (["query", "w"], "web"),
+        (["serve", "--store", "w"], "web"),
+        (["query", "a", "b", "--format", "cs"], "csv"),
         (["query", "a", "b", "--dialect", "sp"], "splunk"),
     ]:
         assert subprocess.check_output(["bash", "-c", script, "-", *COMMAND, *words], text=True).strip() == expected

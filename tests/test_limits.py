@@ -110,6 +110,12 @@ def test_a_sort_that_is_larger_than_the_memory_limit_spills(tmp_path):
     assert (starved.returncode, "LOGSCAN_MEMORY_LIMIT" in starved.stderr) == (1, True)
 
 
+@pytest.mark.parametrize("limit", ["512", "0", "99999999PB", "lots"])
+def test_a_memory_limit_that_makes_no_sense_is_refused(logs, limit):
+    done = cli("query", logs, "select count(*)", env=os.environ | {"LOGSCAN_MEMORY_LIMIT": limit})
+    assert (done.returncode, done.stderr.count("\n"), "LOGSCAN_MEMORY_LIMIT" in done.stderr) == (2, 1, True)
+
+
 @pytest.mark.parametrize("cut", [0, 100])
 def test_an_idle_core_helps_with_one_object_and_changes_nothing(tmp_path, monkeypatch, cut):
     monkeypatch.setattr("logscan.scanner.spare.WORTHWHILE_BYTES", 0)

@@ -56,15 +56,28 @@ def test_what_cannot_be_read_is_named(tmp_path):
         tmp_path,
         {"deep": four_layers, "noise": noise, "tail": gzip.compress(EVENTS) + b"garbage after it", "zip": b"PK\3\4"},
     )
+    lay_out(tmp_path, {"line": gzip.compress(EVENTS) + b"\n"})
     (tmp_path / "link").symlink_to(tmp_path / "nowhere")
-    found = problems(tmp_path)
-    assert found.pop("tail").startswith("its gzip data is damaged")
-    assert found == {
+    assert problems(tmp_path) == {
         "deep": "it is compressed more than 3 times over",
         "noise": "it is binary data, not a log",
+        "tail": "it has other data after its gzip data",
+        "line": "it has other data after its gzip data",
         "zip": "it is a zip archive, which logscan does not read",
         "link": "it is gone",
     }
+
+
+@pytest.mark.parametrize("statement", ["select id limit 3", "* | limit 3", "select id where id > 20000 limit 1"])
+@pytest.mark.parametrize("cache", [False, True])
+def test_a_limit_is_not_filled_unawares_from_an_object_that_fails_its_checksum(tmp_path, statement, cache):
+    raw = jsonl({"id": n, "pad": "x" * 40} for n in range(10_000, 30_000))
+    garbled = gzip.compress(raw.replace(b"10001", b"99999"))[:-8] + gzip.compress(raw)[-8:]
+    report = logscan.query(lay_out(tmp_path / "bad", {"a": garbled}), statement, cache=cache).report
+    assert [problem.reason.endswith("what it gave may be wrong") for problem in report.problems] == [True]
+    sound = lay_out(tmp_path / "good", {"a": gzip.compress(raw) + b"more", "b": garbled})
+    report = logscan.query(sound, statement, cache=cache).report
+    assert report.complete
 
 
 def test_an_event_over_the_limit_is_a_problem_and_the_rest_is_read(tmp_path):

@@ -16,10 +16,11 @@ import pyarrow as pa
 import xxhash
 
 from logscan.scanner import strings
+from logscan.scanner.codecs import SUFFIXES
 from logscan.scanner.row_blocks import Origin
 from logscan.scanner.storage import LogObject
 
-_CODEC = re.compile(r"\.(?:gz|zst|bz2|xz|lz4)\Z")
+_CODEC = re.compile(rf"(?:{'|'.join(map(re.escape, SUFFIXES))})\Z")
 _NUMBER = re.compile(r"\.(\d{1,3})\Z")
 _ROTATION = re.compile(r"(?:\.\d{1,3}|[.-]\d{4}-?\d\d-?\d\d[\d-]*)\Z")
 _LINE_OF_RECORD = b'{"__logscan__":{"line":'

@@ -10,6 +10,8 @@ from typing import Any, TypeVar
 
 import click
 
+from logscan.cli import shell
+
 F = TypeVar("F", bound=Callable[..., Any])
 
 TERMINAL_ROWS = 100
@@ -37,7 +39,12 @@ READING = (
     click.option(
         "--slack", metavar="WIDTH", help="How far an event may be from its {yyyy}/{mm}/{dd} folder.  [default: 2h]"
     ),
-    click.option("--format", metavar="NAME", help="Read every object as this, such as csv or text.  [default: detect]"),
+    click.option(
+        "--format",
+        metavar="NAME",
+        shell_complete=shell.format_names,
+        help="Read every object as this, such as csv or text.  [default: detect]",
+    ),
     click.option(
         "--exclude", metavar="GLOB", multiple=True, help="Skip the files or folders of this name. Repeatable."
     ),

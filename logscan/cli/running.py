@@ -69,6 +69,11 @@ def errors_as_messages() -> Iterator[None]:
     except KeyboardInterrupt:
         say("Interrupted.")
         sys.exit(INTERRUPTED)
+    except RuntimeError as error:
+        if "can't start new thread" not in str(error):
+            raise
+        say("error: Cannot start a thread. Lower --threads, or raise the limit on memory or processes (ulimit).")
+        sys.exit(FAILED)
     except (LogscanError, OSError, MemoryError) as error:
         # Only a statement's underline needs lines of its own. Other messages may quote a log.
         message = defang(str(error) or "Out of memory.", keep="\n" * isinstance(error, StatementError))

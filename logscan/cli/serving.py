@@ -14,7 +14,14 @@ from logscan.errors import UsageError
 
 @click.command()
 @click.argument("source", required=False, shell_complete=shell.sources)
-@click.option("--store", "stores", metavar="NAME", multiple=True, help="Serve this store. Repeatable.")
+@click.option(
+    "--store",
+    "stores",
+    metavar="NAME",
+    multiple=True,
+    shell_complete=shell.store_names,
+    help="Serve this store. Repeatable.",
+)
 @click.option("--port", type=click.IntRange(0, 65535), default=8080, show_default=True, metavar="PORT")
 @click.option("--host", default="127.0.0.1", show_default=True, metavar="ADDRESS", help="Any but loopback needs a key.")
 @click.option("--key", envvar="LOGSCAN_KEY", help="The secret that clients must have. Better set in LOGSCAN_KEY.")

@@ -23,6 +23,12 @@ def store_names(_: click.Context, __: click.Parameter, typed: str) -> list[Compl
     return [CompletionItem(name) for name in names if name.startswith(typed.lower())]
 
 
+def format_names(_: click.Context, __: click.Parameter, typed: str) -> list[str]:
+    from logscan.scanner.formats import FORMATS
+
+    return [name for name in FORMATS if name.startswith(typed)]
+
+
 def sources(context: click.Context, parameter: click.Parameter, typed: str) -> list[CompletionItem]:
     """A shell offers either our words or its files, so stores come only once the start of one has been typed."""
     return store_names(context, parameter, typed) * bool(typed) or [CompletionItem(typed, "file")]

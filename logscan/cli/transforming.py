@@ -168,7 +168,7 @@ def _json(value: object) -> str:
 
 @contextlib.contextmanager
 def _metrics(host: str, port: int | None, statuses: Callable[[], Sequence[JobStatus]]) -> Iterator[None]:
-    from logscan.transform.status import serving_metrics
+    from logscan.transform.metrics import serving_metrics
 
     with contextlib.nullcontext() if port is None else serving_metrics(host, port, statuses) as bound:
         if bound:

@@ -14,6 +14,7 @@ from logscan.engine.shard_plan import ShardPlan
 from logscan.engine.tables import OpenTable
 from logscan.plan.expressions import Field, Form, dotted
 from logscan.plan.nodes import ALL_TIME
+from logscan.report import Problem
 from logscan.scanner.cache import key_of
 from logscan.scanner.cache.share import CachedColumn, Share
 from logscan.scanner.event_time import latest_time
@@ -25,7 +26,7 @@ from logscan.scanner.request import READING_VERSION
 
 MAX_BLOCK_COLUMN_BYTES = 128 * 1024 * 1024
 
-Rows = Generator[pa.RecordBatch | None, None, list[str]]
+Rows = Generator[pa.RecordBatch | Problem | None, None, list[str]]
 """None gives the consumer its turn. The result is the reasons why a block was not read whole."""
 
 _WHOLE_EVENT_FORMS = (Form.EVENT, Form.LINE, Form.WORDS)
@@ -34,8 +35,15 @@ _TIME_FORMS = (Form.TIME, Form.NANOS)
 
 def rows_of(reader: BlockReader, block: Block, selection: Selection) -> Rows:
     with contextlib.closing(reader.read(block, selection)) as pieces:
-        yield from (piece and piece.rows for piece in pieces)
+        for piece in pieces:
+            yield from _damage_of(piece, block)
+            yield piece and piece.rows
     return reader.reasons
+
+
+def _damage_of(piece: Piece | None, block: Block) -> list[Problem]:
+    """It goes before the rows, so that no limit is filled with garbled ones unawares."""
+    return [Problem(block.object.url, piece.damage)] if piece and piece.damage else []
 
 
 class ColumnCache:
@@ -134,6 +142,7 @@ class CachedScan:
                         pieces.append(piece)
                     else:
                         pieces = None
+                yield from _damage_of(piece, block)
                 yield piece and self._narrowed(piece.rows, block)
         reasons = self._whole_reader.reasons
         if pieces and not reasons and self._table.store.is_unchanged(block.object):

@@ -11,6 +11,7 @@ import tempfile
 import threading
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import lru_cache
 
 import duckdb
 import pyarrow as pa
@@ -19,13 +20,14 @@ from logscan.channel import Stop
 from logscan.engine import kernel_functions
 from logscan.engine.sql_expressions import FAILURE
 from logscan.engine.sql_plans import BATCH_TABLE
-from logscan.errors import QueryError
+from logscan.errors import QueryError, UsageError
 from logscan.sizes import bytes_in
 
 Connection = duckdb.DuckDBPyConnection
 
 MEMORY_VARIABLE = "LOGSCAN_MEMORY_LIMIT"
 
+_LEAST_MEMORY, _MOST_MEMORY = 10**6, 10**15
 _SETTINGS: dict[str, str | bool | int | float | list[str]] = {
     "autoinstall_known_extensions": False,
     "autoload_known_extensions": False,
@@ -61,6 +63,15 @@ def connect(threads: int) -> Connection:
         if key not in _databases:
             _databases[key] = _open(threads)
         return _databases[key].cursor()
+
+
+@lru_cache(maxsize=256)
+def schema_of(sql: str) -> pa.Schema:
+    """Of a query over no table."""
+    try:
+        return connect(threads=1).sql(sql).to_arrow_table().schema
+    except duckdb.Error as error:
+        raise explain_failure(error) from None
 
 
 class BatchQueries:
@@ -110,7 +121,9 @@ def _remove_spill(directory: str, owner: int) -> None:
 def _memory_limit() -> int | None:
     """DuckDB's own default is most of the machine's or container's memory, and it does not see `ulimit`."""
     if written := os.environ.get(MEMORY_VARIABLE):
-        return bytes_in(written, MEMORY_VARIABLE)
+        if not _LEAST_MEMORY <= (limit := bytes_in(written, MEMORY_VARIABLE)) <= _MOST_MEMORY:
+            raise UsageError(f"{MEMORY_VARIABLE} is {written}, but must be from 1MB to 1PB. Write it as 500MB or 2GB.")
+        return limit
     caps = (resource.getrlimit(kind)[0] for kind in (resource.RLIMIT_AS, resource.RLIMIT_DATA))
     return min((cap // 4 for cap in caps if cap != resource.RLIM_INFINITY), default=None)
 

@@ -49,7 +49,7 @@ class ShardReader:
         self._held_rows = self._held_bytes = 0
 
     def read(self, blocks: Iterable[Block]) -> Items:
-        """Rows in event order. A problem comes after the rows that precede it, so a limit may never meet it.
+        """Rows in event order. A problem comes after the sound rows that precede it, so a limit may never meet it.
 
         None is a point at which reading can pause: all of `rows_passed` have been given.
         """

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import time
-from functools import lru_cache
 
 import pyarrow as pa
 
@@ -18,12 +17,7 @@ _FEW_GROUPS = 2048
 
 
 def result_schema(plan: ShardPlan) -> pa.Schema:
-    return _schema_of(plan.result) if plan.steps or plan.partial else batch_schema(plan.request)
-
-
-@lru_cache(maxsize=256)
-def _schema_of(sql: str) -> pa.Schema:
-    return database.connect(threads=1).sql(sql).to_arrow_table().schema
+    return database.schema_of(plan.result) if plan.steps or plan.partial else batch_schema(plan.request)
 
 
 class Steps:

@@ -33,6 +33,10 @@ _MAGIC_BYTES = 10
 _ZSTD_LONGEST_WINDOW: dict[int, int] = {zstd.DecompressionParameter.window_log_max: 31}
 
 
+class Damaged(Unreadable):
+    """Unlike a cut, damage is noticed late, so the bytes given before it may be wrong."""
+
+
 class _Decompressor(Protocol):
     @property
     def eof(self) -> bool: ...
@@ -46,22 +50,26 @@ class _Decompressor(Protocol):
 @dataclass(frozen=True)
 class _Codec:
     name: str
+    suffix: str
     magic: bytes
     """A pattern for the first bytes, which also matches an object that is cut within them."""
     start_member: Callable[[], _Decompressor]
 
 
 _CODECS = (
-    _Codec("gzip", rb"\x1f(\x8b|\Z)", start_gzip_member),
+    _Codec("gzip", ".gz", rb"\x1f(\x8b|\Z)", start_gzip_member),
     _Codec(
         "zstd",
+        ".zst",
         rb"\x28(\xb5\x2f\xfd|(\xb5\x2f?)?\Z)|[\x50-\x5f]\x2a\x4d\x18",
         lambda: zstd.ZstdDecompressor(options=_ZSTD_LONGEST_WINDOW),
     ),
-    _Codec("bzip2", rb"BZh[1-9](1AY&SY|\x17rE8P)", bz2.BZ2Decompressor),
-    _Codec("xz", rb"\xfd7zXZ\x00", lzma.LZMADecompressor),
-    _Codec("lz4", rb"\x04\x22\x4d\x18", lz4.frame.LZ4FrameDecompressor),
+    _Codec("bzip2", ".bz2", rb"BZh[1-9](1AY&SY|\x17rE8P)", bz2.BZ2Decompressor),
+    _Codec("xz", ".xz", rb"\xfd7zXZ\x00", lzma.LZMADecompressor),
+    _Codec("lz4", ".lz4", rb"\x04\x22\x4d\x18", lz4.frame.LZ4FrameDecompressor),
 )
+SUFFIXES = tuple(codec.suffix for codec in _CODECS)
+"""What compressed objects are usually called."""
 _DAMAGE: tuple[type[Exception], ...] = (GzipError, zstd.ZstdError, OSError, lzma.LZMAError, RuntimeError)
 
 
@@ -108,22 +116,27 @@ def _failing(error: Unreadable) -> Iterator[bytes]:
 def _members(codec: _Codec, chunks: Iterator[bytes]) -> Iterator[bytes]:
     """Reads every gzip member or zstd frame, and makes sure that the last one ended."""
     member: _Decompressor | None = None
+    has_ended = is_foreign = False
+    other_data = Unreadable(f"it has other data after its {codec.name} data")
     for chunk in chunks:
         if not chunk:
             yield chunk
         # Tape and block writers pad with zeros after the last member.
         while member is not None or (chunk := chunk.lstrip(b"\0")):
-            member = member or codec.start_member()
+            if member is None:
+                member, is_foreign = codec.start_member(), has_ended and not re.match(codec.magic, chunk)
             try:
                 window = member.decompress(chunk, WINDOW_BYTES)
             except _DAMAGE as error:
-                raise Unreadable(f"its {codec.name} data is damaged ({error})") from None
+                damage = Damaged(f"its {codec.name} data is damaged ({error}), and what it gave may be wrong")
+                raise (other_data if is_foreign else damage) from None
             if window:
+                is_foreign = False  # Its magic was only split between chunks.
                 yield window
             chunk = b""
             if member.eof:
-                chunk, member = member.unused_data or b"", None
+                chunk, member, has_ended = member.unused_data or b"", None, True
             elif member.needs_input and len(window) < WINDOW_BYTES:
                 break
     if member is not None:
-        raise Unreadable(f"its {codec.name} data is cut short")
+        raise other_data if is_foreign else Unreadable(f"its {codec.name} data is cut short")

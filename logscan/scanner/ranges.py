@@ -8,7 +8,7 @@ from codecs import BOM_UTF8
 from collections.abc import Generator, Iterator
 from typing import NamedTuple
 
-from logscan.scanner.codecs import decompressed
+from logscan.scanner.codecs import SUFFIXES, decompressed
 from logscan.scanner.encoding import as_utf8
 from logscan.scanner.fetcher import Fetcher
 from logscan.scanner.formats import HEAD_BYTES, Format, Head, detect
@@ -20,7 +20,6 @@ OVERLAP_BYTES = 64 * 1024
 """Fetched with a range, for the end of its last line."""
 
 _LINE_READERS = ("lines", "access", "logfmt")
-_COMPRESSED_NAMES = (".gz", ".zst", ".bz2", ".xz", ".lz4")
 
 
 class Range(NamedTuple):
@@ -35,7 +34,7 @@ class Range(NamedTuple):
 
 def ranges_of(found: LogObject, fetcher: Fetcher, options: ReadOptions) -> list[Range]:
     """None at all if it must be read whole. A name can only spare the look at its first bytes."""
-    if found.size < 2 * RANGE_BYTES or found.key.endswith(_COMPRESSED_NAMES):
+    if found.size < 2 * RANGE_BYTES or found.key.endswith(SUFFIXES):
         return []
     with contextlib.suppress(Unreadable):
         format = plain_format(b"".join(fetcher.open(found, 0, min(HEAD_BYTES, found.size))), found, options)

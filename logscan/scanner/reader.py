@@ -22,6 +22,7 @@ from logscan.scanner.meter import Meter, Timed
 from logscan.scanner.pace import Pace
 from logscan.scanner.prefetch import Block
 from logscan.scanner.ranges import Range, lines_of
+from logscan.scanner.read_ahead import MAX_STORED_BYTES, ReadAhead
 from logscan.scanner.request import ScanRequest
 from logscan.scanner.row_blocks import Frame, Segment, Times
 from logscan.scanner.spare import with_help
@@ -88,6 +89,8 @@ class Piece(NamedTuple):
     segment: Segment
     times: Times
     """Where the last of the rows was, and how its time was read."""
+    damage: str
+    """Why they may be wrong. It is among the block's reasons too, but a limit may never get to those."""
 
 
 Reading = Generator[Piece | None, None, T]
@@ -125,6 +128,7 @@ class BlockReader:
         self._block, self._selection = block, selection
         self.reasons, self.raw_size, self.left_open = [], 0, -1
         self._decoding = 0.0
+        self._ahead = ReadAhead(iter(()), False)
         chunks = Timed(download)
         try:
             if block.frame:
@@ -153,8 +157,10 @@ class BlockReader:
         raw, idle_cores = as_utf8(decompressed(chunks)), self._pace.idle_cores
         helped = with_help(raw, idle_cores, self._stop) if idle_cores and not self._block.object.is_stream else None
         windows = Timed(helped or raw)
+        # An object that an index selects from was checked when the index was built.
+        self._ahead = ReadAhead(windows, self._is_small() and self._selection.positions is None)
         try:
-            head, rest = yield from self._while_waiting(peek(windows, HEAD_BYTES))
+            head, rest = yield from self._while_waiting(peek(self._ahead, HEAD_BYTES))
             if not head:
                 next(filter(None, rest), None)  # Raises if the object is not merely empty.
                 return
@@ -186,7 +192,8 @@ class BlockReader:
     def _read_frame(self, frame: Frame, chunks: Iterator[bytes]) -> Reading[None]:
         self._use_scanner(frame.times.overridden_by(self._request.options))
         windows = Timed(unzstd(chunks))
-        raw, offset = row_blocks.Cutter(windows), frame.raw_start
+        self._ahead = ReadAhead(windows, frame.size <= MAX_STORED_BYTES)
+        raw, offset = row_blocks.Cutter(self._ahead), frame.raw_start
         try:
             for segment, following in zip(frame.segments, frame.segments[1:] + frame.segments[-1:], strict=True):
                 head, rest = yield from self._while_waiting(peek(raw.take(segment.raw_size), HEAD_BYTES))
@@ -199,6 +206,9 @@ class BlockReader:
                 raise Unreadable("its row blocks do not match their seek table")
         finally:
             self._decoding += windows.seconds
+
+    def _is_small(self) -> bool:
+        return self._block.size <= MAX_STORED_BYTES and not self._block.object.is_stream
 
     def _while_waiting(self, heartbeats: Generator[bytes, None, T]) -> Reading[T]:
         """Earlier blocks' rows still go out while the next is slow to start."""
@@ -295,9 +305,10 @@ class BlockReader:
                 raise OverBudget
             yield window
 
-    def _take(self) -> Iterator[Piece]:
+    def _take(self) -> Reading[None]:
         if not self._scanner.rows:
             return
+        yield from self._while_waiting(self._ahead.to_the_end())
         observations = self._scanner.take_observations()
         for (_, field), (spellings, _, misfits) in zip(self._request.columns, observations, strict=True):
             if field.name:
@@ -305,4 +316,4 @@ class BlockReader:
         self._meter.add(events_without_time=self._scanner.take_untimed_count())
         self._meter.record((self._name, "extract"), 0, self._scanner.rows, 0)
         rows = pa.record_batch(strings.Exported(self._schema, self._scanner.take()))
-        yield Piece(rows, observations, self._segment, self._times)
+        yield Piece(rows, observations, self._segment, self._times, self._ahead.damage)
