@@ -6,7 +6,7 @@ import contextlib
 import dataclasses
 import itertools
 from collections import Counter
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -58,6 +58,7 @@ class Attempt:
         self._entries: list[dict[str, Any]] = []
         self._counts: Counter[str] = Counter()
         self._held: list[pa.RecordBatch] = []
+        self._held_bytes = 0
 
     def read(self, inputs: Sequence[tuple[int, Input]]) -> dict[int, str]:
         """Gives the reason for each that could not be read whole."""
@@ -105,15 +106,16 @@ class Attempt:
         earlier, latest = each.earlier or Mark("", "", end=0), list[pa.RecordBatch]()
         with contextlib.closing(reader.read(part, Selection(start=each.start))) as pieces:
             for piece in filter(None, pieces):
-                self._held, latest = self._held + latest, [piece.rows]
-                if sum(rows.nbytes for rows in self._held) >= STEP_BYTES:
+                self._hold(latest)
+                latest = [piece.rows]
+                if self._held_bytes >= STEP_BYTES:
                     self._transform()
         if reader.reasons:
             raise Unreadable(reader.reasons[0])
         last, taken = _last_event(part, reader)
-        self._held += [
+        self._hold(
             rows.filter(pc.less(rows[self._program.position], taken)) if taken < digest.end else rows for rows in latest
-        ]
+        )
         counted = self._meter.events_scanned - before - (taken < digest.end)
         is_retaken = each.start < earlier.taken
         events = counted + (earlier.events - is_retaken) * bool(part.range)
@@ -138,10 +140,15 @@ class Attempt:
         new = events - earlier.events + is_retaken
         self._counts.update(events_in=new, events_dropped=new, bytes_in=end - earlier.end)
 
+    def _hold(self, batches: Iterable[pa.RecordBatch]) -> None:
+        for rows in batches:
+            self._held.append(rows)
+            self._held_bytes += rows.nbytes
+
     def _transform(self) -> None:
         if not self._held:
             return
-        rows, self._held = pa.Table.from_batches(self._held), []
+        rows, self._held, self._held_bytes = pa.Table.from_batches(self._held), [], 0
         is_kept = np.zeros(rows.num_rows, bool)
         for route, results in zip(self._routes, self._program.run(self._queries, rows), strict=True):
             for records, seconds, kept in results:
