@@ -39,16 +39,16 @@ _SCHEMAS = [f"{name}_v{version}" for name in ("orders", "users", "ledger", "stoc
 
 def access_logs(root: Path, gigabytes: float) -> dict[str, Path]:
     """Folders of the same events as zstd (level 3) and gzip (level 6). They are made once, and kept."""
-    folder = root / f"access-{gigabytes:g}gb"
-    folders = {codec: folder / codec for codec in ("zstd", "gzip")}
-    if not (folder / "done").exists():
-        for path in folders.values():
-            path.mkdir(parents=True, exist_ok=True)
-        count = int(gigabytes * EVENTS_A_GIGABYTE / OBJECTS)
+    codecs, count = ("zstd", "gzip"), int(gigabytes * EVENTS_A_GIGABYTE / OBJECTS)
+
+    def write(folder: Path) -> None:
+        for codec in codecs:
+            (folder / codec).mkdir()
         with ProcessPoolExecutor() as pool:
             list(pool.map(_write_object, [folder] * OBJECTS, range(OBJECTS), [count] * OBJECTS))
-        (folder / "done").touch()
-    return folders
+
+    folder = kept(root / f"access-{gigabytes:g}gb", write)
+    return {codec: folder / codec for codec in codecs}
 
 
 def one_object(root: Path, gigabytes: float) -> Path:

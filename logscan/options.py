@@ -35,7 +35,17 @@ class ConnectOptions(S3Options, total=False):
     storage_options: Mapping[str, Any] | None
 
 
-class SourceOptions(TypedDict, total=False):
+class _PriceOptions(TypedDict, total=False):
+    prices: str | os.PathLike[str] | None
+    in_region: bool
+    max_cost: str | int | float | Decimal | None
+
+
+READING_OPTIONS = ("format", "tz", "time_field", "time_format", "exclude", "slack")
+"""Those of a source that say which of its objects are logs, and how to read them."""
+
+
+class SourceOptions(_PriceOptions, total=False):
     tz: str | None
     time_field: str | None
     time_format: str | None
@@ -44,15 +54,9 @@ class SourceOptions(TypedDict, total=False):
     slack: str | int | None
     cache: bool
     index_location: str | None
-    prices: str | os.PathLike[str] | None
-    in_region: bool
-    max_cost: str | int | float | Decimal | None
 
 
-class SpendingOptions(TypedDict, total=False):
-    prices: str | os.PathLike[str] | None
-    in_region: bool
-    max_cost: str | int | float | Decimal | None
+class SpendingOptions(_PriceOptions, total=False):
     confirm: Callable[[str], bool] | None
 
 
@@ -60,9 +64,8 @@ class StoreOptions(S3Options, SourceOptions, total=False):
     max_scan: str | int | None
 
 
-class JobOptions(SourceOptions, total=False):
+class JobOptions(SourceOptions, SpendingOptions, total=False):
     allow_partial: bool
-    confirm: Callable[[str], bool] | None
 
 
 class ScanOptions(JobOptions, total=False):

@@ -1,5 +1,6 @@
 """Drives the console in Chromium. The browser is told to reach nothing but loopback."""
 
+import os
 import shutil
 from urllib.parse import urlencode
 
@@ -8,7 +9,7 @@ from selenium.webdriver.common.by import By
 from selenium.webdriver.support.wait import WebDriverWait
 
 _FLAGS = (
-    "--headless --no-sandbox --disable-gpu --disable-dev-shm-usage --disable-background-networking "
+    "--headless --disable-gpu --disable-dev-shm-usage --disable-background-networking "
     "--disable-component-update --disable-sync --no-first-run --no-proxy-server --hide-scrollbars"
 )
 
@@ -19,6 +20,8 @@ class Browser:
         options.binary_location = shutil.which("chromium")
         for flag in (*_FLAGS.split(), "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"):
             options.add_argument(flag)
+        if os.geteuid() == 0:
+            options.add_argument("--no-sandbox")  # Chromium will not start as root without it.
         options.add_experimental_option("prefs", {"download.default_directory": str(downloads)})
         options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
         self.downloads = downloads

@@ -96,7 +96,7 @@ class Chains:
         return sorted(renamed, key=lambda origin: -_number(origin.url)) + own
 
     def _could_become(self, old: str, new: str) -> bool:
-        return _CODEC.sub("", old) in (_CODEC.sub("", new), self._family(new)) or 0 <= _number(old) < _number(new)
+        return without_codec(old) in (without_codec(new), self._family(new)) or 0 <= _number(old) < _number(new)
 
     def _family(self, name: str) -> str:
         return family_of(name) if self._is_local else name
@@ -112,13 +112,13 @@ def without_number(path: str) -> str:
 
 def family_of(path: str) -> str:
     """The name that a local file had before it was rotated or compressed."""
-    return _ROTATION.sub("", _CODEC.sub("", path))
+    return _ROTATION.sub("", without_codec(path))
 
 
 def is_rotated(path: str) -> bool:
-    return _ROTATION.search(_CODEC.sub("", path)) is not None
+    return _ROTATION.search(without_codec(path)) is not None
 
 
 def _number(name: str) -> int:
-    rotated = _NUMBER.search(_CODEC.sub("", name))
+    rotated = _NUMBER.search(without_codec(name))
     return int(rotated[1]) if rotated else -1

@@ -41,7 +41,7 @@ def run(
         if report_file and not report_file.parent.is_dir():
             raise UsageError(f"Cannot write the report: there is no folder {report_file.parent}.")
         result = start()
-        format = "table" if is_table(format) else format or "jsonl"
+        format = _format_of(format)
         draw = draw_table if format == "table" else None
         pipe_closed = _write(result, partial(draw, result) if draw else partial(result.write, format=format))
         report = result.report
@@ -128,9 +128,13 @@ def show(columns: Mapping[str, type], rows: Sequence[Mapping[str, object]], form
     from logscan import output
     from logscan.engine.figures import batch_of, layout_of
 
-    format = "table" if is_table(format) else format or "jsonl"
+    format = _format_of(format)
     output.write(format, layout_of(columns), [batch_of(columns, *rows)], sys.stdout.buffer)
 
 
 def is_table(output: str | None) -> bool:
-    return output == "table" or (output is None and sys.stdout.isatty())
+    return _format_of(output) == "table"
+
+
+def _format_of(output: str | None) -> str:
+    return output or ("table" if sys.stdout.isatty() else "jsonl")

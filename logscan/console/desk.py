@@ -19,7 +19,7 @@ from logscan.catalog.urls import canonical
 from logscan.channel import Cancelled
 from logscan.console.refusals import Refusal
 from logscan.errors import UsageError, did_you_mean
-from logscan.options import ScanOptions, Settings, given
+from logscan.options import READING_OPTIONS, ScanOptions, Settings, given
 from logscan.preparation import Source, path_of
 from logscan.scanner.storage.local import is_pipe
 from logscan.session import Branch
@@ -29,7 +29,7 @@ OWN_NAME = "log"
 QUEUE_SECONDS = 5
 TICK_SECONDS = 0.2
 
-_OF_THE_SOURCE = ("tz", "time_field", "time_format", "format", "exclude", "slack", "index_location")
+_OF_THE_SOURCE = (*READING_OPTIONS, "index_location")
 
 T = TypeVar("T")
 

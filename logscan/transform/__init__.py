@@ -14,10 +14,8 @@ from logscan.errors import IncompleteJob, SourceError, UsageError, did_you_mean
 from logscan.functions.masking import key_check
 from logscan.options import ConnectOptions, Settings, SpendingOptions, checked, given
 from logscan.plan.nodes import Period
-from logscan.scanner.meter import Meter
 from logscan.scanner.storage import Store
 from logscan.session import Session
-from logscan.times import period_between, zone_named
 from logscan.transform import changes, definition, known, state
 from logscan.transform.batch import open_place
 from logscan.transform.definition import GO_ON, START_OVER, address_of
@@ -91,17 +89,14 @@ class Transform:
         return preview_of(
             self._program(is_preview=True),
             tables,
-            self._period(),
+            self._job.period(),
             checked("sample", sample, 1),
             checked("shown", shown),
         )
 
-    def _period(self) -> Period:
-        return period_between(self._job.start, self._job.end, zone_named(self._job.zone))
-
     def _program(self, is_preview: bool = False) -> Program:
         program, destinations = (
-            Program(self._job.script, self._period(), time.time(), is_preview),
+            Program(self._job.script, self._job.period(), time.time(), is_preview),
             self._job.destinations,
         )
         for name in program.outputs:
@@ -158,8 +153,7 @@ class Transform:
         current = definition.defined(job, parts, addresses, earlier, on_change)
         period = Period(*current["period"])
         watchers = [
-            Watcher(session.table(*place), period, job.poll_seconds, job.sweep_seconds, Meter(), stop)
-            for place in job.sources
+            Watcher(session.table(*place), period, job.poll_seconds, job.sweep_seconds, stop) for place in job.sources
         ]
 
         def shards_of(found: Mapping[str, Any]) -> list[Shard]:
@@ -175,9 +169,7 @@ class Transform:
                 changes.check_can_go_on(shards_of(earlier), earlier["destinations"] == addresses)
             else:
                 tables = [session.table(place.url, {**place.options, "exclude": ()}) for place in job.sources]
-                changes.check_can_start_over(
-                    shards_of(earlier), [Watcher(t, Period(), 1, 1, Meter(), stop) for t in tables]
-                )
+                changes.check_can_start_over(shards_of(earlier), [Watcher(t, Period(), 1, 1, stop) for t in tables])
                 for address in set(earlier["destinations"]) - set(addresses):
                     on_error(
                         f"{address} is no longer a destination, so its {job.name}-{earlier['run']}/ was not deleted."

@@ -11,7 +11,6 @@ from logscan.errors import SourceError, UsageError
 from logscan.options import S3Options
 from logscan.scanner.cache import key_of
 from logscan.scanner.storage import Store
-from logscan.times import period_between, zone_named
 from logscan.transform.job import JobFile
 from logscan.transform.state import Folder, job_folder, output_folder
 
@@ -92,9 +91,7 @@ def defined(
         "run": earlier["run"] if earlier and not is_new else uuid.uuid4().hex[:8],
         "superseded": [*earlier["superseded"], *[earlier["run"]] * is_new] if earlier else [],
         "shards": earlier["shards"] if earlier and not is_new else job.shards,
-        "period": earlier["period"]
-        if earlier and keeps_range
-        else list(period_between(job.start, job.end, zone_named(job.zone))),
+        "period": earlier["period"] if earlier and keeps_range else list(job.period()),
         "destinations": list(addresses),
         "parts": dict(parts),
     }

@@ -13,14 +13,14 @@ from typing import Any, NamedTuple
 from logscan.catalog import stores
 from logscan.catalog.urls import canonical, check_has_no_secret, root_of
 from logscan.errors import UsageError, did_you_mean
-from logscan.options import S3Options, checked
-from logscan.times import Moment, duration_seconds
+from logscan.options import READING_OPTIONS, S3Options, checked
+from logscan.plan.nodes import Period
+from logscan.times import Moment, duration_seconds, period_between, zone_named
 
 MAX_SHARDS = 1024
 
-_READING = ("format", "tz", "time_field", "time_format", "exclude", "slack")
 _S3 = tuple(sorted(S3Options.__optional_keys__))
-_KEYS = ("name", "source", "script", "from", "to", "destinations", "shards", "poll", "sweep", *_READING)
+_KEYS = ("name", "source", "script", "from", "to", "destinations", "shards", "poll", "sweep", *READING_OPTIONS)
 _TYPES: dict[str, Any] = {"exclude": str | list, "slack": str | int, "no_sign_request": bool, "requester_pays": bool}
 
 
@@ -43,6 +43,10 @@ class JobFile:
     shards: int
     poll_seconds: int
     sweep_seconds: int
+
+    def period(self) -> Period:
+        """A relative time is from now."""
+        return period_between(self.start, self.end, zone_named(self.zone))
 
 
 def read_job(job: str | os.PathLike[str] | Mapping[str, Any]) -> JobFile:
@@ -70,7 +74,7 @@ def _job_of(content: Mapping[str, Any], folder: Path) -> JobFile:
         raise UsageError(
             'A job\'s script is text, and [destinations] is a table of lines such as default = "s3://b/clean".'
         )
-    reading = {key: content[key] for key in _READING if key in content}
+    reading = {key: content[key] for key in READING_OPTIONS if key in content}
     sources = content["source"] if isinstance(content["source"], list) else [content["source"]]
     destinations = {dataset: _place(each, folder, _S3, {}) for dataset, each in content["destinations"].items()}
     for place in destinations.values():
@@ -80,7 +84,7 @@ def _job_of(content: Mapping[str, Any], folder: Path) -> JobFile:
             )
     return JobFile(
         name=name,
-        sources=tuple(_place(each, folder, (*_S3, *_READING), reading) for each in sources),
+        sources=tuple(_place(each, folder, (*_S3, *READING_OPTIONS), reading) for each in sources),
         script=content.get("script", "").strip() or "*",
         destinations={dataset: place._replace(url=place.url.rstrip("/")) for dataset, place in destinations.items()},
         start=content.get("from"),

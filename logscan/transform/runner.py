@@ -122,7 +122,7 @@ class Runner:
         """Of this run. One that was told to stop has only to finish what it had recorded."""
         if not self._has_ended:
             return False
-        failing = any(shard.error or any(each.reason for each in shard.waiting()) for shard in self.shards)
+        failing = any(shard.errors() for shard in self.shards)
         return bool(self._source_errors) or failing or self._losses() > self._earlier_losses
 
     def _admit(self, limits: Limits) -> bool:
@@ -144,8 +144,7 @@ class Runner:
     def live(self) -> dict[str, Any]:
         shards, notes = {}, []
         for shard in self.shards:
-            waiting = shard.waiting()
-            errors = [shard.error] * bool(shard.error) + [f"{w.found.url}: {w.reason}" for w in waiting if w.reason]
+            waiting, errors = shard.waiting(), shard.errors()
             notes += [
                 f"{w.found.url} ends in an unfinished event, which waits for its rest."
                 for w in waiting
@@ -226,12 +225,8 @@ class Runner:
     def _tell_errors(self) -> None:
         errors = {*self._source_errors.values()}
         for shard in self.shards:
-            errors |= {
-                shard.error,
-                *shard.log.losses,
-                *(f"{w.found.url}: {w.reason}" for w in shard.waiting() if w.reason),
-            }
-        for error in sorted(errors - self._told - {""}):
+            errors |= {*shard.errors(), *shard.log.losses}
+        for error in sorted(errors - self._told):
             self._tell(error)
         self._told = errors
 

@@ -68,6 +68,11 @@ class Shard:
         with self._lock:
             return list(self._waiting.values())
 
+    def errors(self) -> list[str]:
+        """What is failing now, and will be tried again."""
+        failing = [f"{each.found.url}: {each.reason}" for each in self.waiting() if each.reason]
+        return [self.error, *failing] if self.error else failing
+
     def due(self) -> float | None:
         """When it next has work."""
         times = [each.due for each in self.waiting()] + [0] * bool(self.log.unconfirmed or self.error)
@@ -122,7 +127,7 @@ class Shard:
                 self._settle(each.family, waiting, waiting._replace(due=due))
 
     def _planned(self) -> Iterator[tuple[Waiting, Input]]:
-        """A rotated file, has the first claim on what was read under the name that it had."""
+        """A rotated file has the first claim on what was read under the name that it had."""
         with self._lock:
             due = [(family, each) for (family, _), each in self._waiting.items() if each.due <= time.time()]
         retries = [pair for pair in due if pair[1].failures]

@@ -26,10 +26,8 @@ _PAGE_KEYS = 1000
 
 
 class Watcher:
-    def __init__(
-        self, table: Table, period: Period, poll_seconds: float, sweep_seconds: float, meter: Meter, stop: Stop
-    ) -> None:
-        self.table = OpenTable(table, [period], None, meter, stop)
+    def __init__(self, table: Table, period: Period, poll_seconds: float, sweep_seconds: float, stop: Stop) -> None:
+        self.table = OpenTable(table, [period], None, Meter(), stop)
         self.is_empty = False
         self.due = 0.0
         self._period = period
