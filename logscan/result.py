@@ -118,7 +118,7 @@ class Result:
         if self._execution is None:
             return Progress(0, None, 0, 0)
         meter = self._execution.meter
-        total = meter.bytes_listed if meter.listing_done else None
+        total = meter.bytes_listed if meter.listing_done.is_set() else None
         return Progress(meter.bytes_fetched, total, meter.bytes_scanned, meter.events_scanned)
 
     def cancel(self) -> None:

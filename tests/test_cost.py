@@ -7,6 +7,7 @@ import os
 import pty
 import random
 import subprocess
+import time
 from decimal import Decimal
 
 import pytest
@@ -17,6 +18,7 @@ import logscan
 from logscan.engine import scan_pass
 from logscan.scanner.codecs import zstd
 from logscan.scanner.storage import s3
+from logscan.scanner.storage.local import LocalStore
 
 pytestmark = pytest.mark.usefixtures("own_home")
 
@@ -256,6 +258,14 @@ def test_spending_that_cannot_be_foreseen_stops_or_asks_at_the_limit(logs, dear,
     monkeypatch.setattr(scan_pass, "MAX_BLOCKS_FORESEEN", 2)
     with pytest.raises(logscan.BudgetError, match="cost at least"):
         rows(logs, "*", prices=dear)
+
+
+def test_a_scan_that_overtakes_its_listing_asks_once_and_for_the_whole(logs, dear, monkeypatch):
+    listed = LocalStore.list
+    monkeypatch.setattr(LocalStore, "list", lambda store: (time.sleep(0.05) or each for each in listed(store)))
+    asked = []
+    assert rows(logs, "nothing | limit 5", prices=dear, confirm=lambda text: not asked.append(text)) == []
+    assert len(asked) == 1 and "could take that to about 1." in asked[0]
 
 
 def test_a_job_that_stops_at_its_limit_loses_nothing(tmp_path, logs, dear, monkeypatch):

@@ -25,6 +25,8 @@ CLEARLY_OVER = 1.25
 GREATEST_USUAL_RATIO = 50
 """Logs that would be within the limits even so are not sampled."""
 SHARE_SPENT_UNASKED = Decimal("0.1")
+LISTING_WAIT_SECONDS = 2
+"""A question waits this long for the listing to end, so that it is about the whole source and is asked once."""
 
 T = TypeVar("T")
 
@@ -128,17 +130,22 @@ class Budget:
         spent, meter = self._tariff.cost(usage).amount, self._meter
         if spent <= self._max_cost * (SHARE_SPENT_UNASKED if self._limits.confirm else 1):
             return
-        scale = max(1, meter.bytes_listed / max(1, meter.bytes_fetched)) if meter.bytes_fetched else 1
-        whole = Usage({use: round(amount * scale) for use, amount in usage.items()})
-        if not self._is_over_cost(whole):
+        if not self._is_over_cost(self._for_all_listed(usage)):
             return
-        cost, about = self._tariff.cost(whole), "about" if meter.listing_done else "at least"
+        is_listed = meter.listing_done.wait(LISTING_WAIT_SECONDS if self._limits.confirm else 0)
+        whole = self._for_all_listed(usage)
+        cost, about = self._tariff.cost(whole), "about" if is_listed else "at least"
         verdict = (
             f"This has scanned {size(usage[SCANNED])}, and has not ended. Reading on could take that to {about} "
             f"{size(whole[SCANNED])} and cost {about} {cost}, over the limit of {self._limit()}."
         )
         if not self._may_spend(cost, verdict):
             self.reason = f"reading stopped for the --max-cost limit of {self._limit()}"
+
+    def _for_all_listed(self, usage: Usage) -> Usage:
+        meter = self._meter
+        scale = max(1, meter.bytes_listed / meter.bytes_fetched) if meter.bytes_fetched else 1
+        return Usage({use: round(amount * scale) for use, amount in usage.items()})
 
     def _is_over_scan(self, usage: Usage, margin: float) -> bool:
         return self._limits.max_scan is not None and usage[SCANNED] > margin * self._limits.max_scan

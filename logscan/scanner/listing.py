@@ -82,7 +82,8 @@ class Listing:
                     yield log_object
         with self._lock:
             self._passes_listed += 1
-            self._meter.listing_done = self._passes_listed >= len(self._periods)
+            if self._passes_listed >= len(self._periods):
+                self._meter.listing_done.set()
 
     def _reason_to_skip(self, log_object: LogObject, period: Period, is_selected: bool) -> str | None:
         if not is_selected:

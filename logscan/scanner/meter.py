@@ -49,7 +49,7 @@ class Work(NamedTuple):
 class Meter:
     objects_listed: int = 0
     bytes_listed: int = 0
-    listing_done: bool = False
+    listing_done: threading.Event = field(default_factory=threading.Event)
     read_a_pipe: bool = False
     requests: int = 0
     bytes_fetched: int = 0
