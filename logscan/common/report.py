@@ -49,6 +49,7 @@ class Report(_Reading):
     problems: list[Problem]
     spellings: dict[str, list[str]]
     values_not_numbers: dict[str, int]
+    values_not_nested: dict[str, int]
     formats: dict[str, int]
     events_scanned: int
     events_without_time: int

@@ -72,6 +72,8 @@ class Statistics:
     """Row blocks and index blocks that were not read, by the reason."""
     not_numbers: Counter[str] = field(default_factory=Counter)
     """The values that were not numbers, by the field that was used as one."""
+    not_nested: Counter[tuple[str, str]] = field(default_factory=Counter)
+    """The values that were no array, map or object, by their name and what they were used as."""
     misfits: Counter[str] = field(default_factory=Counter)
     """The lines that did not fit, by format."""
     first_misfits: Counter[Misfit] = field(default_factory=Counter)

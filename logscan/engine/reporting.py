@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -39,8 +40,12 @@ def report_of(execution: Execution) -> Report:
         *_missing_field_notes(context, statistics, findings.spellings),
         *(context.spec.notes_if_empty if _has_matched_nothing(execution, statistics) else ()),
         *(f"{name} was read from several spellings: {', '.join(found)}." for name, found in spellings.items()),
-        *(_not_numbers_note(name, count) for name, count in (+statistics.not_numbers).items()),
+        *(_misfit_note(name, "a number", count) for name, count in (+statistics.not_numbers).items()),
     ]
+    not_nested: Counter[str] = Counter()
+    for (name, shape), count in sorted(statistics.not_nested.items()):
+        not_nested[name or COMPUTED] += count
+        notes.append(_misfit_note(name or COMPUTED, shape, count))
     if untimed := statistics.events_without_time:
         cure = "--time-field and --time-format can say where it is."
         notes.append(f"{_counted(untimed, 'event')} had no time that could be read. {cure}")
@@ -56,6 +61,7 @@ def report_of(execution: Execution) -> Report:
         schema=inferred_schema(context.query),
         spellings=spellings,
         values_not_numbers=dict(+statistics.not_numbers),
+        values_not_nested=dict(not_nested),
         objects_skipped=statistics.skipped.total(),
         formats=dict(statistics.formats.most_common()),
         objects_read=len(statistics.read),
@@ -128,9 +134,9 @@ def _counted(count: int, noun: str) -> str:
     return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
-def _not_numbers_note(name: str, count: int) -> str:
+def _misfit_note(name: str, shape: str, count: int) -> str:
     values = _counted(count, "computed value") if name == COMPUTED else f"{_counted(count, 'value')} of {name}"
-    return f"{values} did not read as a number, and counted as NULL."
+    return f"{values} did not read as {shape}, and counted as NULL."
 
 
 def _missing_field_notes(

@@ -12,6 +12,7 @@ from logscan.functions import (
     json,
     maps,
     masking,
+    nested,  # noqa: F401 (It adds overloads to functions of other groups.)
     network,
     periods,
     regex,

@@ -2,19 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from functools import partial
 
 from logscan.common.errors import StatementError
 from logscan.functions.conditions import condition
 from logscan.functions.table import UnboundLambda, call, declarer
 from logscan.plan import types
-from logscan.plan.expressions import NULL, TRUE, Call, Expr, Lambda, Parameter, Template, new_id
+from logscan.plan.expressions import NULL, Call, Expr, Lambda, Literal, Template
 from logscan.plan.properties import Property
-from logscan.schema_infer.conversion import convert, unify
+from logscan.schema_infer.conversion import convert, each, transformed, unify
+from logscan.schema_infer.ordering import sorted_array
 
 define = declarer(__name__)
 
 MAX_SEQUENCE = 10_000
+
+_FILTER = Template("list_filter($0, $1)", strict=False, properties=Property.PIECE)
 
 
 def array(elements: Sequence[Expr]) -> Expr:
@@ -23,20 +27,8 @@ def array(elements: Sequence[Expr]) -> Expr:
     return Call("array", args, Template("CAST([$*] AS $T)", strict=False), type=result)
 
 
-def each(array: Expr, body: Callable[[Expr], Expr]) -> Expr:
-    """The array of `body` applied to each element."""
-    element = Parameter(new_id(), type=array.type.elements[0])
-    result = body(element)
-    return _transformed(array, Lambda((element,), result, type=result.type))
-
-
-def _transformed(array: Expr, function: Lambda) -> Expr:
-    template = Template("list_transform($0, $1)", strict=False)
-    return Call("transform", (array, function), template, type=types.array_of(function.type))
-
-
 def _transform(array: Expr, function: UnboundLambda) -> Expr:
-    return _transformed(array, function.bind(array.type.elements[0]))
+    return transformed(array, function.bind(array.type.elements[0]))
 
 
 def _test(array: Expr, function: UnboundLambda) -> Lambda:
@@ -45,13 +37,34 @@ def _test(array: Expr, function: UnboundLambda) -> Lambda:
 
 
 def _filter(array: Expr, function: UnboundLambda) -> Expr:
-    return Call(
-        "filter", (array, _test(array, function)), Template("list_filter($0, $1)", strict=False), type=array.type
-    )
+    return Call("filter", (array, _test(array, function)), _FILTER, type=array.type)
+
+
+def _cardinality(array: Expr) -> Expr:
+    if isinstance(array, Call) and array.template == _FILTER:
+        template = Template(f"len({_FILTER.sql})", strict=False, properties=Property.ANY_ELEMENT)
+        return Call("$count_matches", array.args, template, type=types.BIGINT)
+    return Call("cardinality", (array,), Template("len($0)"), type=types.BIGINT)
 
 
 def _any_match(array: Expr, function: UnboundLambda) -> Expr:
-    return call("contains", _transformed(array, _test(array, function)), TRUE)
+    sql = "list_transform([list_transform($0, $1)], lambda v: CASE WHEN list_contains(v, true) THEN true "
+    sql += "WHEN list_count(v) = len(v) THEN false END)[1]"
+    template = Template(sql, strict=False, properties=Property.ANY_ELEMENT)
+    return Call("any_match", (array, _test(array, function)), template, type=types.BOOLEAN)
+
+
+def _extreme(descending: bool, array: Expr) -> Expr:
+    """A NULL is sorted first, since then there is no answer."""
+    ordered = sorted_array(array, descending, nulls_first=True)
+    return Call("array_max" if descending else "array_min", (ordered,), Template("$0[1]"), type=array.type.elements[0])
+
+
+def _element_at(array: Expr, position: Expr) -> Expr:
+    is_constant = isinstance(position, Literal) and bool(position.value)
+    fails_if, message = ("", "") if is_constant else ("$1 = 0", "'Array positions start at 1.'")
+    template = Template("$0[$1]", fails_if, message, properties=Property.PIECE)
+    return Call("element_at", (array, position), template, type=array.type.elements[0])
 
 
 def _join(array: Expr, delimiter: Expr, null: Expr | None = None) -> Expr:
@@ -85,18 +98,16 @@ define("[]").sql(
     message="'Array subscript ' || $1 || ' is outside 1 to ' || len($0) || '. Use element_at to get NULL instead.'",
     properties=Property.PIECE,
 )
-define("cardinality", "The number of elements.").sql("array(T) -> bigint", "len($0)")
-define("element_at", "The element at a position, counted from 1 or, if negative, from the end. NULL outside.").sql(
-    "array(T), bigint -> T", "$0[$1]", fails_if="$1 = 0", message="'Array positions start at 1.'"
+define("cardinality", "The number of elements.").rule("array(T) -> bigint", _cardinality)
+define("element_at", "The element at a position, counted from 1 or, if negative, from the end. NULL outside.").rule(
+    "array(T), bigint -> T", _element_at
 )
 define("contains", "Whether the array has the value.").sql(
-    "array(T), T -> boolean",
+    "array(E), E -> boolean",
     "CASE WHEN list_contains($0, $1) THEN true WHEN $1 IS NOT NULL AND list_count($0) = len($0) THEN false END",
     properties=Property.CONTAINS,
 )
-define("array_sort", "The elements in ascending order, NULLs last.").sql(
-    "array(T) -> array(T)", "list_sort($0, 'ASC', 'NULLS LAST')"
-)
+define("array_sort", "The elements in ascending order, NULLs last.").rule("array(T) -> array(T)", sorted_array)
 (
     define(
         "array_join",
@@ -109,11 +120,11 @@ define("array_distinct", "The first occurrence of each element.").sql(
     "array(T) -> array(T)", "list_filter($0, lambda v, n: list_position($0, v) = n)"
 )
 for _name, _word in (("min", "smallest"), ("max", "largest")):
-    define(f"array_{_name}", f"The {_word} element, or NULL if any is NULL.").sql(
-        "array(T) -> T", f"CASE WHEN list_count($0) = len($0) THEN list_{_name}($0) END"
+    define(f"array_{_name}", f"The {_word} element, or NULL if any is NULL.").rule(
+        "array(T) -> T", partial(_extreme, _name == "max")
     )
 define("array_position", "The position of the first equal element, counted from 1, or 0.").sql(
-    "array(T), T -> bigint",
+    "array(E), E -> bigint",
     "CASE WHEN $0 IS NOT NULL AND $1 IS NOT NULL THEN CAST(coalesce(list_position($0, $1), 0) AS BIGINT) END",
 )
 define("slice", "So many elements from a position, counted from 1 or, if negative, from the end.").sql(

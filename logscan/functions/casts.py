@@ -7,14 +7,13 @@ from typing import NamedTuple
 
 from logscan.common.errors import StatementError, did_you_mean
 from logscan.functions import json, times
-from logscan.functions.arrays import each
 from logscan.functions.conditions import attempt
 from logscan.functions.table import call, once
 from logscan.plan import types
 from logscan.plan.expressions import Call, Expr, Literal, Template, text
 from logscan.plan.properties import Property
 from logscan.plan.types import BIGINT, BOOLEAN, DATE, DOUBLE, JSON, NUMBER, TIMESTAMP, UNCAST, VARCHAR, Type
-from logscan.schema_infer.conversion import convert, read_number
+from logscan.schema_infer.conversion import convert, each, read_number
 
 WITH_ZONE = "timestamp with time zone"
 
@@ -153,8 +152,18 @@ def _to_collection(value: Expr, written: TypeName) -> Expr:
         parts = [_required(json.children(value, keys=True), value, str(written)), json.children(value)]
     else:
         parts = [call("map_keys", value), call("map_values", value)]
-    arrays = [each(part, partial(cast, written=element)) for part, element in zip(parts, written.elements, strict=True)]
+    convert_one = _cast_logged if value.type == UNCAST else cast
+    pairs = zip(parts, written.elements, strict=True)
+    arrays = [each(part, partial(convert_one, written=element)) for part, element in pairs]
     return arrays[0] if written.name == "array" else call("map", *arrays)
+
+
+def _cast_logged(element: Expr, written: TypeName) -> Expr:
+    """An element of a field. As text, an object or an array is its JSON, just as the field itself would be."""
+    if element.type == JSON and written.name == "varchar":
+        nested = Call("$nested", (element,), Template("CASE WHEN $0[1] IN ('[', '{') THEN $0 END"), type=UNCAST)
+        element = call("coalesce", nested, json.extract_scalar(element))
+    return cast(element, written)
 
 
 def _conversion(source: Type, target: Type, integer: str | None) -> str | None:

@@ -6,12 +6,11 @@ import re
 from functools import partial
 
 from logscan.common.errors import StatementError
-from logscan.functions.arrays import each
 from logscan.functions.table import call, constant, declarer, kernel_call, once
 from logscan.plan import types
 from logscan.plan.expressions import Call, Expr, FieldName, Template, text
 from logscan.plan.properties import Property
-from logscan.schema_infer.conversion import convert
+from logscan.schema_infer.conversion import convert, each
 
 define = declarer(__name__)
 

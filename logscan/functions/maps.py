@@ -7,7 +7,8 @@ from logscan.functions import arrays
 from logscan.functions.table import declarer
 from logscan.plan import types
 from logscan.plan.expressions import Call, Expr, Template
-from logscan.schema_infer.conversion import canonical, convert
+from logscan.plan.properties import Property
+from logscan.schema_infer.conversion import canonical, convert, each
 
 define = declarer(__name__)
 
@@ -20,14 +21,14 @@ def _map(keys: Expr, values: Expr) -> Expr:
     if keys.type.elements[0].elements:
         raise StatementError(f"A map's key cannot be {keys.type.elements[0]}.")
     if keys.type.elements[0] == types.NUMBER:
-        keys = arrays.each(keys, lambda key: convert(canonical(key), types.UNCAST))
+        keys = each(keys, lambda key: convert(canonical(key), types.UNCAST))
     result = types.map_of(keys.type.elements[0], values.type.elements[0])
     return Call("map", (keys, values), Template("map($0, $1)", raises=True), type=result)
 
 
 define("map", "A map from an array of keys and one of values.").rule("array(K), array(V) -> map(K, V)", _map)
-define("map_keys", "The keys.").sql("map(K, V) -> array(K)", "map_keys($0)")
-define("map_values", "The values.").sql("map(K, V) -> array(V)", "map_values($0)")
+define("map_keys", "The keys.").sql("map(K, V) -> array(K)", "map_keys($0)", properties=Property.PIECE)
+define("map_values", "The values.").sql("map(K, V) -> array(V)", "map_values($0)", properties=Property.PIECE)
 define("split_to_map", "A map from pairs, given what is between pairs and what is between key and value.").sql(
     "S, varchar, varchar -> map(varchar, S)",
     f"map({_KEYS}, list_transform({_PAIRS}, lambda v: v[2]))",
@@ -36,7 +37,7 @@ define("split_to_map", "A map from pairs, given what is between pairs and what i
     message="'Cannot split ''' || left($0, 200) || ''' into pairs with distinct keys. Use try(…) to get NULL instead.'",
 )
 arrays.define("cardinality").sql("map(K, V) -> bigint", "CAST(cardinality($0) AS BIGINT)")
-arrays.define("element_at").sql("map(K, V), K -> V", "$0[$1]")
+arrays.define("element_at").sql("map(K, V), K -> V", "$0[$1]", properties=Property.PIECE)
 arrays.define("[]").sql(
     "map(K, V), K -> V",
     "$0[$1]",

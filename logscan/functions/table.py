@@ -1,7 +1,8 @@
 """How functions are declared, and how a call is matched to a declaration.
 
 A signature reads `varchar, bigint -> S`. In it, `T`, `K` and `V` stand for any one type, `S` for text that stays
-uncast if it was, `any` takes a value as it is, and `...` repeats the last parameter.
+uncast if it was, `any` takes a value as it is, and `...` repeats the last parameter. `E` is a type whose values are
+compared, so that uncast text beside a number is a number. Uncast text and JSON can be any array or map.
 """
 
 from __future__ import annotations
@@ -34,7 +35,7 @@ from logscan.plan.types import Type
 from logscan.schema_infer.conversion import common_type, conversion_cost, convert
 
 _MAX_REPEATED_CALLS = 8
-_VARIABLES = frozenset("TKVS")
+_VARIABLES = frozenset("TKVSE")
 
 
 class Dialect(enum.Enum):
@@ -115,7 +116,10 @@ class Function:
 
     def usages(self) -> list[str]:
         """The signatures as users see them."""
-        signatures = (re.sub(r"\b(S|uncast)\b", "varchar", overload.signature) for overload in self.overloads)
+        written = [overload.signature for overload in self.overloads]
+        if any(signature.startswith("array(") for signature in written):  # Uncast text is one of those.
+            written = [signature for signature in written if not signature.startswith("uncast")]
+        signatures = (re.sub(r"\b(S|uncast)\b", "varchar", signature.replace("E", "T")) for signature in written)
         return list(dict.fromkeys(f"{self.name}({signature.split('->')[0].strip()})" for signature in signatures))
 
     def _mismatch(self, args: Sequence[Expr]) -> str:
@@ -165,6 +169,10 @@ def once(value: Expr, body: Callable[[Expr], Expr]) -> Expr:
     """`body(value)`, for a body that mentions its argument several times. A long or random one is computed once."""
     if getattr(value, "size", 0) <= _MAX_REPEATED_CALLS and not is_volatile(value):
         return body(value)
+    return computed_once(value, body)
+
+
+def computed_once(value: Expr, body: Callable[[Expr], Expr]) -> Expr:
     parameter = Parameter(new_id(), type=value.type)
     result = body(parameter)
     if any(find_all(result, Subquery)):  # DuckDB allows none inside a lambda.
@@ -227,13 +235,26 @@ def _cost(arg: Expr, parameter: Type) -> int | None:
 
 
 def _bind(pattern: Type, actual: Type, bound: dict[str, Type]) -> bool:
+    if pattern.elements and actual in (types.UNCAST, types.JSON):
+        actual = Type(pattern.name, (types.VARCHAR, types.UNCAST)[-len(pattern.elements) :])
     if pattern.name not in _VARIABLES:
         pairs = zip(pattern.elements, actual.elements, strict=True) if pattern.name == actual.name else ()
         return all(_bind(inner, element, bound) for inner, element in pairs)
     actual = types.UNCAST if (pattern.name, actual) == ("S", types.JSON) else actual
-    common = common_type(bound.get(pattern.name, types.UNKNOWN), actual)
+    earlier = bound.get(pattern.name, types.UNKNOWN)
+    common = _compared_as(earlier, actual) if pattern.name == "E" else common_type(earlier, actual)
     bound[pattern.name] = common or actual
     return common is not None and (pattern.name != "S" or types.is_text(actual) or actual == types.UNKNOWN)
+
+
+def _compared_as(left: Type, right: Type) -> Type | None:
+    if types.UNCAST in (left, right):
+        other = right if left == types.UNCAST else left
+        if types.is_numeric(other):
+            return types.NUMBER
+        if other == types.BOOLEAN:
+            return other
+    return common_type(left, right)
 
 
 def _fill(pattern: Type, bound: dict[str, Type]) -> Type:

@@ -19,6 +19,7 @@ from logscan.functions.arrays import array
 from logscan.functions.casts import WITH_ZONE, TypeName, cast
 from logscan.functions.comparison import compare, is_distinct, is_in, is_in_subquery
 from logscan.functions.conditions import all_of, any_of, attempt, case, condition, negate
+from logscan.functions.nested import member_of
 from logscan.functions.table import UnboundLambda, once
 from logscan.language.scope import Scope, named_columns
 from logscan.language.syntax import Node, blamed_on, refuse, unquote
@@ -26,6 +27,7 @@ from logscan.language.windows import over
 from logscan.plan import types
 from logscan.plan.expressions import (
     FALSE,
+    MAX_NAME_PARTS,
     NULL,
     TRUE,
     Call,
@@ -182,6 +184,16 @@ class Binder:
 
     def _subscript(self, operand: Node, index: Node) -> Expr:
         return call("[]", self.bind(operand), self.bind(index))
+
+    def _member(self, operand: Node, last: Token) -> Expr:
+        """The parts of `x[1].a.b` are looked up together, since the key may be `a.b`."""
+        name = [name_part(last)]
+        while operand.kind == "member":
+            operand, part = operand.children
+            name.insert(0, name_part(part))
+        if len(name) > MAX_NAME_PARTS:
+            raise StatementError(f"A name can have at most {MAX_NAME_PARTS} parts.")
+        return member_of(self.bind(operand), tuple(name), "This value")
 
     def _array(self, _: Token, elements: Node | None) -> Expr:
         return array(self.bind_all(elements))

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from logscan.common.errors import StatementError, did_you_mean
 from logscan.functions.conditions import COALESCE
 from logscan.functions.json import field_in
+from logscan.functions.nested import member_of
 from logscan.plan import types
 from logscan.plan.expressions import MAX_NAME_PARTS, SYSTEM_FIELDS, Call, Column, Expr, Field, FieldName, Form, dotted
 from logscan.plan.nodes import Output
-from logscan.schema_infer.conversion import expect
 
 DEFAULT_TABLE = "log"
 
@@ -31,6 +31,8 @@ class Scope:
         if len(name) > MAX_NAME_PARTS:
             raise StatementError(f"A name can have at most {MAX_NAME_PARTS} parts.")
         if len(name) > 1 and not named_columns(self.columns, name) and (table := self.table(name[0].text)) is not None:
+            if _is_named_after_column(table, name):
+                return Scope(table).resolve(name)
             value = Scope(table).resolve(name[1:])
             if name[0].text.lower() == DEFAULT_TABLE and isinstance(value, Field) and value.name:
                 return _either(Field(value.scan, Form.TEXT, name), value)
@@ -87,7 +89,7 @@ def _find(columns: Sequence[Output], name: FieldName) -> Expr | None:
         if values and length == len(name):
             return values[0]
         if values:
-            return field_in(expect(values[0], types.VARCHAR, f"To hold fields, {dotted(name[:length])}"), name[length:])
+            return member_of(values[0], name[length:], dotted(name[:length]))
     events = [column for column in columns if column.value.type == types.EVENT]
     if len(events) > 1:
         for event in events:
@@ -95,6 +97,12 @@ def _find(columns: Sequence[Output], name: FieldName) -> Expr | None:
                 return field_of(event.value, name[1:])
         raise _ambiguous(name)
     return field_of(events[0].value, name) if events else None
+
+
+def _is_named_after_column(table: Sequence[Output], name: FieldName) -> bool:
+    """Whether `r.arn` is a member of the column `r` in the table `r`, as after `unnest(resources) r`."""
+    has_events = any(column.value.type == types.EVENT for column in table)
+    return bool(named_columns(table, name[:1])) and not (has_events or named_columns(table, name[1:2]))
 
 
 def _ambiguous(name: FieldName) -> StatementError:

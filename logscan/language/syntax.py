@@ -23,7 +23,7 @@ MAX_CHAIN = 200
 """The most arithmetic operators, joins or unions in a row. Lists, `and`, `or` and `||` have no such limit."""
 
 _NESTING_KINDS = frozenset({"call", "case", "negation", "signed"})
-_CHAIN_KINDS = frozenset({"arithmetic", "subscript", "at_time_zone", "set_operation", "join", "cross_join"})
+_CHAIN_KINDS = frozenset({"arithmetic", "subscript", "member", "at_time_zone", "set_operation", "join", "cross_join"})
 _BRACKETS_AND_STAGES = re.compile(
     r"""'[^']*'|"[^"]*"|--[^\n]*|/\*.*?(?:\*/|\Z)|([(\[])|([)\]])|\|\||\|\s*([A-Za-z][\w-]*)""", re.DOTALL
 )

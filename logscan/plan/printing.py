@@ -26,6 +26,7 @@ _INFIX = frozenset({"and", "or", "=", "<", ">", "<=", ">=", "+", "-", "*", "/", 
 _SEEN_THROUGH = frozenset(
     {"try", "$convert", "$canonical", "$as_event", "$integer_part", "$real_part", "$narrow", "$text", "$tidy"}
 )
+_KERNEL_CALLS = ("logscan_text", "logscan_list", "logscan_nested")
 _SYSTEM_NAMES = {
     Form.EVENT: "*",
     Form.TEXT_FIELDS: "level and pairs",
@@ -90,7 +91,9 @@ class Printer:
                 if len(operands) > _MAX_LISTED:
                     joined += f" {name} …"
                 return f"({joined})" if nested else joined
-            case Call(name, (inner, _), template) if template.sql.startswith(("logscan_text", "logscan_list")):
+            case Call("[]" | "$result", (array, place)):
+                return f"{self.expression(array, True)}[{self.expression(place)}]"
+            case Call(name, (inner, _), template) if template.sql.startswith(_KERNEL_CALLS):
                 return f"{name.lstrip('$')}({self.expression(inner)}, …)"
             case Call(name, args):
                 return f"{name.lstrip('$')}({self.listed(args)})"

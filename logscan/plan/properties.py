@@ -32,8 +32,18 @@ class Property(enum.Flag):
     """The arguments alternate between a test and a value, and end with a value. The result is one of the values."""
     APPLIES = enum.auto()
     """The result is that of the second argument, a lambda, for the subject."""
+    TRANSFORMS = enum.auto()
+    """The result is an array of the results of the second argument, a lambda, for each element of the subject."""
     CATCHES_ERRORS = enum.auto()
     """An error in the subject gives NULL."""
+
+    # Nested values.
+    PARSES = enum.auto()
+    """The call parses the subject's JSON. The report counts each subject that has another shape."""
+    READS_ELEMENTS = enum.auto()
+    """The result is the elements of the subject's JSON array."""
+    READS_MEMBER = enum.auto()
+    """The result is the member of the subject's JSON object that the second argument names."""
 
     # How much of the subject the result shows. A job that hides values relies on these.
     LENGTH = enum.auto()
@@ -85,7 +95,7 @@ class Property(enum.Flag):
     NEGATES = enum.auto()
     """The subject is false. If the test is false, the subject is true."""
     ANY_ELEMENT = enum.auto()
-    """The second argument, a lambda, is true of some element of the subject."""
+    """The second argument, a lambda, is true of some element of the subject. Of a count, this holds above zero."""
     AT_MOST = enum.auto()
     """The subject is no greater than the second argument."""
     AT_LEAST = enum.auto()
@@ -121,3 +131,7 @@ class Property(enum.Flag):
     """It is the row's place in its window."""
     OF_KEYS = enum.auto()
     """It depends on the group's keys alone."""
+
+
+COUNTS = Property.COUNTS_NON_NUMBERS | Property.PARSES
+"""A call with either of these adds to the report."""

@@ -8,6 +8,7 @@ from logscan.planner.gather import split_at_readers
 from logscan.planner.limits import lift_limits, lower_limits
 from logscan.planner.numbers import read_numbers_in_scan
 from logscan.planner.order import drop_idle_sorts, make_order_explicit
+from logscan.planner.parsing import parse_once
 from logscan.planner.partials import push_partials
 from logscan.planner.prune import drop_unused_columns
 from logscan.planner.pushdown import push_filters_down
@@ -23,6 +24,7 @@ RULES: tuple[Callable[[Query], Query], ...] = (
     drop_idle_sorts,
     drop_unused_columns,
     read_numbers_in_scan,
+    parse_once,
     split_at_readers,
     stop_at_page_edge,
 )

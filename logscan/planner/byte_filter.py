@@ -18,7 +18,7 @@ from typing import NamedTuple
 
 from logscan.plan import re2
 from logscan.plan.expressions import Call, Column, Expr, Field, Form, Lambda, Literal, Parameter, references
-from logscan.plan.nodes import Extend, Filter, Plan, Query, Stage
+from logscan.plan.nodes import Extend, Filter, Plan, Query, Stage, Unnest
 from logscan.plan.properties import Property
 from logscan.plan.tree import find_all
 from logscan.scanner.request import Clause, Needle
@@ -39,6 +39,8 @@ _VERBATIM = Property.SAME | Property.PIECE | _CHANGES
 _TESTS = (
     Property.ALL | Property.ANY | Property.EQUAL | Property.AMONG | Property.CONTAINS | Property.LIKE | Property.MATCHES
 )
+_TRUE_ABOVE_ZERO = Property.CONTAINS | Property.ANY_ELEMENT
+_THROUGH_LAMBDA = Property.APPLIES | Property.TRANSFORMS
 _AS_IT_STANDS = Property.SAME | Property.PIECE | _TESTS
 
 Definitions = Mapping[Expr, Expr]
@@ -53,6 +55,8 @@ def byte_filter(stages: Plan) -> tuple[Clause, ...]:
             predicates.append(stages.predicate)
         elif isinstance(stages, Extend):
             definitions.update(stages.assignments)
+        elif isinstance(stages, Unnest):  # What is said of an array holds of each element.
+            definitions.update(stages.arrays)
         stages = stages.input
     return _best(clause for predicate in predicates for clause in _required(predicate, definitions))
 
@@ -60,6 +64,7 @@ def byte_filter(stages: Plan) -> tuple[Clause, ...]:
 def sought_texts(query: Query) -> list[str]:
     """The texts to highlight: what the filters look for, whether or not an event must have it."""
     definitions: dict[Expr, Expr] = {c: value for node in find_all(query, Extend) for c, value in node.assignments}
+    definitions |= {element: array for node in find_all(query, Unnest) for element, array in node.arrays}
     tests, texts = [node.predicate for node in find_all(query, Filter)], dict[str, None]()
     while tests:
         if isinstance(test := tests.pop(), Call) and (test.has(Property.ALL) or test.has(Property.ANY)):
@@ -105,7 +110,7 @@ def _required(predicate: Expr, definitions: Definitions) -> list[Clause]:
     match test.args:
         case (inner, *_) if test.has(Property.SAME):
             return _required(inner, definitions)
-        case (values, Lambda((element,), body)) if test.has(Property.ANY_ELEMENT):
+        case (values, Lambda((element,), body)) if test.has(Property.ANY_ELEMENT) or test.has(Property.APPLIES):
             return _required(body, {**definitions, element: values})
         case args if test.has(Property.ALL):
             return [clause for arg in args for clause in _required(arg, definitions)]
@@ -118,8 +123,9 @@ def _required(predicate: Expr, definitions: Definitions) -> list[Clause]:
             return _one_of(_holds(value, [literal], definitions) for literal in literals if isinstance(literal, str))
         case (value, Literal(str(literal))) if test.has(Property.CONTAINS):
             return _holds(value, [literal], definitions)
-        case (Call() as position, Literal(0)) if test.has(Property.ABOVE) and position.has(Property.CONTAINS):
-            return _required(position, definitions)
+        case (Call() as number, Literal(int(least))) if number.template.properties & _TRUE_ABOVE_ZERO:
+            is_above_zero = test.has(Property.AT_LEAST) and (least > 0 or (least == 0 and test.has(Property.ABOVE)))
+            return _required(number, definitions) if is_above_zero else []
         case (value, Literal(str(pattern))) if test.has(Property.LIKE):
             return _holds(value, re.split("[%_]", pattern), definitions)
         case (value, Literal(str(pattern)), Literal(str(escape))) if test.has(Property.LIKE):
@@ -179,6 +185,8 @@ def _verbatim(value: Expr, definitions: Definitions) -> Property | None:
         case Call(args=args) if value.has(Property.CHOICE):
             each = [_verbatim(arg, definitions) for arg in args if not (isinstance(arg, Literal) and arg.value is None)]
             return None if None in each else functools.reduce(operator.or_, each, Property.NONE)
+        case Call(args=(source, Lambda((element,), body))) if value.template.properties & _THROUGH_LAMBDA:
+            return _verbatim(body, {**definitions, element: source})
         case Call(args=(*_, source)) if value.has(Property.PIECE_OF_LAST):
             return _verbatim(source, definitions)
         case Call(args=(source, *_)) if value.template.properties & _VERBATIM:

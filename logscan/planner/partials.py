@@ -26,7 +26,7 @@ from logscan.plan.expressions import (
 )
 from logscan.plan.nodes import Aggregate, Extend, Gather, Limit, Plan, Provided, Query, Sort
 from logscan.plan.printing import Printer
-from logscan.plan.properties import Property
+from logscan.plan.properties import COUNTS, Property
 from logscan.plan.tree import Tree, children, find_all, rewrite
 from logscan.planner.gather import is_row_wise, runs_on_readers, with_gathered_columns
 
@@ -65,7 +65,7 @@ def _pushed(node: Tree) -> Tree:
             return (_on_readers(inputs, stages) and _split(node, stages)) or node
         case Limit(Sort(Gather(stages, ordered=False) as whole, keys), offset, int(count)) if is_row_wise(stages):
             # The keys are computed twice, so they must give the same, and add nothing to the report.
-            counts = any(part.has(Property.COUNTS_NON_NUMBERS) for key in keys for part in find_all(key, Call))
+            counts = any(part.template.properties & COUNTS for key in keys for part in find_all(key, Call))
             values = [key.value for key in keys]
             if (
                 offset + count <= MAX_TOP_ROWS

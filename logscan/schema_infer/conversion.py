@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import reduce
 
 from logscan.common.errors import StatementError
 from logscan.plan import types
-from logscan.plan.expressions import Call, Expr, Literal, Template
+from logscan.plan.expressions import Call, Expr, Lambda, Literal, Parameter, Template, new_id
 from logscan.plan.properties import Property
 from logscan.plan.types import BIGINT, BOOLEAN, DOUBLE, NUMBER, UNCAST, UNKNOWN, VARCHAR, Type
+from logscan.schema_infer import nesting
 
 EXACT_DOUBLE_LIMIT = 2**53
 
@@ -45,6 +46,8 @@ _CONVERSIONS: dict[tuple[str, str], tuple[int, Template]] = {
     ("uncast", "boolean"): (20, Template("CASE lower($0) WHEN 'true' THEN true WHEN 'false' THEN false END")),
 }
 _READING_COST = 2
+_PARSING_COST = 30
+"""Above every other, so that a function of both text and arrays takes uncast text as text."""
 _READ = Template("logscan_number($0, 0)", properties=Property.READS_NUMBER)
 _READ_AND_COUNT = Template("logscan_number($0, 1)", properties=Property.READS_NUMBER | Property.COUNTS_NON_NUMBERS)
 _OF_NUMBERS = {UNCAST: Property.SPELLS_NUMBER, DOUBLE: Property.SAME_NUMBER, NUMBER: Property.SAME_NUMBER}
@@ -70,11 +73,13 @@ def conversion_cost(source: Type, target: Type) -> int | None:
     """How far a value is from the type wanted, or None if it needs an explicit cast."""
     if source in (target, UNKNOWN):
         return 0
+    if source in (UNCAST, types.JSON) and target.name in ("array", "map"):
+        rest = conversion_cost(_read_as(target), target)
+        return None if rest is None else _PARSING_COST + rest
     if source.name == target.name and source.elements:
-        alike = all(
-            a in (b, UNKNOWN) or _same_storage(a, b) for a, b in zip(source.elements, target.elements, strict=True)
-        )
-        return 1 if alike else None
+        if _has_same_storage(source, target):
+            return 1
+        return _PARSING_COST if _converts_by_element(source, target) else None
     if source == UNCAST and types.is_numeric(target):
         rest = conversion_cost(NUMBER, target)
         return None if rest is None else _READING_COST + rest
@@ -93,10 +98,16 @@ def convert(value: Expr, target: Type) -> Expr:
         return Literal(value.value, type=target)
     if source == UNCAST and types.is_numeric(target):
         return convert(read_number(value), target)
+    if source in (UNCAST, types.JSON) and target.name in ("array", "map"):
+        return convert(_parsed(convert(value, UNCAST), target), target)
+    if source.elements and source.name == target.name and not _has_same_storage(source, target):
+        return each(value, lambda element: canonical(convert(element, target.elements[0])))
     if target == UNCAST:
         template = _AS_TEXT.get(source, _CAST)
     elif target == NUMBER and source.digits[1:] == (0,):
         template = _FROM_INTEGER
+    elif source.elements and all(map(types.is_text, (*source.elements, *target.elements))):
+        template = _AS_IS
     elif source == UNKNOWN or source.elements:
         template = _CAST
     else:
@@ -119,13 +130,15 @@ def common_type(left: Type, right: Type) -> Type | None:
         return right if left == UNKNOWN else left
     if UNCAST in (left, right):
         other = right if left == UNCAST else left
+        if other.name in ("array", "map"):
+            return common_type(_read_as(other), other)
         return UNCAST if other in (VARCHAR, BOOLEAN) or types.is_numeric(other) else None
     if {left.name, right.name} <= {"timestamp", "date"}:
         return left if left.name == "timestamp" else right
     if left.name == right.name and left.elements:
         elements = [common_type(a, b) for a, b in zip(left.elements, right.elements, strict=True)]
         common = Type(left.name, tuple(element or UNKNOWN for element in elements))
-        return None if None in (conversion_cost(left, common), conversion_cost(right, common)) else common
+        return common if _has_same_storage(left, common) and _has_same_storage(right, common) else None
     if not (types.is_numeric(left) and types.is_numeric(right)):
         return None
     if DOUBLE in (left, right) and NUMBER not in (left, right):
@@ -150,8 +163,42 @@ def unify(values: Iterable[Expr], role: str) -> list[Expr]:
     return [convert(value, target) for value in values]
 
 
-def _same_storage(source: Type, target: Type) -> bool:
-    """Whether DuckDB's own cast converts an array's element rightly."""
+def each(array: Expr, body: Callable[[Expr], Expr]) -> Expr:
+    """The array of `body` applied to each element."""
+    element = Parameter(new_id(), type=array.type.elements[0])
+    result = body(element)
+    return transformed(array, Lambda((element,), result, type=result.type))
+
+
+def transformed(array: Expr, function: Lambda) -> Expr:
+    template = Template("list_transform($0, $1)", strict=False, properties=Property.TRANSFORMS)
+    return Call("transform", (array, function), template, type=types.array_of(function.type))
+
+
+def _read_as(collection: Type) -> Type:
+    """The type of uncast text that is read as such an array or map."""
+    return nesting.TEXTS if collection.name == "array" else types.map_of(VARCHAR, UNCAST)
+
+
+def _parsed(value: Expr, collection: Type) -> Expr:
+    if collection.name == "array":
+        return nesting.elements(value)
+    return nesting.as_map(value)
+
+
+def _converts_by_element(source: Type, target: Type) -> bool:
+    if source.name != "array":
+        return False
+    (element,), (wanted,) = source.elements, target.elements
+    is_read = element == UNCAST or wanted == NUMBER or bool(element.elements)
+    return is_read and conversion_cost(element, wanted) is not None
+
+
+def _has_same_storage(source: Type, target: Type) -> bool:
+    """Whether DuckDB's own cast converts the value, or an array's elements, rightly."""
     if source.name == target.name and source.elements:
-        return conversion_cost(source, target) is not None
-    return (types.is_text(source) and types.is_text(target)) or (source, target) == (BIGINT, DOUBLE)
+        return len(source.elements) == len(target.elements) and all(
+            map(_has_same_storage, source.elements, target.elements)
+        )
+    is_text = types.is_text(source) and types.is_text(target)
+    return is_text or source in (target, UNKNOWN) or (source, target) == (BIGINT, DOUBLE)

@@ -25,7 +25,17 @@ from logscan.functions.table import TABLE
 from logscan.language import compile_statement
 from logscan.language.splunk import Environment, compile_splunk
 from logscan.plan import types
-from logscan.plan.expressions import AggregateCall, Call, Column, Lambda, Literal, Reference, SortKey, Template
+from logscan.plan.expressions import (
+    AggregateCall,
+    Call,
+    Column,
+    Lambda,
+    Literal,
+    Reference,
+    SortKey,
+    Template,
+    references,
+)
 from logscan.plan.nodes import ALL_TIME
 from logscan.plan.properties import Property
 from logscan.plan.tree import substitute, walk
@@ -49,6 +59,10 @@ SLS = [
     *(f"select {name}(a), {name}(to_utf8(a))" for name in ("md5", "sha1", "sha256", "length")),
     "select mask(a), mask(a, 1, 2), mask(a, length(b) - 1), mask_hash(a), mask_keys(a, 'msg')",
     "select log.a from log",
+    "select a[1], a[n + 1], a['a'], element_at(a, 2), element_at(a, n + 1), cardinality(a), a[1].a",
+    "select element_at(a, trim(b)), map_keys(a), map_values(a), transform(a, x -> trim(x))",
+    "select filter(a, x -> x like '%k%')",
+    "select any_match(a, x -> x like '%k%'), cardinality(filter(a, x -> x like '%k%'))",
     "select from_unixtime(length(a), 'Asia/Tokyo'), row_number() over ()",
     "select not a = b, trim(trim(trim(trim(trim(trim(trim(trim(trim(a))))))))) between 'a' and 'p'",
     *(
@@ -109,7 +123,9 @@ def random_text(dice):
         return dice.choice(WORDS)
     if kind < 0.6:
         return dice.choice(generators.NUMBERS)
-    return generators.text(dice) if kind < 0.75 else generators.json_object(dice)
+    if kind < 0.7:
+        return json.dumps([dice.choice([*WORDS, {"a": "ok"}]) for _ in range(dice.randrange(4))])
+    return generators.text(dice) if kind < 0.8 else generators.json_object(dice)
 
 
 def random_number(dice):
@@ -133,7 +149,11 @@ def random_column(dice, type_):
         "number": (NUMBER, lambda: random_number(dice)),
         "varbinary": (pa.binary(), lambda: random_text(dice).encode()),
         "array": (pa.list_(pa.string()), lambda: [random_text(dice) for _ in range(dice.randrange(4))]),
+        "map": (pa.map_(pa.string(), pa.string()), lambda: {word: random_text(dice) for word in dice.sample(WORDS, 9)}),
     }.get(type_.name, (pa.string(), lambda: random_text(dice)))
+    if type_.name == "array" and type_.elements[0].name == "array":
+        keys = lambda: dice.sample(WORDS, 2)  # noqa: E731
+        arrow_type, draw = pa.list_(arrow_type), lambda: [keys(), keys()]
     return pa.array([draw() if dice.random() < 0.9 else None for _ in range(ROWS)], arrow_type)
 
 
@@ -162,9 +182,9 @@ def with_columns(call):
     return dataclasses.replace(call, args=args), [arg for arg in args if isinstance(arg, Column)]
 
 
-def texts_in(value):
+def texts_in(value, has_keys=False):
     if isinstance(value, dict):
-        value = list(value.values())
+        value = [*value, *value.values()] if has_keys else list(value.values())
     if isinstance(value, list):
         return [text for each in value for text in texts_in(each)]
     return [value] if isinstance(value, str) else []
@@ -184,7 +204,7 @@ def folded(text):
 def is_piece(call, result, whole):
     if call.type == types.EVENT:
         result = json.loads(result, parse_int=str, parse_float=str, strict=False)
-    pieces, wholes = texts_in(result), texts_in(whole)
+    pieces, wholes = texts_in(result, call.type.name == "map"), texts_in(whole, has_keys=True)
     if call.has(Property.RECASED):
         return list(map(folded, pieces)) == list(map(folded, wholes))
     if call.has(Property.UNESCAPED_PIECE):
@@ -239,6 +259,8 @@ def number_in(text):
 
 OF_RESULTS = {
     **dict.fromkeys(FROM_SUBJECT, lambda call, result, args: is_piece(call, result, args[0])),
+    Property.READS_ELEMENTS: lambda call, result, args: len(result) == len(json.loads(args[0], strict=False)),
+    Property.READS_MEMBER: lambda call, result, args: args[0].lstrip().startswith("{"),
     Property.PIECE_OF_LAST: lambda call, result, args: is_piece(call, result, args[-1]),
     Property.SAME: lambda call, result, args: result == args[0],
     Property.CHOICE: lambda call, result, args: result in args,
@@ -283,7 +305,7 @@ MOVES = {
 }
 OF_AGGREGATES = Property.COUNT | Property.MERGES_ITSELF | Property.MEAN | Property.FIRST | Property.LAST
 TESTED_ALONE = Property.ANY_ELEMENT | Property.CATCHES_ERRORS | Property.COUNTS_NON_NUMBERS | Property.OF_KEYS
-TESTED_ALONE |= Property.ROW_NUMBER
+TESTED_ALONE |= Property.ROW_NUMBER | Property.TRANSFORMS | Property.PARSES
 TESTED_ALONE |= functools.reduce(operator.or_, MOVES) | Property.SHIFTS | Property.APPLIES
 
 
@@ -291,7 +313,8 @@ def counterexamples(call, seed):
     """For each property that some row put to the test, the rows that break it."""
     call, columns = with_columns(call)
     found = {}
-    for result, *args in run([attempt(call), *call.args], columns, seed):
+    values = [arg for arg in call.args if not isinstance(arg, Lambda)]
+    for result, *args in run([attempt(call), *values], columns, seed):
         for declared in call.template.properties:
             if declared in OF_RESULTS and result is not None:
                 holds = OF_RESULTS[declared](call, result, args)
@@ -364,6 +387,20 @@ def test_a_call_that_applies_a_lambda_gives_its_result(calls):
         subject, function = call.args
         body = substitute(function.body, {function.parameters[0]: subject}.get)
         assert all(whole == inlined for whole, inlined in run([call, body], columns))
+
+
+def test_a_call_that_transforms_gives_its_lambdas_result_for_each_element(calls):
+    for call, columns in (with_columns(call) for call in calls if call.has(Property.TRANSFORMS)):
+        array, function = call.args
+        first = Call("first", (array,), Template("$0[1]"), type=array.type.elements[0])
+        body = substitute(function.body, {function.parameters[0]: first}.get)
+        found = run([attempt(call), array, attempt(body)], list({*columns, *references(function)}))
+        assert all(len(whole) == len(given) and whole[0] == one for whole, given, one in found if whole)
+
+
+def test_a_call_that_parses_is_one_that_counts(calls):
+    for call in (call for call in calls if isinstance(call, Call)):
+        assert call.has(Property.PARSES) == call.template.sql.startswith("logscan_nested")
 
 
 def test_a_false_declaration_is_found():

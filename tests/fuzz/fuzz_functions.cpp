@@ -8,6 +8,7 @@
 #include "formats/parquet_footer.h"
 #include "functions/array_functions.h"
 #include "functions/hiding_functions.h"
+#include "functions/nested.h"
 
 using namespace logscan;
 
@@ -104,6 +105,11 @@ void fuzz_json(const Case& c, const ArrowArray& rows) {
     check(c, json_children(rows, path, c.flag(0)));
     check_json(c, json_fields(rows, path, "p"));
   }
+  std::vector<FieldName> names = {{{"a", false}}, {}, {{"a", true}, {"b", false}}, {{"message", false}}};
+  check(c, nested_elements(rows, c.flag(0)));
+  check(c, nested_entries(rows));
+  check(c, nested_members(rows, names));
+  check(c, nested_columns(rows, names).first);
   check(c, json_unescaped(rows));
   check_json(c, text_fields(rows));
   check_json(c, json_checked(rows));

@@ -10,14 +10,15 @@ import functools
 import json
 import threading
 import uuid
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, NamedTuple
 
 import duckdb
 import pyarrow as pa
 
 from logscan.common.statistics import Statistics
 from logscan.engine.duckdb.expressions import sql_type
+from logscan.engine.duckdb.nested_functions import read_nested
 from logscan.functions.masking import key_pad
 from logscan.plan import types
 from logscan.plan.edits import Edit, Pattern, renamed
@@ -30,13 +31,12 @@ COMPUTED = "(computed)"
 """The report's name for text that was made by an expression."""
 
 _ARROW: dict[str, Any] = {"type": "arrow", "null_handling": "special"}
-_NUMBER_PARAMETERS: list[Any] = ["VARCHAR", "BIGINT"]
 _thread = threading.local()
 
 
 @contextlib.contextmanager
 def counted_in(statistics: Statistics) -> Iterator[None]:
-    """Counts the texts that are not numbers, in queries that run wholly on this thread, as a reader's do."""
+    """Counts the texts that do not fit their use, in queries that run wholly on this thread, as a reader's do."""
     _thread.statistics = statistics
     try:
         yield
@@ -46,32 +46,37 @@ def counted_in(statistics: Statistics) -> Iterator[None]:
 
 @contextlib.contextmanager
 def counted_on(connection: duckdb.DuckDBPyConnection, query: Tree, statistics: Statistics) -> Iterator[None]:
-    """Counts them for a query on DuckDB's own threads. Its connection gets a function in place of the shared one."""
-    if not any(call.has(Property.COUNTS_NON_NUMBERS) for call in find_all(query, Call)):
-        yield
-        return
-    name, lock = f"logscan_number_{uuid.uuid4().hex}", threading.Lock()
+    """Counts them for a query on DuckDB's own threads. Its connection gets functions in place of the shared ones."""
+    lock, names = threading.Lock(), []
 
-    def number(texts: pa.ChunkedArray, is_counted: pa.ChunkedArray) -> pa.Array:
-        numbers = strings.numbers(texts)
-        with lock:
-            _count_misfits(texts, numbers, is_counted, statistics)
-        return numbers
+    def counting(function: _Counting) -> Callable[[pa.ChunkedArray, pa.ChunkedArray], pa.Array]:
+        def counted(texts: pa.ChunkedArray, how: pa.ChunkedArray) -> pa.Array:
+            result, misfits = function.read(texts, how)
+            with lock:
+                getattr(statistics, function.statistic).update(misfits)
+            return result
 
-    connection.create_function(name, number, _NUMBER_PARAMETERS, sql_type(types.NUMBER), **_ARROW)
+        return counted
+
     try:
-        connection.execute(f"CREATE TEMP MACRO logscan_number(texts, is_counted) AS {name}(texts, is_counted)")
+        for function in _COUNTING:
+            if any(call.has(function.property) for call in find_all(query, Call)):
+                own = f"{function.name}_{uuid.uuid4().hex}"
+                connection.create_function(own, counting(function), function.parameters, function.result, **_ARROW)
+                names.append(own)
+                connection.execute(f"CREATE TEMP MACRO {function.name}(texts, how) AS {own}(texts, how)")
         yield
     finally:
-        with contextlib.suppress(duckdb.InterruptException):
-            connection.remove_function(name)
+        for own in names:
+            with contextlib.suppress(duckdb.InterruptException):
+                connection.remove_function(own)
 
 
 def register(database: duckdb.DuckDBPyConnection) -> None:
     functions: list[tuple[str, Callable[..., pa.Array], list[Any], str]] = [
         ("logscan_text", _operation, ["VARCHAR", "VARCHAR"], "VARCHAR"),
         ("logscan_list", _operation, ["VARCHAR", "VARCHAR"], "VARCHAR[]"),
-        ("logscan_number", _number, _NUMBER_PARAMETERS, sql_type(types.NUMBER)),
+        *((each.name, _counting_by_thread(each), each.parameters, each.result) for each in _COUNTING),
         ("logscan_time", lambda texts, iso: strings.times(texts, iso[0].as_py()), ["VARCHAR", "BOOLEAN"], "TIMESTAMP"),
         (
             "logscan_merge",
@@ -86,17 +91,49 @@ def register(database: duckdb.DuckDBPyConnection) -> None:
         database.create_function(name, function, parameters, result, **_ARROW)
 
 
-def _number(texts: pa.ChunkedArray, is_counted: pa.ChunkedArray) -> pa.Array:
+def _counting_by_thread(function: _Counting) -> Callable[[pa.ChunkedArray, pa.ChunkedArray], pa.Array]:
+    def counted(texts: pa.ChunkedArray, how: pa.ChunkedArray) -> pa.Array:
+        result, misfits = function.read(texts, how)
+        if misfits and (statistics := getattr(_thread, "statistics", None)):
+            getattr(statistics, function.statistic).update(misfits)
+        return result
+
+    return counted
+
+
+def _number(texts: pa.ChunkedArray, is_counted: pa.ChunkedArray) -> tuple[pa.Array, Mapping[str, int]]:
     numbers = strings.numbers(texts)
-    if statistics := getattr(_thread, "statistics", None):
-        _count_misfits(texts, numbers, is_counted, statistics)
-    return numbers
-
-
-def _count_misfits(texts: pa.ChunkedArray, numbers: pa.Array, is_counted: pa.ChunkedArray, into: Statistics) -> None:
     misfits = numbers.null_count - texts.null_count
-    if misfits and is_counted[0].as_py():
-        into.not_numbers[COMPUTED] += misfits
+    return numbers, {COMPUTED: misfits} if misfits and is_counted[0].as_py() else {}
+
+
+class _Counting(NamedTuple):
+    """A function that also says which values did not fit."""
+
+    name: str
+    read: Callable[[pa.ChunkedArray, pa.ChunkedArray], tuple[pa.Array, Mapping[Any, int]]]
+    parameters: list[Any]
+    result: str
+    property: Property
+    """What the calls that count have."""
+    statistic: str
+    """The field of Statistics that they add to."""
+
+
+_COUNTING = (
+    _Counting(
+        "logscan_number",
+        _number,
+        ["VARCHAR", "BIGINT"],
+        sql_type(types.NUMBER),
+        Property.COUNTS_NON_NUMBERS,
+        "not_numbers",
+    ),
+    _Counting("logscan_nested", read_nested, ["VARCHAR", "VARCHAR"], "VARCHAR[]", Property.PARSES, "not_nested"),
+    _Counting(
+        "logscan_nested_lists", read_nested, ["VARCHAR", "VARCHAR"], "VARCHAR[][]", Property.PARSES, "not_nested"
+    ),
+)
 
 
 def _operation(texts: pa.ChunkedArray, encoded: pa.ChunkedArray) -> pa.Array:

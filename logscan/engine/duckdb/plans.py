@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from logscan.engine.duckdb.expressions import ExpressionWriter, sql_type
-from logscan.plan.expressions import Column, Expr, Reference
+from logscan.plan.expressions import Call, Column, Expr, Reference
 from logscan.plan.nodes import (
     Aggregate,
     Extend,
@@ -26,6 +26,7 @@ from logscan.plan.nodes import (
     Window,
     With,
 )
+from logscan.plan.properties import Property
 from logscan.plan.types import Type
 
 R = TypeVar("R", bound=Reference)
@@ -87,7 +88,10 @@ class PlanWriter:
             case Filter(source, predicate):
                 return f"SELECT * FROM ({self.write(source)}) WHERE {self.expressions.holds(predicate)}"
             case Extend(source, assignments) | Window(source, assignments):
-                return f"SELECT {', '.join(['*', *self._assigned(assignments)])} FROM ({self.write(source)})"
+                # DuckDB would move a filter below the columns that it tests, and so parse again. An offset stops that.
+                parses = any(isinstance(value, Call) and value.has(Property.PARSES) for _, value in assignments)
+                sql = f"SELECT {', '.join(['*', *self._assigned(assignments)])} FROM ({self.write(source)})"
+                return f"{sql} OFFSET 0" if parses else sql
             case Unnest():
                 return self._unnest(plan)
             case Aggregate():

@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 from logscan.common.errors import StatementError, did_you_mean
 from logscan.functions import call
-from logscan.functions.arrays import each
 from logscan.functions.comparison import is_in
 from logscan.functions.conditions import all_of, any_of, case
 from logscan.functions.splunk import operators, pcre
@@ -42,6 +41,7 @@ from logscan.plan import types
 from logscan.plan.expressions import FALSE, TRUE, Call, Expr, Literal, Template, text
 from logscan.plan.properties import Property
 from logscan.plan.types import BIGINT, BOOLEAN, DOUBLE, UNCAST, VARCHAR
+from logscan.schema_infer.conversion import each
 
 define = declarer(__name__, dialect=Dialect.SPLUNK)
 

@@ -9,14 +9,13 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 from logscan.common.errors import StatementError
-from logscan.functions.arrays import each
 from logscan.functions.conditions import COALESCE, negate
 from logscan.functions.table import kernel_call
 from logscan.plan import types
 from logscan.plan.expressions import FALSE, TRUE, Call, Expr, Lambda, Literal, Parameter, Template, new_id
 from logscan.plan.properties import Property
 from logscan.plan.types import BIGINT, BOOLEAN, DOUBLE, NUMBER, UNCAST, VARCHAR, Type
-from logscan.schema_infer.conversion import EXACT_DOUBLE_LIMIT, convert, read_number
+from logscan.schema_infer.conversion import EXACT_DOUBLE_LIMIT, convert, each, read_number
 
 MANY = types.array_of(UNCAST)
 ABSENT = Literal(None, type=UNCAST)

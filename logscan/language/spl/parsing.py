@@ -7,7 +7,6 @@ from collections.abc import Sequence
 
 from logscan.common.errors import StatementError
 from logscan.functions import call
-from logscan.functions.arrays import each
 from logscan.functions.json import children, field_in, path_steps, to_json
 from logscan.functions.table import kernel_call
 from logscan.language.remainder import ABSENT, Merged
@@ -29,7 +28,7 @@ from logscan.plan.expressions import (
 )
 from logscan.plan.nodes import Unnest
 from logscan.plan.properties import Property
-from logscan.schema_infer.conversion import convert
+from logscan.schema_infer.conversion import convert, each
 
 _TEXTS = types.array_of(types.UNCAST)
 _NAMES_AND_VALUES_AS_EVENT = (

@@ -161,6 +161,8 @@ def _outputs(items: Node, scope: Scope, binder: Binder) -> tuple[Output, ...]:
 
 
 def _written_name(node: Node, scope: Scope) -> str | None:
+    if node.kind == "member":
+        return unquote(node.children[1])
     if node.kind != "reference":
         return None
     name = field_name(node.children[0])

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import itertools
 from typing import TYPE_CHECKING
 
 from lark import Token
@@ -17,6 +18,8 @@ from logscan.language.syntax import Node, blamed_on, refuse, unquote
 from logscan.plan import types
 from logscan.plan.expressions import TRUE, Column, Expr
 from logscan.plan.nodes import Extend, Filter, Join, Output, Plan, Query, Unnest, Values
+from logscan.schema_infer.conversion import convert
+from logscan.schema_infer.nesting import TEXTS
 
 if TYPE_CHECKING:
     from logscan.language.sql.queries import Context
@@ -88,25 +91,42 @@ def _using(scope: Scope, name: Token) -> Expr:
 
 def _unnest(plan: Plan, scope: Scope, node: Node, context: Context, outer: bool) -> tuple[Plan, Scope]:
     _, arguments, ordinality, alias = node.children
+    values = [context.binder(scope, "unnest").bind(argument) for argument in arguments.children]
+    names = [unquote(name) for name in alias.children[1].children] if alias and alias.children[1] else []
+    with blamed_on(alias or node):
+        values = _as_collections(values, len(names) - bool(ordinality) if names else None)
     arrays = []
-    for argument in arguments.children:
+    for argument, value in zip(arguments.children, values, strict=True):
         with blamed_on(argument):
-            arrays += _arrays_in(context.binder(scope, "unnest").bind(argument))
-    unnested = Unnest(
-        plan, tuple((Column(type=array.type.elements[0]), array) for array in arrays), Column(type=types.BIGINT), outer
-    )
-    columns = [column for column, _ in unnested.arrays]
-    if ordinality:
-        columns.append(unnested.position)
-    outputs = tuple(Output(f"_col{index}", column) for index, column in enumerate(columns))
+            arrays += _arrays_in(value)
+    if not names and alias and [array.type for array in arrays] == [TEXTS]:
+        names = [unquote(alias.children[0])]  # In `unnest(resources) r`, `r.arn` is a member of each element.
+    labels = itertools.chain(names, itertools.repeat(""))
+    elements = tuple((Column(label=next(labels), type=array.type.elements[0]), array) for array in arrays)
+    unnested = Unnest(plan, elements, Column(type=types.BIGINT), outer)
+    columns = [*(column for column, _ in elements), *([unnested.position] if ordinality else [])]
+    outputs = tuple(Output(column.label or f"_col{index}", column) for index, column in enumerate(columns))
     _, own = as_table(Query(unnested, outputs), "", alias, context)
     return unnested, _side_by_side(scope, own, node)
+
+
+def _as_collections(values: list[Expr], names: int | None) -> list[Expr]:
+    """The arguments of unnest. Uncast text is an array, or a map if the alias has a name for its keys too."""
+    is_uncast = [value.type in (types.UNCAST, types.JSON) for value in values]
+    spare = 0 if names is None else names - sum(2 if value.type.name == "map" else 1 for value in values)
+    if any(is_uncast) and spare > 0 and spare != sum(is_uncast):
+        raise StatementError(
+            "Give an array's elements one name, as in `t(r)`, and read their members as `r.name`. "
+            "A map takes two, as in `t(key, value)`."
+        )
+    wanted = types.map_of(types.VARCHAR, types.UNCAST) if spare > 0 else TEXTS
+    return [convert(value, wanted) if uncast else value for value, uncast in zip(values, is_uncast, strict=True)]
 
 
 def _arrays_in(value: Expr) -> list[Expr]:
     if value.type.name == "map":
         return [call("map_keys", value), call("map_values", value)]
     if value.type.name != "array":
-        cure = "Make one with split(x, ',') or cast(x as array(varchar))"
+        cure = "Make one with split(x, ',') or json_parse(x)"
         raise StatementError(f"unnest needs an array or a map, not {value.type}. {cure}.")
     return [value]

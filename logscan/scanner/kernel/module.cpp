@@ -13,6 +13,7 @@
 #include "formats/parquet_footer.h"
 #include "functions/array_functions.h"
 #include "functions/hiding_functions.h"
+#include "functions/nested.h"
 #include "scan/scanner.h"
 
 namespace nb = nanobind;
@@ -248,6 +249,13 @@ NB_MODULE(_kernel, m) {
   m.def("json_checked", for_python(json_checked));
   m.def("json_children", for_python(json_children));
   m.def("json_fields", for_python(json_fields));
+  m.def("nested_elements", for_python(nested_elements));
+  m.def("nested_entries", for_python(nested_entries));
+  m.def("nested_members", for_python(nested_members));
+  m.def("nested_columns", [](const nb::capsule& strings, const std::vector<FieldName>& names) {
+    auto [lists, not_objects] = without_gil(nested_columns, array_in(strings), names);
+    return std::pair(to_capsule(std::move(lists)), not_objects);
+  });
   m.def("edited", for_python(edited));
   m.def("merged", for_python(merged));
   m.def("delimited", for_python(delimited));

@@ -28,7 +28,9 @@ TIDYING = (
 _STAND_IN = re.compile(r"(?i)\W*(redacted|masked|hidden|removed|deleted|filtered|secret|x+)?\W*")
 _AROUND_EXTRACTING = ("try", "$convert", "$percent_decoded", "$parameter", "replace")
 """With these, `url_extract_parameter` is made of `url_extract_query`."""
-_EXTRACTING = ("regexp_extract", "split_part", "json_extract", "json_extract_scalar", "url_extract_query")
+NESTED = ("$elements", "$entries", "$as_map", "$inner_field", "[]", "element_at", "filter")
+"""The calls that reach into an array or an object."""
+_EXTRACTING = ("regexp_extract", "split_part", "json_extract", "json_extract_scalar", "url_extract_query", *NESTED)
 
 
 class Origin(NamedTuple):

@@ -23,6 +23,7 @@ from logscan.transform.hiding.leaks import Leaks
 from logscan.transform.hiding.lineage import (
     CHOICES,
     LINE,
+    NESTED,
     TIDYING,
     Origin,
     field_read,
@@ -39,6 +40,7 @@ ALL, DISTINCTIVE, HELD, WHOLE = "all", "distinctive", "held", "whole"
 _VERBATIM = (
     *CHOICES,
     *PIECES,
+    *NESTED,
     *"$field $as_event $edit $merge $once $required $object $member_text".split(),
     *"$to_json $member $member_value $as_member cast || concat".split(),
     *"concat_ws trim ltrim rtrim json_extract json_extract_scalar json_parse $json_checked json_format pack".split(),
@@ -322,7 +324,7 @@ class Scrubbed:
                     use = use.for_field(name)
             case Call(name) if name in PIECES:
                 return self._piece(value, use)
-            case Call("json_extract_scalar" | "json_extract" | "$parameter" | "split"):
+            case Call("json_extract_scalar" | "json_extract" | "$parameter" | "split" | "$elements" | "$inner_field"):
                 use = self._cutting(use)
         return map_children(value, lambda child: self._twin(child, use))
 
