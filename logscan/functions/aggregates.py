@@ -53,6 +53,8 @@ def aggregate(
     wrap: Callable[[AggregateCall], Expr] = lambda part: part,
 ) -> Expr:
     """An expression over one or more AggregateCalls, each passed through `wrap`."""
+    if distinct and function.name.endswith("map_agg"):
+        raise StatementError(f"{function.name} takes no distinct. Select distinct in a subquery.")
     build, converted, result = function.resolve(args)
     if only_where:
         # DuckDB computes the arguments of the rows that a filter drops too.
@@ -68,9 +70,11 @@ def aggregate(
         if not isinstance(part, AggregateCall):
             return None
         keys = part.order + order if part.order_matters else part.order
+        if distinct and part.name == "first_n":
+            raise StatementError(f"{function.name} with a count takes no distinct. Select distinct in a subquery.")
         if distinct and part.name == "array_agg":
             unordered = dataclasses.replace(part, distinct=True, filter=only_where, order_matters=False)
-            return sorted_array(wrap(unordered), *_direction_of(args[0], order))
+            return sorted_array(wrap(unordered), *_direction_of(function, args[0], order))
         tests = [test for test in (part.filter, only_where) if test is not None]
         unique = part.distinct or (distinct and not part.has(Property.FIRST))
         return wrap(dataclasses.replace(part, distinct=unique, filter=all_of(tests) if tests else None, order=keys))
@@ -78,7 +82,7 @@ def aggregate(
     return substitute(built, finish)
 
 
-def _direction_of(value: Expr, order: tuple[SortKey, ...]) -> tuple[bool, bool]:
+def _direction_of(function: Function, value: Expr, order: tuple[SortKey, ...]) -> tuple[bool, bool]:
     """Whether distinct values come descending, and whether NULLs come first.
 
     Distinct values have no ordinals, so they can come only in their own order.
@@ -86,7 +90,7 @@ def _direction_of(value: Expr, order: tuple[SortKey, ...]) -> tuple[bool, bool]:
     for direction in itertools.product((False, True), repeat=2):
         if order in ((), ordering(value, *direction)):
             return direction[0], direction[1]
-    raise StatementError("With distinct, array_agg can be ordered only by its own argument.")
+    raise StatementError(f"With distinct, {function.name} can be ordered only by its own argument.")
 
 
 def plain(name: str, result: Type, *args: Expr) -> AggregateCall:
@@ -204,10 +208,10 @@ define("avg", "The mean.").sql("bigint -> double", "avg($*)", properties=Propert
     "double -> double", "avg($*)", properties=Property.MEAN
 )
 for _name, _descending, _word in (("min", False, "smallest"), ("max", True, "largest")):
-    define(_name, f"The {_word} value.").rule("any -> T", partial(_extreme, _descending))
-    define(f"{_name}_by", f"The first argument, from the earliest row where the second is {_word}.").rule(
-        "any, any -> T", partial(_extreme_by, _descending)
-    )
+    define(_name, f"The {_word} value, or an array of the n {_word}.").rule("any -> T", partial(_extreme, _descending))
+    define(
+        f"{_name}_by", f"The first argument, from the earliest row where the second is {_word}, or from n such rows."
+    ).rule("any, any -> T", partial(_extreme_by, _descending))
 define("arbitrary", "The earliest value that is not NULL.").alias("any_value").rule(
     "any -> T", lambda value: _first_by(value, value, ())
 )

@@ -10,11 +10,15 @@ from logscan.plan import types
 from logscan.plan.expressions import Call, Expr, Template, integer
 from logscan.plan.properties import Property
 from logscan.plan.types import BIGINT, DOUBLE, NUMBER, UNCAST
-from logscan.schema_infer.conversion import convert
+from logscan.schema_infer.conversion import convert, each, expect
 
 define = declarer(__name__)
 
 _BY_ZERO = {"fails_if": "$1 = 0 AND $0 IS NOT NULL", "message": "'Division by zero.'", "raises": True}
+_BUCKET = (
+    "CASE WHEN $0 < least($1, $2) THEN 0 WHEN $0 >= greatest($1, $2) THEN $3 + 1 "
+    "ELSE CAST(trunc($3 * ($0 - least($1, $2)) / abs($2 - $1) + 1) AS BIGINT) END"
+)
 _MOVES = {"+": Property.ADDS, "-": Property.SUBTRACTS, "*": Property.MULTIPLIES, "/": Property.SCALES}
 
 
@@ -26,12 +30,14 @@ def arithmetic(operator: str, left: Expr, right: Expr) -> Expr:
     if kinds & {UNCAST, NUMBER} and all(kind == UNCAST or types.is_numeric(kind) for kind in kinds):
         target = NUMBER if operator in "+-" and kinds <= {UNCAST, NUMBER, BIGINT} else DOUBLE
         left, right = convert(left, target), convert(right, target)
-    if operator in "+-" and any(kind.name in ("timestamp", "date", "interval") for kind in kinds):
+    if operator in "+-" and any(kind.name.startswith(("timestamp", "date", "interval")) for kind in kinds):
         return time_arithmetic(operator, left, right)
     return call(operator, left, right)
 
 
 def negative(value: Expr) -> Expr:
+    if value.type in (types.INTERVAL, types.MONTHS):
+        return Call("negate", (value,), Template("(- $0)", raises=True), type=value.type)
     return call("negate", value) if value.type == DOUBLE else arithmetic("-", integer(0), value)
 
 
@@ -57,6 +63,16 @@ def _round_decimal(value: Expr, places: Expr) -> Expr:
 
 def _keeping_type(name: str, *args: Expr) -> Expr:
     return Call(name, args, Template(f"CAST({name}($*) AS $T)", raises=True), type=args[0].type)
+
+
+def _bin(value: Expr, bounds: Expr) -> Expr:
+    bounds = each(bounds, lambda bound: expect(bound, DOUBLE, "A bin's bound"))
+    template = Template(
+        "CASE WHEN $0 IS NOT NULL THEN len(list_filter($1, lambda v: v <= $0)) END",
+        "isnan($0) OR len($1) = 0 OR len(list_filter($1, lambda v: isfinite(v))) < len($1) OR $1 <> list_sort($1)",
+        "'width_bucket needs a number, and one or more finite bounds in ascending order.'",
+    )
+    return Call("width_bucket", (value, bounds), template, type=BIGINT)
 
 
 for _operator in "+-*":
@@ -136,3 +152,14 @@ define("random", "A number from 0 up to 1, anew for each row and run.").alias("r
 for _name, _operation in (("and", "($0 & $1)"), ("or", "($0 | $1)"), ("xor", "xor($0, $1)")):
     define(f"bitwise_{_name}", f"The bitwise {_name}.").sql("bigint, bigint -> bigint", _operation)
 define("bitwise_not", "Every bit flipped.").sql("bigint -> bigint", "(~ $0)")
+define("pi", "The constant π.").sql(" -> double", "pi()")
+(
+    define("width_bucket", "The bucket, of n equal ones between two bounds, or of those that an array's values start.")
+    .sql(
+        "double, double, double, bigint -> bigint",
+        f"CASE WHEN $3 IS NULL THEN NULL WHEN $1 < $2 THEN {_BUCKET} WHEN $1 > $2 THEN $3 + 1 - {_BUCKET} END",
+        fails_if="$0 + $1 + $2 + $3 IS NOT NULL AND ($3 <= 0 OR isnan($0) OR NOT isfinite($2 - $1) OR $1 = $2)",
+        message="'width_bucket needs a number, two finite bounds that differ, and a count above zero.'",
+    )
+    .rule("double, array(T) -> bigint", _bin)
+)

@@ -102,12 +102,14 @@ define("cardinality", "The number of elements.").rule("array(T) -> bigint", _car
 define("element_at", "The element at a position, counted from 1 or, if negative, from the end. NULL outside.").rule(
     "array(T), bigint -> T", _element_at
 )
-define("contains", "Whether the array has the value.").sql(
+define("contains", "Whether the array has the value, or a subnet such as `10.0.0.0/8` the address.").sql(
     "array(E), E -> boolean",
     "CASE WHEN list_contains($0, $1) THEN true WHEN $1 IS NOT NULL AND list_count($0) = len($0) THEN false END",
     properties=Property.CONTAINS,
 )
-define("array_sort", "The elements in ascending order, NULLs last.").rule("array(T) -> array(T)", sorted_array)
+define("array_sort", "The elements in ascending order, NULLs last, or by `(a, b) -> -1, 0 or 1`.").rule(
+    "array(T) -> array(T)", sorted_array
+)
 (
     define(
         "array_join",

@@ -17,6 +17,18 @@ for _name in ("md5", "sha1", "sha256"):
         .sql("varbinary -> varbinary", f"unhex({_name}($0))", properties=Property.ONE_WAY)
         .sql("varchar -> varbinary", f"unhex({_name}($0))", properties=Property.ONE_WAY)
     )
+for _name, _word in (("sha512", "SHA512"), ("xxhash64", "64-bit xxHash")):
+    (
+        define(_name, f"The {_word} digest of bytes, or of a text's.")
+        .sql("varbinary -> varbinary", f"unhex(logscan_{_name}($0))", properties=Property.ONE_WAY)
+        .sql("varchar -> varbinary", f"unhex(logscan_{_name}(encode($0)))", properties=Property.ONE_WAY)
+    )
+define("from_big_endian_64", "Eight bytes as a signed integer.").sql(
+    "varbinary -> bigint",
+    "CAST(CAST($0 AS BIT) AS BIGINT)",
+    fails_if="octet_length($0) <> 8",
+    message="'from_big_endian_64 needs eight bytes.'",
+)
 define("to_hex", "Bytes in upper-case hexadecimal.").sql("varbinary -> varchar", "hex($0)")
 define("from_hex", "Hexadecimal as bytes.").sql(
     "varchar -> varbinary",

@@ -8,20 +8,23 @@ from typing import NamedTuple
 from logscan.common.errors import StatementError, did_you_mean
 from logscan.functions import json, times
 from logscan.functions.conditions import attempt
+from logscan.functions.rows import fields_of, row, unless_null
 from logscan.functions.table import call, once
 from logscan.plan import types
 from logscan.plan.expressions import Call, Expr, Literal, Template, text
 from logscan.plan.properties import Property
 from logscan.plan.types import BIGINT, BOOLEAN, DATE, DOUBLE, JSON, NUMBER, TIMESTAMP, UNCAST, VARCHAR, Type
-from logscan.schema_infer.conversion import convert, each, read_number
+from logscan.schema_infer.conversion import READ_ADDRESS, convert, each, read_number
 
 WITH_ZONE = "timestamp with time zone"
 
 _INTEGERS = {"tinyint": "TINYINT", "smallint": "SMALLINT", "int": "INTEGER", "integer": "INTEGER", "bigint": "BIGINT"}
 _PLAIN = {type_.name: type_ for type_ in (BOOLEAN, DOUBLE, VARCHAR, JSON, DATE, TIMESTAMP, types.VARBINARY)} | {
     "real": DOUBLE,
+    "ipaddress": types.IPADDRESS,
     WITH_ZONE: TIMESTAMP,
 }
+_PRINTABLE = (BOOLEAN, DATE, types.INTERVAL, types.MONTHS, types.IPADDRESS)
 _OTHER_DIALECTS = {"string": "varchar", "text": "varchar", "long": "bigint", "float": "double", "bool": "boolean"}
 
 # Java's spellings beyond plain numbers: spaces around, a type letter after, NaN and Infinity.
@@ -37,6 +40,7 @@ _FROM_TEXT = {
     "timestamp": "logscan_time(trim($0), true)",
     "date": "CAST(logscan_time(trim($0), true) AS DATE)",
     "varbinary": "encode($0)",
+    "ipaddress": READ_ADDRESS,
 }
 
 
@@ -46,6 +50,7 @@ class TypeName(NamedTuple):
     name: str
     sizes: tuple[int, ...] = ()
     elements: tuple[TypeName, ...] = ()
+    names: tuple[str, ...] = ()
 
     def __str__(self) -> str:
         parameters = self.sizes or self.elements
@@ -106,7 +111,13 @@ def _failure(shown: str) -> str:
 
 
 def _target(written: TypeName) -> Type:
-    name, sizes, elements = written
+    name, sizes, elements, names = written
+    if name == "row" and elements and not sizes:
+        if names and len({each.lower() for each in names}) != len(elements):
+            raise StatementError("Give each field of a row a name of its own, or give none a name.")
+        return types.row_of([_target(element) for element in elements], names)
+    if names:
+        raise StatementError("Only a row's fields have names.")
     if (name, len(elements)) in (("array", 1), ("map", 2)) and not sizes:
         return Type(name, tuple(map(_target, elements)))
     if name == "decimal" and len(sizes) <= 2 and not elements:
@@ -115,7 +126,7 @@ def _target(written: TypeName) -> Type:
             raise StatementError("A decimal has 1 to 38 digits, and no more than that after the point.")
         return types.decimal(precision, scale)
     target = BIGINT if name in _INTEGERS else _PLAIN.get(name)
-    if target is None and name not in ("array", "map", "decimal"):
+    if target is None and name not in ("array", "map", "row", "decimal"):
         hint = did_you_mean(_OTHER_DIALECTS.get(name, name), [*_INTEGERS, *_PLAIN, "decimal", "array", "map"])
         raise StatementError(f"Unknown type {name}.{hint}")
     if target is None or elements or len(sizes) > (target in (VARCHAR, TIMESTAMP)):
@@ -127,7 +138,7 @@ def _to_text(value: Expr) -> Expr | None:
     if value.type.name == "timestamp":
         shown = times.formatted(value, "%Y-%m-%d %H:%M:%S.%g")
         return call("concat", shown, text(f" {value.type.zone}")) if value.type.zone else shown
-    is_printable = types.is_text(value.type) or types.is_numeric(value.type) or value.type in (BOOLEAN, DATE)
+    is_printable = types.is_text(value.type) or types.is_numeric(value.type) or value.type in _PRINTABLE
     return convert(convert(value, UNCAST), VARCHAR) if is_printable else None
 
 
@@ -142,10 +153,12 @@ def _required(result: Expr, value: Expr, wanted: str) -> Expr:
 
 
 def _to_collection(value: Expr, written: TypeName) -> Expr:
-    """An array or map, cast from JSON, from text that holds JSON, or element by element."""
+    """An array, map or row, cast from JSON, from text that holds JSON, or element by element."""
     is_json = value.type == JSON or types.is_text(value.type)
     if not is_json and value.type.name != written.name:
         raise StatementError(f"Cannot cast {value.type} to {written}.")
+    if written.name == "row":
+        return once(value, partial(_to_row, written=written))
     if written.name == "array":
         parts = [_required(json.elements(value), value, str(written)) if is_json else value]
     elif is_json:
@@ -164,6 +177,21 @@ def _cast_logged(element: Expr, written: TypeName) -> Expr:
         nested = Call("$nested", (element,), Template("CASE WHEN $0[1] IN ('[', '{') THEN $0 END"), type=UNCAST)
         element = call("coalesce", nested, json.extract_scalar(element))
     return cast(element, written)
+
+
+def _to_row(value: Expr, written: TypeName) -> Expr:
+    """A row from another, field by field, or from a JSON object by its members' names."""
+    if value.type.name == "row" and len(value.type.elements) == len(written.elements):
+        fields, present = fields_of(value), value
+    elif value.type.name != "row" and written.names:
+        present = _required(json.children(value, keys=True), value, str(written))
+        names = each(present, partial(call, "lower"))
+        members = json.children(value)
+        template = Template("$1[list_position($0, $2)]")
+        fields = [Call("$member", (names, members, text(n.lower())), template, type=JSON) for n in written.names]
+    else:
+        raise StatementError(f"Cannot cast {value.type} to {written}.")
+    return unless_null(present, row(*map(cast, fields, written.elements), names=written.names))
 
 
 def _conversion(source: Type, target: Type, integer: str | None) -> str | None:

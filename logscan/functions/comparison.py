@@ -7,11 +7,12 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from logscan.common.errors import StatementError
-from logscan.functions.conditions import any_of, negate
+from logscan.functions.conditions import all_of, any_of, case, negate
+from logscan.functions.rows import fields_of, row
 from logscan.functions.table import call, once
 from logscan.functions.times import time_literal
 from logscan.plan import types
-from logscan.plan.expressions import Call, Expr, Field, Form, Literal, Subquery, Template
+from logscan.plan.expressions import TRUE, Call, Expr, Field, Form, Literal, Subquery, Template
 from logscan.plan.nodes import Plan
 from logscan.plan.properties import Property
 from logscan.plan.types import BIGINT, BOOLEAN, DOUBLE, NUMBER, UNCAST, VARCHAR, Type
@@ -31,6 +32,8 @@ _IN = Template("", strict=False, properties=Property.AMONG)
 def compare(operator: str, left: Expr, right: Expr) -> Expr:
     if operator in ("<>", "!="):
         return negate(compare("=", left, right))
+    if left.type.name == right.type.name == "row":
+        return once(left, lambda left: once(right, lambda right: _compare_rows(operator, left, right)))
     left, right = _date_if_beside_time(left, right), _date_if_beside_time(right, left)
     left, right = _time_if_wanted(left, right), _time_if_wanted(right, left)
     if left.type == right.type == UNCAST and operator != "=":
@@ -49,6 +52,26 @@ def compare(operator: str, left: Expr, right: Expr) -> Expr:
     return Call(operator, (convert(left, target), convert(right, target)), template, type=BOOLEAN)
 
 
+def _paired(left: Expr, right: Expr) -> list[tuple[Expr, Expr]]:
+    if len(left.type.elements) != len(right.type.elements):
+        raise StatementError(
+            f"Cannot compare a row of {len(left.type.elements)} with one of {len(right.type.elements)}."
+        )
+    return list(zip(fields_of(left), fields_of(right), strict=True))
+
+
+def _compare_rows(operator: str, left: Expr, right: Expr) -> Expr:
+    """Rows are equal if all their fields are. Otherwise the first pair that differs decides."""
+    pairs = _paired(left, right)
+    if operator == "=":
+        return all_of([compare("=", *pair) for pair in pairs])
+    *leading, last = pairs
+    strict = operator[0]
+    differ = [call("coalesce", any_of([compare("<", *pair), compare(">", *pair)]), TRUE) for pair in leading]
+    decided = [compare(strict, *pair) for pair in leading]
+    return case(differ, decided, compare(operator, *last)) if leading else compare(operator, *last)
+
+
 def _by_value_or_text(operator: str, left: Expr, right: Expr) -> Expr:
     numbers = read_number(left, counted=False), read_number(right, counted=False)
     sql = f"coalesce($2.i {operator} $3.i, $2.d {operator} $3.d, $0 {operator} $1)"
@@ -56,6 +79,9 @@ def _by_value_or_text(operator: str, left: Expr, right: Expr) -> Expr:
 
 
 def is_distinct(left: Expr, right: Expr) -> Expr:
+    if left.type.name == right.type.name == "row":
+        presence = is_distinct(call("is null", left), call("is null", right))
+        return any_of([presence, *(is_distinct(*pair) for pair in _paired(left, right))])
     target = _compared_as(left, right)
     template = Template("($0 IS DISTINCT FROM $1)", strict=False)
     return Call("is distinct from", (_key(left, target), _key(right, target)), template, type=BOOLEAN)
@@ -66,6 +92,8 @@ def is_in(value: Expr, candidates: Sequence[Expr]) -> Expr:
 
     Candidates are grouped by the type that they are compared as, so a long list stays one test.
     """
+    if value.type.name == "row":
+        return any_of([compare("=", value, candidate) for candidate in candidates])
     groups: dict[Type, list[Expr]] = defaultdict(list)
     for candidate in candidates:
         groups[_compared_as(value, candidate)].append(candidate)
@@ -77,8 +105,16 @@ def is_in(value: Expr, candidates: Sequence[Expr]) -> Expr:
 
 
 def is_in_subquery(value: Expr, plan: Plan, candidate: Expr) -> Expr:
-    target = _compared_as(value, candidate)
-    return Subquery(plan, _key(candidate, target), _key(value, target), type=BOOLEAN)
+    member, candidate = _keys(value, candidate)
+    return Subquery(plan, candidate, member, type=BOOLEAN)
+
+
+def _keys(left: Expr, right: Expr) -> tuple[Expr, Expr]:
+    if left.type.name == right.type.name == "row":
+        lefts, rights = zip(*(_keys(*pair) for pair in _paired(left, right)), strict=True)
+        return row(*lefts), row(*rights)
+    target = _compared_as(left, right)
+    return _key(left, target), _key(right, target)
 
 
 def _compared_as(left: Expr, right: Expr) -> Type:
@@ -94,7 +130,7 @@ def _compared_as(left: Expr, right: Expr) -> Type:
     if (
         len(kinds) == 2
         and UNCAST in kinds
-        and (other := (kinds - {UNCAST}).pop()).name in ("boolean", "timestamp", "date")
+        and (other := (kinds - {UNCAST}).pop()).name in ("boolean", "timestamp", "date", "ipaddress")
     ):
         return other
     if (common := common_type(left.type, right.type)) is None:

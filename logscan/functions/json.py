@@ -6,6 +6,8 @@ import re
 from functools import partial
 
 from logscan.common.errors import StatementError
+from logscan.functions.arrays import array
+from logscan.functions.rows import field_named, fields_of, unless_null
 from logscan.functions.table import call, constant, declarer, kernel_call, once
 from logscan.plan import types
 from logscan.plan.expressions import Call, Expr, FieldName, Template, text
@@ -23,6 +25,9 @@ _ROOT = text("$")
 
 def field_in(value: Expr, name: FieldName) -> Expr:
     """The field of that name in an event, or in text that holds a JSON object."""
+    if value.type.name == "row":
+        inner = field_named(value, name[0].text)
+        return field_in(inner, name[1:]) if name[1:] else inner
     if value.type != types.EVENT:
         # In an event, a line that is not JSON has the field `message`. In a value, it has none.
         sql = r"""CASE WHEN regexp_matches($0, '^\s*\{\s*"') THEN $0 END"""
@@ -60,6 +65,10 @@ def to_json(value: Expr) -> Expr:
         members = "list_transform(list_zip($0, $1), lambda v: v[1] || ':' || coalesce(v[2], 'null'))"
         sql = f"CASE WHEN $0 IS NOT NULL THEN '{{' || array_to_string({members}, ',') || '}}' END"
         return Call("$to_json", parts, Template(sql), type=types.JSON)
+    elif value.type.name == "row":
+        return once(value, _row_as_json)
+    elif value.type in (types.IPADDRESS, types.INTERVAL, types.MONTHS):
+        return to_json(convert(value, types.UNCAST))
     elif value.type == types.DOUBLE:
         sql = """regexp_replace(CAST(to_json($0) AS VARCHAR), '^(-?Infinity|NaN)$', '"\\1"')"""
     elif value.type.name == "decimal":
@@ -67,6 +76,13 @@ def to_json(value: Expr) -> Expr:
     else:
         sql = "$0" if value.type == types.JSON else "CAST(to_json($0) AS VARCHAR)"
     return Call("$to_json", (value,), Template(sql), type=types.JSON)
+
+
+def _row_as_json(value: Expr) -> Expr:
+    """An object if the fields have names, and otherwise an array."""
+    fields = array([to_json(field) for field in fields_of(value)])
+    names = array([text(name) for name in value.type.names])
+    return unless_null(value, to_json(call("map", names, fields) if value.type.names else fields))
 
 
 def children(value: Expr, path: Expr = _ROOT, keys: bool = False) -> Expr:
@@ -106,6 +122,11 @@ def _size(value: Expr, path: Expr) -> Expr:
     return Call("json_size", (children(value, path), _extract(value, path)), template, type=types.BIGINT)
 
 
+def _array_get(array: Expr, index: Expr) -> Expr:
+    template = Template("nullif($0[if($1 < 0, $1, least($1, len($0)) + 1 + 0 * $1)], 'null')")
+    return Call("json_array_get", (elements(array), index), template, type=types.JSON)
+
+
 def _array_contains(test: str, array: Expr, wanted: Expr) -> Expr:
     sql = f"CASE WHEN $1 IS NOT NULL THEN len(list_filter($0, lambda v: {test})) > 0 END"
     return Call("json_array_contains", (elements(array), wanted), Template(sql), type=types.BOOLEAN)
@@ -121,6 +142,9 @@ define("json_parse", "Text as JSON. It is an error if the text is not JSON.").ru
 define("json_format", "JSON as text.").sql("varchar -> varchar", "$0")
 define("json_size", "How many members or elements the value at a path has; 0 for a scalar.").rule(
     "varchar, varchar -> bigint", _size
+)
+define("json_array_get", "The element at an index, counted from 0 or, if negative, from the end. NULL outside.").rule(
+    "varchar, bigint -> json", _array_get
 )
 define("json_array_length", "How many elements a JSON array has.").rule(
     "varchar -> bigint", lambda array: call("cardinality", elements(array))

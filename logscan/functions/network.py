@@ -8,7 +8,7 @@ from functools import partial
 from logscan.functions.arrays import array
 from logscan.functions.table import call, declarer, kernel_call, once
 from logscan.plan import types
-from logscan.plan.expressions import Call, Expr, Template, text
+from logscan.plan.expressions import Call, Expr, Template, integer, text
 from logscan.plan.types import BIGINT, BOOLEAN, VARCHAR
 
 define = declarer(__name__)
@@ -86,6 +86,17 @@ def _is_subnet_of(subnet: Expr, inner: Expr) -> Expr:
     return Call("is_subnet_of", (_bits(inner), _bits(subnet)), Template("starts_with($0, $1)"), type=BOOLEAN)
 
 
+def _contains(subnet: Expr, address: Expr) -> Expr:
+    """As in Trino, an IPv4 subnet must start at its first address, and IPv6 subnets hold no IPv4 address."""
+    template = Template(
+        f"starts_with(regexp_replace($3, '^6{0xFFFF:096b}', '4'), $1)",
+        "$0 IS NOT NULL AND ($1 IS NULL OR NOT contains($0, '/') OR ($1 LIKE '4%' AND rpad($1, 33, '0') <> $2))",
+        "'Cannot read ''' || left($0, 200) || ''' as a subnet. Write its first address and size, as in 10.1.0.0/16.'",
+    )
+    start = _bits(call("split_part", subnet, text("/"), integer(1)))
+    return Call("contains", (subnet, _bits(subnet), start, address), template, type=BOOLEAN)
+
+
 def _first(subnet: Expr) -> Expr:
     return _address(_bits(subnet))
 
@@ -126,3 +137,4 @@ define("is_subnet_of", "Whether the first, a subnet, holds the second, an addres
 define("ip_subnet_min", "A subnet's first address.").rule("varchar -> varchar", _first)
 define("ip_subnet_max", "A subnet's last address.").rule("varchar -> varchar", _last)
 define("ip_subnet_range", "A subnet's first and last addresses.").rule("varchar -> array(varchar)", _range)
+define("contains").rule("varchar, ipaddress -> boolean", _contains)

@@ -13,6 +13,19 @@ from logscan.plan.properties import Property
 define = declarer(__name__)
 
 _WHOLE_MATCH = integer(0)
+_FIRST = integer(1)
+# DuckDB gives no match's position, so the text before it is matched too. A search that starts further on is given
+# the character before, which `^` and `\b` look at. The state `s` is the last match's position and the next start.
+_FOUND = (
+    "CASE WHEN s[2] = 1 THEN length(regexp_extract_all($0, '^((?s:.*?))(' || $1 || ')', {0})[1]) "
+    "WHEN s[2] BETWEEN 2 AND length($0) + 1 "
+    "THEN length(regexp_extract_all(substring($0, s[2] - 1), '^(?s:.)((?s:.*?))(' || $1 || ')', {0})[1]) END"
+).format
+_POSITION = (
+    "CASE WHEN $0 IS NULL OR $1 IS NULL OR $2 IS NULL OR $3 IS NULL THEN NULL "
+    "WHEN $2 > length($0) OR $3 > length($0) + 1 THEN -1 ELSE coalesce(list_reduce(range($3), "
+    f"lambda s, n: [s[2] + {_FOUND(1)}, s[2] + {_FOUND(1)} + greatest({_FOUND(2)}, 1)], [0, $2])[1], -1) END"
+)
 
 
 def _regex_call(
@@ -59,6 +72,18 @@ def _extract_all(value: Expr, pattern: Expr, group: Expr = _WHOLE_MATCH) -> Expr
     return _regex_call("regexp_extract_all", sql, types.array_of(value.type), value, pattern)
 
 
+def _count(value: Expr, pattern: Expr) -> Expr:
+    return _regex_call("regexp_count", "len(regexp_extract_all($0, $1))", types.BIGINT, value, pattern)
+
+
+def _position(value: Expr, pattern: Expr, start: Expr = _FIRST, occurrence: Expr = _FIRST) -> Expr:
+    found = _regex_call("regexp_position", _POSITION, types.BIGINT, value, pattern, start, occurrence)
+    if start == occurrence == _FIRST:
+        return found
+    message = "'regexp_position needs a start and an occurrence above zero.'"
+    return Call("$checked", (found, start, occurrence), Template("$0", "$1 < 1 OR $2 < 1", message), type=types.BIGINT)
+
+
 def _split(value: Expr, pattern: Expr) -> Expr:
     # DuckDB's own split misplaces empty matches, so the matches are marked with code points that are no characters.
     sql = "string_split(regexp_replace($0, $1, $2, 'g'), $2)"
@@ -102,3 +127,8 @@ define("regexp_like", "Whether the pattern matches anywhere in the text.").rule(
     .rule("varchar, varchar, varchar -> varchar", _replace)
 )
 define("regexp_split", "The pieces between matches.").rule("S, varchar -> array(S)", _split)
+define("regexp_count", "The number of matches.").rule("varchar, varchar -> bigint", _count)
+for _parameters in ("", ", bigint", ", bigint, bigint"):
+    define("regexp_position", "The position of the first or nth match from a start, counted from 1, or -1.").rule(
+        f"varchar, varchar{_parameters} -> bigint", _position
+    )

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import unicodedata
+
 from logscan.common.errors import StatementError
-from logscan.functions.table import declarer
-from logscan.plan.expressions import Call, Expr, Literal, Template
+from logscan.functions.table import call, declarer
+from logscan.plan.expressions import Call, Expr, Literal, Template, text
 from logscan.plan.properties import Property
 from logscan.plan.types import BOOLEAN, VARCHAR
 
@@ -27,6 +29,20 @@ def _like_with_escape(value: Expr, pattern: Expr, escape: Expr) -> Expr:
         raise StatementError("The escape of a like pattern must be one ASCII character.")
     template = Template("($0 LIKE $1 ESCAPE $2)", raises=True, properties=Property.LIKE)
     return Call("like", (value, pattern, escape), template, type=BOOLEAN)
+
+
+def like_in_any_case(value: Expr, pattern: Expr, *escape: Expr) -> Expr:
+    """`ilike`. A constant pattern stays one, so that it still gives a byte filter."""
+    if any(isinstance(each, Literal) and str(each.value).isalpha() for each in escape):
+        raise StatementError("The escape of an ilike pattern cannot be a letter.")
+    # Python and DuckDB agree on the lower case of ASCII, and of letters that are no capitals.
+    if isinstance(pattern, Literal) and isinstance(written := pattern.value, str) and _has_only_ascii_capitals(written):
+        return call("like", call("lower", value), text(written.lower()), *escape)
+    return call("like", call("lower", value), call("lower", pattern), *escape)
+
+
+def _has_only_ascii_capitals(written: str) -> bool:
+    return all(letter.isascii() or unicodedata.category(letter) in ("Ll", "Lo") for letter in written)
 
 
 def _concat(*parts: Expr) -> Expr:
@@ -59,7 +75,7 @@ for _name, _where in (("trim", "both ends"), ("ltrim", "the start"), ("rtrim", "
         .sql("varchar -> varchar", f"{_name}($0, {_SPACES})", properties=Property.PIECE)
         .sql("varchar, varchar -> varchar", f"{_name}($0, $1)", properties=Property.PIECE)
     )
-define("concat", "Joins texts, or two arrays, as `||` does. NULL if any is NULL.").rule(
+define("concat", "Joins texts, or arrays, as `||` does. NULL if any is NULL.").rule(
     "varchar... -> varchar", _concat
 ).sql("array(T), array(T) -> array(T)", "($0 || $1)")
 (
@@ -147,4 +163,7 @@ define("strrpos", "The position of the last occurrence, counted from 1, or 0.").
     "varchar, varchar -> bigint",
     "coalesce(length($0) - length($1) + 2 - "
     f"nullif(strpos({_REVERSED('$0')}, {_REVERSED('$1')}), 0), 0 * length($0 || $1))",
+)
+define("translate", "Replaces each character of the second text by the third's at that position, or removes it.").sql(
+    "varchar, varchar, varchar -> varchar", "translate($0, $1, $2)"
 )

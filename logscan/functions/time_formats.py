@@ -71,9 +71,11 @@ def from_mysql(written: str) -> str:
 def from_joda(written: str) -> str:
     def convert(match: re.Match[str]) -> str:
         if not match[1]:
-            return ("'" if match[0] == "''" else match[0].strip("'")).replace("%", "%%")
+            quoted = match[0] if match[2] is None else match[2]
+            return quoted.replace("''", "'").replace("%", "%%")
         if match[0] not in _JODA:
             raise StatementError(f"The time format cannot use {match[0]}. Put text in it between single quotes.")
         return _JODA[match[0]]
 
-    return re.sub(r"([A-Za-z])\1*|'[^']*'|%", convert, written)
+    # Joda lets the last quote stay open.
+    return re.sub(r"([A-Za-z])\1*|''|'((?:[^']|'')*)'?|%", convert, written)

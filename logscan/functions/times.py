@@ -15,24 +15,27 @@ from logscan.common.errors import StatementError, did_you_mean
 from logscan.functions import time_formats
 from logscan.functions.table import Function, call, constant, declarer, once
 from logscan.plan import types
-from logscan.plan.expressions import Call, Expr, Literal, Template, text
+from logscan.plan.expressions import Call, Expr, Field, Form, Literal, Template, text
 from logscan.plan.properties import Property
-from logscan.plan.types import BIGINT, DATE, INTERVAL, TIMESTAMP, VARCHAR, Type
+from logscan.plan.types import BIGINT, DATE, INTERVAL, MONTHS, TIMESTAMP, VARCHAR, Type
 from logscan.schema_infer.conversion import convert
 
 define = declarer(__name__)
 
 _INTERVALS = {
-    "millisecond": "to_milliseconds($0)",
-    "second": "to_seconds($0)",
-    "minute": "to_minutes($0)",
-    "hour": "to_hours($0)",
-    "day": "to_days(CAST($0 AS INTEGER))",
-    "week": "to_days(CAST($0 * 7 AS INTEGER))",
-    "month": "to_months(CAST($0 AS INTEGER))",
-    "quarter": "to_months(CAST($0 * 3 AS INTEGER))",
-    "year": "to_years(CAST($0 AS INTEGER))",
+    "millisecond": (1, INTERVAL),
+    "second": (1000, INTERVAL),
+    "minute": (60_000, INTERVAL),
+    "hour": (3_600_000, INTERVAL),
+    "day": (86_400_000, INTERVAL),
+    "week": (7 * 86_400_000, INTERVAL),
+    "month": (1, MONTHS),
+    "quarter": (3, MONTHS),
+    "year": (12, MONTHS),
 }
+_DUCKDB_INTERVALS = {INTERVAL: "to_microseconds($1 * 1000)", MONTHS: "to_months(CAST($1 AS INTEGER))"}
+# Trino reads times to the millisecond.
+_DIFFERENCE = Template("(epoch_ms(date_trunc('millisecond', $0)) - epoch_ms(date_trunc('millisecond', $1)))")
 PARTS = ("year", "quarter", "month", "week", "day", "day_of_week", "day_of_year", "hour", "minute", "second")
 _CLOCK_UNITS = ("millisecond", "second", "minute", "hour")
 _EVEN_UNITS = (*_CLOCK_UNITS, "day", "week")
@@ -63,12 +66,9 @@ def time_literal(written: str, type_: Type) -> Expr:
 
 
 def interval(amount: Expr, unit: str) -> Expr:
-    return Call(
-        "interval",
-        (amount, text(unit)),
-        Template(_INTERVALS[unit], raises=not isinstance(amount, Literal)),
-        type=INTERVAL,
-    )
+    size, type_ = _INTERVALS[unit]
+    template = Template(f"($0 * {size})", raises=not isinstance(amount, Literal))
+    return Call("interval", (amount, text(unit)), template, type=type_)
 
 
 def checked_unit(written: str) -> str:
@@ -102,25 +102,33 @@ def from_wall_clock(value: Expr, zone: str) -> Expr:
 
 
 def time_arithmetic(operator: str, left: Expr, right: Expr) -> Expr:
-    if operator == "+" and left.type == INTERVAL != right.type:
+    if left.type == right.type in _DUCKDB_INTERVALS:
+        return Call(operator, (left, right), Template(f"($0 {operator} $1)", raises=True), type=left.type)
+    if operator == "+" and left.type in _DUCKDB_INTERVALS:
         left, right = right, left
-    if right.type != INTERVAL:
-        raise StatementError(
-            "Only an interval can be added to a time or taken from it. For a difference, use date_diff."
-        )
+    if operator == "-" and _is_time(left) and _is_time(right):
+        return Call("-", (as_time(left), as_time(right)), _DIFFERENCE, type=INTERVAL)
+    if right.type not in _DUCKDB_INTERVALS:
+        raise StatementError("Only an interval can be added to a time, and only an interval or a time taken from it.")
+    if left.type in _DUCKDB_INTERVALS:
+        raise StatementError("An interval of months or years has no fixed length. Add each interval to the time.")
+    sql = f"($0 {operator} {_DUCKDB_INTERVALS[right.type]})"
     unit = right.args[1] if isinstance(right, Call) and right.name == "interval" else None
-    is_calendar = isinstance(unit, Literal) and unit.value not in _CLOCK_UNITS
+    is_calendar = right.type == MONTHS or (isinstance(unit, Literal) and unit.value not in _CLOCK_UNITS)
     is_even = isinstance(unit, Literal) and unit.value in _EVEN_UNITS
-    moves = Property.RISES if is_even and left.type != INTERVAL else Property.NONE
-    if left.type == INTERVAL or (left.type == DATE and is_calendar):
-        template = Template(f"CAST($0 {operator} $1 AS $T)", raises=True, properties=moves)
+    moves = Property.RISES if is_even else Property.NONE
+    if left.type == DATE and is_calendar:
+        template = Template(f"CAST({sql} AS $T)", raises=True, properties=moves)
         return Call(operator, (left, right), template, type=left.type)
     left = as_time(left)
     start = wall_clock(left) if is_calendar else left
-    moved = Call(
-        operator, (start, right), Template(f"($0 {operator} $1)", raises=True, properties=moves), type=start.type
-    )
+    moved = Call(operator, (start, right), Template(sql, raises=True, properties=moves), type=start.type)
     return _shifted(moved, left.type.zone, to_local=False) if is_calendar else moved
+
+
+def _is_time(value: Expr) -> bool:
+    is_event_time = isinstance(value, Field) and value.form == Form.TIME
+    return is_event_time or value.type.name in ("timestamp", "date", "uncast")
 
 
 def _checked_zone(zone: str) -> str:
@@ -284,6 +292,24 @@ define("from_iso8601_timestamp", "An ISO 8601 time as a timestamp in UTC.").sql(
     "varchar -> timestamp",
     "logscan_time($0, true)",
     message="'Cannot read ''' || left($0, 200) || ''' as an ISO 8601 time. Use try(…) to get NULL instead.'",
+)
+define("from_iso8601_date", "An ISO 8601 date, such as `2026-03-04`.").rule(
+    "varchar -> date", lambda value: _date(call("from_iso8601_timestamp", value))
+)
+_on_times(
+    define("at_timezone", "The time as it is shown in a zone, as with `at time zone`."),
+    "timestamp, varchar -> timestamp",
+    lambda value, zone: in_zone(value, constant(zone, "The zone")),
+)
+_on_times(
+    define("last_day_of_month", "The date on which the time's month ends."),
+    "timestamp -> date",
+    lambda value: Call("last_day_of_month", (wall_clock(value),), Template("last_day($0)"), type=DATE),
+)
+_on_times(
+    define("millisecond", "The millisecond of the second."),
+    "timestamp -> bigint",
+    lambda value: Call("millisecond", (value,), Template("(millisecond($0) % 1000)"), type=BIGINT),
 )
 _on_times(define("to_iso8601", "A timestamp in ISO 8601."), "timestamp -> varchar", _iso).rule("date -> varchar", _iso)
 define("now", "When the statement was compiled.").alias("current_timestamp", "localtimestamp").rule(

@@ -56,9 +56,6 @@ class _Compiler:
     def compile(self) -> Statement:
         statement = self._statement()
         check_divisions(statement.query, self._text, self._parsed)
-        for output in statement.query.outputs:
-            if "interval" in str(output.value.type):
-                raise StatementError(f"{output.name} is an interval, which can only be added to a time.")
         return dataclasses.replace(statement, notes_if_empty=self._notes_if_empty(statement.query))
 
     def _notes_if_empty(self, query: Query) -> tuple[str, ...]:

@@ -12,14 +12,16 @@ from typing import Any
 from lark import Token
 
 from logscan.common.errors import StatementError
-from logscan.functions import FUNCTIONS, Kind, call, lookup, times
+from logscan.functions import FUNCTIONS, Function, Kind, call, lookup, rows, times
 from logscan.functions.aggregates import aggregate
 from logscan.functions.arithmetic import arithmetic, negative
+from logscan.functions.array_sets import concatenation
 from logscan.functions.arrays import array
 from logscan.functions.casts import WITH_ZONE, TypeName, cast
 from logscan.functions.comparison import compare, is_distinct, is_in, is_in_subquery
 from logscan.functions.conditions import all_of, any_of, attempt, case, condition, negate
 from logscan.functions.nested import member_of
+from logscan.functions.strings import like_in_any_case
 from logscan.functions.table import UnboundLambda, once
 from logscan.language.scope import Scope, named_columns
 from logscan.language.syntax import Node, blamed_on, refuse, unquote
@@ -155,11 +157,15 @@ class Binder:
 
     def _in_subquery(self, operand: Node, negated: Token | None, _: Token, subquery: Node) -> Expr:
         query = self._query(subquery)
-        return _negate_if(negated, is_in_subquery(self.bind(operand), query.plan, _only_column(query)))
+        value = self.bind(operand)
+        is_wide = value.type.name == "row" and len(query.outputs) > 1
+        candidate = rows.row(*(output.value for output in query.outputs)) if is_wide else _only_column(query)
+        return _negate_if(negated, is_in_subquery(value, query.plan, candidate))
 
-    def _like(self, operand: Node, negated: Token | None, _: Token, pattern: Node, escape: Token | None) -> Expr:
+    def _like(self, operand: Node, negated: Token | None, word: Token, pattern: Node, escape: Token | None) -> Expr:
         escapes = [self._string(escape)] if escape else []
-        return _negate_if(negated, call("like", self.bind(operand), self.bind(pattern), *escapes))
+        args = (self.bind(operand), self.bind(pattern), *escapes)
+        return _negate_if(negated, like_in_any_case(*args) if word.type == "ILIKE" else call("like", *args))
 
     def _is_null(self, operand: Node, negated: Token | None, _: Token) -> Expr:
         return _negate_if(negated, call("is null", self.bind(operand)))
@@ -168,7 +174,7 @@ class Binder:
         return _negate_if(negated, is_distinct(self.bind(left), self.bind(right)))
 
     def _concatenation(self, *operands: Node) -> Expr:
-        return call("concat", *map(self.bind, operands))
+        return concatenation([self.bind(operand) for operand in operands])
 
     def _arithmetic(self, left: Node, operator: Token, right: Node) -> Expr:
         result = arithmetic(str(operator), self.bind(left), self.bind(right))
@@ -183,7 +189,11 @@ class Binder:
         return negative(value) if sign == "-" else arithmetic("+", self._number("0"), value)
 
     def _subscript(self, operand: Node, index: Node) -> Expr:
-        return call("[]", self.bind(operand), self.bind(index))
+        value, position = self.bind(operand), self.bind(index)
+        return rows.field_at(value, position) if value.type.name == "row" else call("[]", value, position)
+
+    def _row(self, *fields: Node) -> Expr:
+        return rows.row(*map(self.bind, fields))
 
     def _member(self, operand: Node, last: Token) -> Expr:
         """The parts of `x[1].a.b` are looked up together, since the key may be `a.b`."""
@@ -221,7 +231,7 @@ class Binder:
             return times.time_literal(unquote(token), types.Type(name.lower()))
         if name.lower() == "json":
             return call("json_parse", self._string(token))
-        if name.lower() not in ("decimal", "double", "real", "bigint", "integer", "varchar", "boolean"):
+        if name.lower() not in ("decimal", "double", "real", "bigint", "integer", "varchar", "boolean", "ipaddress"):
             raise refuse(f"Expected an operator or a comma after {name}.", token)
         scale = (38, len(unquote(token).partition(".")[2])) if name.lower() == "decimal" else ()
         return cast(self._string(token), TypeName(name.lower(), scale))
@@ -254,7 +264,7 @@ class Binder:
 
         def bind(*kinds: types.Type) -> Lambda:
             if len(kinds) != len(names):
-                raise refuse(f"This function takes {len(kinds)} parameter.", head)
+                raise refuse(f"This function takes {len(kinds)} parameter{'s' * (len(kinds) > 1)}.", head)
             parameters = tuple(Parameter(new_id(), type=kind) for kind in kinds)
             scope = tuple(map(Output, names, parameters))
 
@@ -297,6 +307,24 @@ class Binder:
             raise refuse(f"{name} needs over (…), and takes no distinct, order by or filter.", name)
         if ignore_nulls and not (function.kind == Kind.WINDOW and function.name.endswith(("value", "lag", "lead"))):
             raise refuse(f"{name} takes no ignore nulls.", ignore_nulls)
+        return self._aggregate(function, name, distinct, arguments, *modifiers)
+
+    def _listagg(self, opener: Token, distinct: Token | None, arguments: Node, *modifiers: Any) -> Expr:
+        overflow, order_by, only_where, window = modifiers
+        function, name = FUNCTIONS["listagg"], opener.update(value="listagg")
+        if overflow and overflow.children[0].type == "TRUNCATE":
+            _, filler, count = overflow.children
+            separator = [] if arguments.children[1:] else [Node("string", [opener.update(value="''")])]
+            ending = Node("string", [filler or opener.update(value="'...'")])
+            counted = Node("constant", [count.update(value=str(count.type == "WITH_COUNT"))])
+            arguments = Node("arguments", [*arguments.children, *separator, ending, counted])
+            function = FUNCTIONS["listagg on overflow truncate"]
+        return self._aggregate(function, name, distinct, arguments, order_by, only_where, None, window)
+
+    def _aggregate(
+        self, function: Function, name: Token, distinct: Token | None, arguments: Node | None, *modifiers: Any
+    ) -> Expr:
+        order_by, only_where, ignore_nulls, window = modifiers
         if window and self.windows is not None:
             inner = dataclasses.replace(self, clause="a window function", windows=None)
             wrap = over(inner, window, self.windows, bool(ignore_nulls))
@@ -313,7 +341,10 @@ def _type_name(node: Node) -> TypeName:
     name = WITH_ZONE if name.lower() == "timestamp" and suffix else name
     inner = parameters.children if parameters else []
     sizes = tuple(whole_number(size) for size in inner if isinstance(size, Token))
-    return TypeName(name.lower(), sizes, tuple(_type_name(element) for element in inner if isinstance(element, Node)))
+    parts = [part for part in inner if isinstance(part, Node)]
+    names = tuple(unquote(part.children[0]) for part in parts if part.kind == "row_field")
+    elements = tuple(_type_name(part.children[1] if part.kind == "row_field" else part) for part in parts)
+    return TypeName(name.lower(), sizes, elements, names)
 
 
 def _negate_if(negated: Token | None, value: Expr) -> Expr:

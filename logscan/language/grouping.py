@@ -49,8 +49,12 @@ def _choices(element: Node, bind: Callable[[Node], Expr]) -> Iterable[Sequence[E
             return (keys[:size] for size in sizes)
         return (subset for size in sizes for subset in itertools.combinations(keys, size))
     if element.kind == "grouping_sets":
-        return ([bind(key) for key in keys.children] for keys in element.children)
-    return [[bind(key) for key in (element.children if element.kind == "grouping_set" else [element])]]
+        return ([bind(key) for key in _keys_in(keys)] for keys in element.children)
+    return [[bind(key) for key in _keys_in(element)]]
+
+
+def _keys_in(element: Node) -> list[Node]:
+    return element.children if element.kind in ("row", "no_keys") else [element]
 
 
 class Grouping:

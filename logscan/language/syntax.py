@@ -45,7 +45,6 @@ _HINTS = {
     "==": "Compare with a single =.",
     "&": "Join conditions with `and`.",
     ":": "Convert with cast(x as type), and put a name that holds a colon in double quotes.",
-    "ilike": "To ignore case, write lower(x) like '…'.",
 }
 
 

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import json
 from collections.abc import Callable, Iterator
-from datetime import UTC
+from datetime import UTC, timedelta
 from decimal import Decimal
+from ipaddress import IPv6Address
 from typing import Any
 
 import pyarrow as pa
@@ -72,9 +73,29 @@ def _converter(type_: Type) -> Callable[[Any], Any] | None:
     if type_.name == "timestamp":
         zone = zone_named(type_.zone or None)
         return lambda moment: moment.replace(tzinfo=UTC).astimezone(zone)
+    if type_ == types.INTERVAL:
+        return lambda milliseconds: timedelta(milliseconds=milliseconds)
+    if type_ == types.MONTHS:
+        return lambda months: f"{'-' * (months < 0)}{abs(months) // 12}-{abs(months) % 12}"
+    if type_ == types.IPADDRESS:
+        return lambda bits: str((address := IPv6Address(int(bits[1:], 2))).ipv4_mapped or address)
+    if type_.name == "row":
+        return _row_converter(type_)
     if type_.name == "map":
         key, item = (_converter(element) or (lambda value: value) for element in type_.elements)
         return lambda pairs: {key(name): None if value is None else item(value) for name, value in pairs}
     if type_.name == "array" and (inner := _converter(type_.elements[0])):
         return lambda values: [None if value is None else inner(value) for value in values]
     return None
+
+
+def _row_converter(type_: Type) -> Callable[[Any], Any]:
+    """A row is a tuple, or a dict if its fields have names."""
+    converters = [_converter(element) for element in type_.elements]
+
+    def convert(row: dict[str, Any]) -> Any:
+        pairs = zip(converters, row.values(), strict=True)
+        fields = tuple(inner(value) if inner and value is not None else value for inner, value in pairs)
+        return dict(zip(type_.names, fields, strict=True)) if type_.names else fields
+
+    return convert

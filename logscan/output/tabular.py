@@ -53,7 +53,7 @@ def as_table(layout: Layout, batches: list[pa.RecordBatch]) -> pa.Table:
 def write_parquet(layout: Layout, batches: Iterable[pa.RecordBatch], file: IO[bytes]) -> None:
     import pyarrow.parquet
 
-    if layout.has_events or any(_innermost(slot.type) == types.NUMBER for slot in layout.slots):
+    if layout.has_events or any(_has_numbers(slot.type) for slot in layout.slots):
         batches = Spool(batches)
     fixed = _with_fixed_schema(layout, batches)
     group = [next(fixed)]
@@ -105,9 +105,9 @@ def with_named_columns(layout: Layout, batches: Iterable[pa.RecordBatch]) -> tup
 def _with_fixed_schema(layout: Layout, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
     """The batches in plain Arrow types, all with one schema. It may iterate `batches` several times."""
     number_types = {
-        slot.name: _number_type(batch.column(index) for batch in batches)
+        slot.name: _number_type(part for batch in batches for part in _numbers_in(batch.column(index), slot.type))
         for index, slot in enumerate(layout.slots)
-        if _innermost(slot.type) == types.NUMBER
+        if _has_numbers(slot.type)
     }
     layout, batches = with_named_columns(layout, batches)
     for batch in itertools.chain.from_iterable(map(_small_enough, batches)):
@@ -124,16 +124,24 @@ def _small_enough(batch: pa.RecordBatch) -> Iterator[pa.RecordBatch]:
         yield from _small_enough(pa.concat_batches([part]))
 
 
-def _innermost(type_: Type) -> Type:
-    return _innermost(type_.elements[-1]) if type_.elements else type_
+def _has_numbers(type_: Type) -> bool:
+    return type_ == types.NUMBER or any(map(_has_numbers, type_.elements))
+
+
+def _numbers_in(column: pa.Array, type_: Type) -> Iterator[pa.Array]:
+    if type_ == types.NUMBER:
+        yield column
+    elif type_.name == "row":
+        for field, element in zip(column.flatten(), type_.elements, strict=True):
+            yield from _numbers_in(field, element)
+    elif type_.elements:
+        yield from _numbers_in(column.items if type_.name == "map" else column.flatten(), type_.elements[-1])
 
 
 def _number_type(columns: Iterable[pa.Array]) -> pa.DataType:
     """The narrowest Arrow type that holds all of these uncast numbers."""
     result = pa.int64()
     for column in columns:
-        while not pa.types.is_struct(column.type):
-            column = column.items if pa.types.is_map(column.type) else column.flatten()
         real, whole = column.flatten()
         if whole.null_count > real.null_count:
             return pa.float64()
@@ -156,8 +164,14 @@ def _plain(column: pa.Array, type_: Type, number_type: pa.DataType | None) -> pa
             _plain(part, kind, number_type) for part, kind in zip(column.values.flatten(), type_.elements, strict=True)
         )
         return pa.MapArray.from_arrays(column.offsets, keys, items, mask=column.is_null())
+    if type_.name == "row":
+        fields = [_plain(*each, number_type) for each in zip(column.flatten(), type_.elements, strict=True)]
+        names = type_.names or [f"field{index}" for index in range(len(fields))]
+        return pa.StructArray.from_arrays(fields, names, mask=column.is_null())
+    if type_ == types.INTERVAL:
+        return column.view(pa.duration("ms"))
     if type_.name == "timestamp":
         return with_zone(column, type_)
-    if type_ == types.MEMBER:
+    if type_ in (types.MEMBER, types.IPADDRESS, types.MONTHS):
         column = as_text(column, type_)
     return column.cast(pa.string()) if column.type == strings.TEXT else column

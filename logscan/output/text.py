@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import sys
 
 import pyarrow as pa
@@ -47,7 +48,28 @@ def as_text(column: pa.Array, type_: Type) -> pa.Array:
         local = pc.local_timestamp(with_zone(column, type_)) if type_.zone else column
         shown = pc.replace_substring_regex(local.cast(TEXT), r"000$", "")
         return concat(shown, f" {type_.zone}") if type_.zone else shown
+    if type_ == types.IPADDRESS:
+        return pc.replace_substring_regex(strings.address_text(column), r"^::ffff:(\d+\.)", r"\1")
+    if type_ == types.INTERVAL:
+        days, hours, minutes, seconds, milliseconds = _in_units(column, [24, 60, 60, 1000])
+        return concat(days, " ", concat(hours, minutes, seconds, separator=":"), ".", milliseconds)
+    if type_ == types.MONTHS:
+        years, months = _in_units(column, [12])
+        return concat(years, "-", pc.replace_substring_regex(months, "^0", ""))
     return as_json(column, type_) if type_.elements else column.cast(TEXT)
+
+
+def _in_units(amounts: pa.Array, sizes: list[int]) -> list[pa.Array]:
+    """An interval's parts as text. The first has the sign, and the others are padded with zeros."""
+    parts: list[pa.Array] = []
+    rest = pc.abs(amounts)
+    for size in reversed(sizes):
+        divisor = literal(str(size)).cast(pa.int64())
+        whole = pc.divide(rest, divisor)
+        part = pc.subtract(rest, pc.multiply(whole, divisor))
+        parts.insert(0, pc.ascii_lpad(part.cast(TEXT), len(str(size - 1)), "0"))
+        rest = whole
+    return [concat(pc.ascii_rtrim(amounts.cast(TEXT), "0123456789"), rest.cast(TEXT)), *parts]
 
 
 def as_json(column: pa.Array, type_: Type) -> pa.Array:
@@ -57,6 +79,12 @@ def as_json(column: pa.Array, type_: Type) -> pa.Array:
         keys, values = column.values.flatten()
         names = strings.json_quoted(as_text(keys, type_.elements[0]))
         return _joined(column, concat(names, ":", or_else(as_json(values, type_.elements[1]), "null")), "{}")
+    if type_.name == "row":
+        fields = [or_else(as_json(*each), "null") for each in zip(column.flatten(), type_.elements, strict=True)]
+        named = [concat(f"{json.dumps(name, ensure_ascii=False)}:", fields[n]) for n, name in enumerate(type_.names)]
+        opening, closing = "{}" if named else "[]"
+        texts = concat(opening, concat(*(named or fields), separator=","), closing)
+        return pc.if_else(column.is_valid(), texts, pa.nulls(len(column), TEXT))
     if type_ == types.JSON:
         return pc.coalesce(strings.json_checked(column), strings.json_quoted(column))
     texts = as_text(column, type_)

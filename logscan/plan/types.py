@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 
@@ -13,11 +14,16 @@ class Type:
     """A decimal's precision and scale."""
     zone: str = ""
     """A timestamp is an instant. This is the zone in which it is shown and taken apart, if not UTC."""
+    names: tuple[str, ...] = ()
+    """The names of a row's fields, if they have any."""
 
     def __str__(self) -> str:
         if self == UNCAST:
             return "varchar"
-        parameters = self.elements or self.digits
+        if self == INTERVAL:
+            return "interval day to second"
+        named = [f"{name} {element}" for name, element in zip(self.names, self.elements, strict=False)]
+        parameters = named or self.elements or self.digits
         return f"{self.name}({', '.join(map(str, parameters))})" if parameters else self.name
 
 
@@ -40,6 +46,11 @@ VARBINARY = Type("varbinary")
 DATE = Type("date")
 TIMESTAMP = Type("timestamp")
 INTERVAL = Type("interval")
+"""A number of milliseconds."""
+MONTHS = Type("interval year to month")
+"""A number of months."""
+IPADDRESS = Type("ipaddress")
+"""Text that sorts as addresses do: `6`, and a character for each of 128 bits. IPv4 is mapped into IPv6."""
 FUNCTION = Type("function")
 
 MAX_DECIMAL_DIGITS = 38
@@ -51,6 +62,10 @@ def array_of(element: Type) -> Type:
 
 def map_of(key: Type, value: Type) -> Type:
     return Type("map", (key, value))
+
+
+def row_of(fields: Sequence[Type], names: Sequence[str] = ()) -> Type:
+    return Type("row", tuple(fields), names=tuple(names))
 
 
 def decimal(precision: int, scale: int) -> Type:

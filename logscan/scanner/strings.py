@@ -89,6 +89,9 @@ repaired = _mapping(_kernel.repaired)
 address_bits = _mapping(_kernel.address_bits)
 addresses_within = _mapping(_kernel.addresses_within)
 address_text = _mapping(_kernel.address_text)
+sha512 = _mapping(_kernel.sha512)
+xxhash64 = _mapping(_kernel.xxhash64)
+"""sha512(values) and xxhash64(values) give the digests of binary values, in hexadecimal."""
 
 
 def field_values(

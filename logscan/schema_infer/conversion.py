@@ -23,6 +23,18 @@ _DOUBLE_TEXT = Template(
     "replace(replace(replace(CAST($0 AS VARCHAR), 'inf', 'Infinity'), '-nan', 'nan'), 'nan', 'NaN')"
 )
 _AS_TEXT = {NUMBER: _NUMBER_TEXT, DOUBLE: _DOUBLE_TEXT, VARCHAR: _AS_IS, types.JSON: _AS_IS}
+_AS_TEXT[types.INTERVAL] = Template(
+    "printf('%s%d %02d:%02d:%02d.%03d', if($0 < 0, '-', ''), abs($0) // 86400000, abs($0) // 3600000 % 24, "
+    "abs($0) // 60000 % 60, abs($0) // 1000 % 60, abs($0) % 1000)"
+)
+_AS_TEXT[types.MONTHS] = Template("printf('%s%d-%d', if($0 < 0, '-', ''), abs($0) // 12, abs($0) % 12)")
+_AS_TEXT[types.IPADDRESS] = Template(
+    r"""regexp_replace(logscan_text($0, '["address_text"]'), '^::ffff:(\d+\.)', '\1')"""
+)
+READ_ADDRESS = (
+    """regexp_replace(logscan_text(if(contains($0, '/'), NULL, $0), '["address_bits"]'), """
+    f"'^4', '6{0xFFFF:096b}')"
+)
 _FROM_INTEGER = Template("CASE WHEN $0 IS NOT NULL THEN CAST(struct_pack(d := $0, i := $0) AS $T) END")
 _FROM_FRACTION = Template("CASE WHEN $0 IS NOT NULL THEN CAST(struct_pack(d := $0, i := NULL) AS $T) END")
 
@@ -43,6 +55,7 @@ _CONVERSIONS: dict[tuple[str, str], tuple[int, Template]] = {
     ("date", "timestamp"): (2, _WIDEN),
     ("uncast", "timestamp"): (12, Template("logscan_time($0, false)")),
     ("uncast", "date"): (14, Template("CAST(logscan_time($0, false) AS DATE)")),
+    ("uncast", "ipaddress"): (60, Template(READ_ADDRESS)),
     ("uncast", "boolean"): (20, Template("CASE lower($0) WHEN 'true' THEN true WHEN 'false' THEN false END")),
 }
 _READING_COST = 2
@@ -135,9 +148,9 @@ def common_type(left: Type, right: Type) -> Type | None:
         return UNCAST if other in (VARCHAR, BOOLEAN) or types.is_numeric(other) else None
     if {left.name, right.name} <= {"timestamp", "date"}:
         return left if left.name == "timestamp" else right
-    if left.name == right.name and left.elements:
+    if left.name == right.name and left.elements and len(left.elements) == len(right.elements):
         elements = [common_type(a, b) for a, b in zip(left.elements, right.elements, strict=True)]
-        common = Type(left.name, tuple(element or UNKNOWN for element in elements))
+        common = Type(left.name, tuple(element or UNKNOWN for element in elements), names=left.names or right.names)
         return common if _has_same_storage(left, common) and _has_same_storage(right, common) else None
     if not (types.is_numeric(left) and types.is_numeric(right)):
         return None

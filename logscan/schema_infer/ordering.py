@@ -17,6 +17,12 @@ def ordering(value: Expr, descending: bool = False, nulls_first: bool = False) -
     """The keys that sort by `value`. Uncast text has its numbers first, by value, in either direction."""
     if value.type == types.EVENT:
         raise StatementError("Whole events cannot be sorted. Name a field.")
+    if value.type.name == "row":
+        fields = (
+            Call(f"$field{number}", (value,), Template(f"$0.f{number}"), type=type_)
+            for number, type_ in enumerate(value.type.elements, 1)
+        )
+        return tuple(key for field in fields for key in ordering(field, descending, nulls_first))
     if value.type not in (types.UNCAST, types.NUMBER):
         return (SortKey(value, descending, nulls_first),)
     number = read_number(value, counted=False) if value.type == types.UNCAST else value

@@ -160,6 +160,8 @@ void fuzz_values(const Case& c, const ArrowArray& rows) {
   check(c, times(rows, c.flag(0)));
   check(c, percent_decoded(rows));
   check(c, repaired(Input(c.raw_rows)));
+  check(c, sha512(Input(c.raw_rows)));
+  check(c, xxhash64(Input(c.raw_rows)));
   check(c, addresses_within(rows));
   check(c, address_text(rows));
   Exported bits(address_bits(rows));

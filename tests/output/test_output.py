@@ -2,10 +2,11 @@ import csv
 import io
 import json
 import re
+from datetime import timedelta
 
 import pyarrow.parquet
 import pytest
-from helpers import jsonl, lay_out, written
+from helpers import jsonl, lay_out, rows, written
 
 import logscan
 
@@ -73,3 +74,24 @@ def test_csv_and_parquet_have_every_name(tmp_path):
 def test_parquet_is_not_sent_to_a_terminal(tmp_path):
     with pytest.raises(logscan.UsageError, match="binary"):
         logscan.query(tmp_path, "select a").write(Terminal(), "parquet")
+
+
+def test_rows_intervals_and_addresses_in_every_format(tmp_path):
+    source = lay_out(tmp_path, {"a": jsonl([{"n": 1, "d": "90s", "ip": "10.0.0.1"}, {}])})
+    statement = (
+        "select if(n > 0, (n + 1, array[parse_duration(d)])) as r, cast(row(ip) as row(at ipaddress)) as named, "
+        "interval '1' year as y"
+    )
+    wait = timedelta(seconds=90)
+    assert rows(source, statement) == [
+        {"r": (2, [wait]), "named": {"at": "10.0.0.1"}, "y": "1-0"},
+        {"r": None, "named": {"at": None}, "y": "1-0"},
+    ]
+    assert pyarrow.parquet.read_table(io.BytesIO(written(source, statement, "parquet"))).to_pylist() == [
+        {"r": {"field0": 2, "field1": [wait]}, "named": {"at": "10.0.0.1"}, "y": "1-0"},
+        {"r": None, "named": {"at": None}, "y": "1-0"},
+    ]
+    cells = ['[2,["0 00:01:30.000"]]', '{"at":"10.0.0.1"}', "1-0"]
+    assert csv_rows(source, statement)[1:] == [cells, ["", '{"at":null}', "1-0"]]
+    assert written(source, statement, "raw").decode().split("\n")[0].split("\t") == cells
+    assert all(cell in written(source, statement, "table").decode() for cell in cells)

@@ -50,11 +50,14 @@ _SQL_TYPES = {
     "varbinary": "BLOB",
     "date": "DATE",
     "timestamp": "TIMESTAMP",
-    "interval": "INTERVAL",
+    "interval": "BIGINT",
+    "interval year to month": "BIGINT",
 }
 
 
 def sql_type(type_: Type) -> str:
+    if type_.name == "row":
+        return f"STRUCT({', '.join(f'f{n} {sql_type(field)}' for n, field in enumerate(type_.elements, 1))})"
     return _SQL_TYPES.get(type_.name, "VARCHAR").format(*map(sql_type, type_.elements), *type_.digits)
 
 
@@ -101,10 +104,17 @@ class ExpressionWriter:
             case WindowCall():
                 return self._window(expr)
         assert isinstance(expr, Subquery)
+        if expr.member and expr.value:
+            rows = f"SELECT {self._columns(expr.value)} FROM ({self._write_plan(expr.plan)})"
+            return f"(({self._columns(expr.member)}) IN ({rows}))"
         rows = f"(SELECT {self.write(expr.value) if expr.value else 1} FROM ({self._write_plan(expr.plan)}))"
-        if expr.member:
-            return f"({self.write(expr.member)} IN {rows})"
         return rows if expr.value else f"(EXISTS {rows})"
+
+    def _columns(self, value: Expr) -> str:
+        """A row as its fields, since DuckDB takes NULLs inside a struct as equal."""
+        sql = self.write(value)
+        fields = range(len(value.type.elements)) if value.type.name == "row" else ()
+        return ", ".join(f"({sql}).f{index + 1}" for index in fields) or sql
 
     def holds(self, test: Expr, wanted: bool = True) -> str:
         """SQL that is true just when the test is `wanted`.
@@ -175,11 +185,11 @@ class ExpressionWriter:
 
     def _aggregate(self, call: AggregateCall, suffix: str = "") -> str:
         args = [self.write(arg) for arg in call.args]
-        if call.name == "first":
+        if call.name in ("first", "first_n"):
             keys = ", ".join(f"{self.write(key.value)}, '{key.direction}'" for key in call.order)
             # A row with no key is skipped, so no key is made for the rows that the filter drops.
             key = f"CASE WHEN {self.holds(call.filter or TRUE)} THEN {f'create_sort_key({keys})' if keys else 0} END"
-            return f"arg_min_null({args[0]}, {key})"
+            return f"arg_min({args[0]}, {key}, {args[1]})" if args[1:] else f"arg_min_null({args[0]}, {key})"
         order = f" ORDER BY {self.sort_keys(call.order)}" if call.order else ""
         distinct = "DISTINCT " if call.distinct else ""
         inside = f"{distinct}{', '.join(args)}{order}{suffix}"

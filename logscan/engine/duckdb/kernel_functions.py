@@ -86,6 +86,8 @@ def register(database: duckdb.DuckDBPyConnection) -> None:
         ),
         ("logscan_scrub", _scrub, ["VARCHAR", "VARCHAR", "VARCHAR"], "VARCHAR"),
         ("logscan_utf8", lambda data: strings.repaired(data), ["BLOB"], "VARCHAR"),
+        ("logscan_sha512", lambda data: strings.sha512(data), ["BLOB"], "VARCHAR"),
+        ("logscan_xxhash64", lambda data: strings.xxhash64(data), ["BLOB"], "VARCHAR"),
     ]
     for name, function, parameters, result in functions:
         database.create_function(name, function, parameters, result, **_ARROW)

@@ -10,13 +10,16 @@ from dataclasses import dataclass, field
 from lark import Token
 
 from logscan.common.errors import StatementError, did_you_mean
+from logscan.functions.aggregates import plain
+from logscan.functions.comparison import compare
+from logscan.functions.rows import fields_of
 from logscan.language.expressions import Binder, whole_number
 from logscan.language.scope import DEFAULT_TABLE, Scope, text_fields_of
 from logscan.language.sql.select import bind_select, by_position
 from logscan.language.syntax import MAX_NESTING, Node, blamed_on, refuse, unquote
 from logscan.plan import types
-from logscan.plan.expressions import Column, Field, Form
-from logscan.plan.nodes import Limit, Output, Plan, Query, SetOperation, Sort, Values
+from logscan.plan.expressions import Column, Field, Form, WindowCall, integer
+from logscan.plan.nodes import Filter, Limit, Output, Plan, Query, SetOperation, Sort, Values, Window
 from logscan.schema_infer.conversion import canonical, unify
 
 MAX_TABLE_USES = 500
@@ -85,7 +88,22 @@ def bind_query(node: Node, context: Context) -> Query:
         query = bind_select(body, parts.get("order_by"), context)
     else:
         query = _sorted(bind_query(body, context), parts.get("order_by"), context)
-    return Query(Limit(query.plan, *_page(parts["page"])), query.outputs) if "page" in parts else query
+    if "page" not in parts:
+        return query
+    offset, count = _page(parts["page"])
+    if count and any(token.type == "WITH_TIES" for token in parts["page"].tokens()):
+        if "order_by" not in parts:
+            raise refuse("with ties needs an order by.", parts["page"])
+        return Query(Limit(_with_ties(query.plan, offset + count), offset, None), query.outputs)
+    return Query(Limit(query.plan, offset, count), query.outputs)
+
+
+def _with_ties(plan: Plan, count: int) -> Plan:
+    """The first rows of a sort, and those that tie with the last of them."""
+    assert isinstance(plan, Sort)
+    rank = Column(type=types.BIGINT, label="rank")
+    ranked = Window(plan.input, ((rank, WindowCall(plain("rank", rank.type), (), plan.keys, type=rank.type)),))
+    return Sort(Filter(ranked, compare("<=", rank, integer(count))), plan.keys)
 
 
 def _sorted(query: Query, order_by: Node | None, context: Context) -> Query:
@@ -110,7 +128,7 @@ def _page(page: Node) -> tuple[int, int | None]:
 
 def _values(rows: Sequence[Node], context: Context) -> Query:
     binder = Binder(Scope().resolve, "values")
-    bound = [binder.bind_all(row) for row in rows]
+    bound = [fields_of(value) if value.type.name == "row" else [value] for value in map(binder.bind, rows)]
     for row, values in zip(rows, bound, strict=True):
         if len(values) != len(bound[0]):
             raise refuse(f"This row has {len(values)} values, and the first has {len(bound[0])}.", row)

@@ -12,6 +12,7 @@ from logscan.common.errors import StatementError
 from logscan.functions import call
 from logscan.functions.comparison import compare
 from logscan.functions.conditions import all_of
+from logscan.functions.rows import columns_of
 from logscan.language.expressions import name_part
 from logscan.language.scope import Scope
 from logscan.language.syntax import Node, blamed_on, refuse, unquote
@@ -129,4 +130,4 @@ def _arrays_in(value: Expr) -> list[Expr]:
     if value.type.name != "array":
         cure = "Make one with split(x, ',') or json_parse(x)"
         raise StatementError(f"unnest needs an array or a map, not {value.type}. {cure}.")
-    return [value]
+    return columns_of(value) if value.type.elements[0].name == "row" else [value]

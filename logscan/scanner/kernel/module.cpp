@@ -273,6 +273,8 @@ NB_MODULE(_kernel, m) {
   m.def("address_bits", for_python(address_bits));
   m.def("addresses_within", for_python(addresses_within));
   m.def("address_text", for_python(address_text));
+  m.def("sha512", for_python(sha512));
+  m.def("xxhash64", for_python(xxhash64));
   m.def("fits_access", [](const FormatSpec& spec, const nb::bytes& line) { return fits_access(spec, view_of(line)); });
   m.def("without_codes", [](const nb::bytes& text) {
     Buffer plain;

@@ -8,6 +8,7 @@
 #include "formats/documents.h"
 #include "formats/json_path.h"
 #include "functions/addresses.h"
+#include "functions/digests.h"
 #include "functions/leaves.h"
 #include "functions/redactor.h"
 #include "functions/tokens.h"
@@ -355,6 +356,10 @@ inline Column address_bits(const ArrowArray& strings) { return map_strings(strin
 inline Column addresses_within(const ArrowArray& strings) { return map_strings(strings, append_addresses_within); }
 
 inline Column address_text(const ArrowArray& strings) { return map_strings(strings, append_address_text); }
+
+inline Column sha512(const ArrowArray& bytes) { return map_strings(bytes, append_sha512); }
+
+inline Column xxhash64(const ArrowArray& bytes) { return map_strings(bytes, append_xxhash64); }
 
 inline auto census(const ArrowArray& events, int depth, size_t samples) {
   Census counts(depth, samples);

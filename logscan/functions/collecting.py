@@ -1,0 +1,116 @@
+"""Aggregates that collect values"""
+
+from __future__ import annotations
+
+import dataclasses
+from functools import partial
+
+from logscan.common.errors import StatementError
+from logscan.functions.aggregates import in_order
+from logscan.functions.array_sets import run_starts, with_positions_sorted
+from logscan.functions.conditions import negate
+from logscan.functions.map_entries import from_entries, from_first_entries
+from logscan.functions.rows import columns_of, row, unless_null
+from logscan.functions.table import Kind, call, computed_once, constant, declarer
+from logscan.plan import types
+from logscan.plan.expressions import FALSE, NULL, AggregateCall, Call, Expr, Template, text
+from logscan.schema_infer.conversion import canonical
+from logscan.schema_infer.ordering import ordering
+
+define = declarer(__name__, Kind.AGGREGATE)
+
+MAX_TOP_VALUES = 10_000
+MAX_LIST_BYTES = 2**20
+
+_NO_SEPARATOR = text("")
+_JOINED = "array_to_string(list_transform({}, lambda v, n: CASE WHEN n = 1 THEN v ELSE $1 || v END), '')".format
+_OVERFLOWS = f"list_sum(list_transform($0, lambda v: strlen(v) + strlen($1))) - strlen($1) > {MAX_LIST_BYTES}"
+_LISTED = Template(
+    f"CASE WHEN len($0) > 0 THEN {_JOINED('$0')} END",
+    _OVERFLOWS,
+    f"'The result of listagg is over {MAX_LIST_BYTES:,} bytes. Add on overflow truncate with count.'",
+)
+_FITTING = Template(
+    "list_reduce(list_transform($0, lambda v: strlen(v) + strlen($1)), lambda s, v: "
+    f"[s[1] + v, s[2] + CAST(s[1] + v <= {MAX_LIST_BYTES} AS BIGINT)], [-strlen($1), 0])[2]"
+)
+_ENDING = "$2 || CASE WHEN $3 THEN '(' || (len($0) - $4) || ')' ELSE '' END"
+_TRUNCATED = Template(
+    f"CASE WHEN $4 < len($0) THEN {_JOINED(f'list_append($0[1:$4], {_ENDING})')} "
+    f"WHEN len($0) > 0 THEN {_JOINED('$0')} END"
+)
+_RUNS = Template(
+    "CAST(list_transform(list_zip($1, list_append($1[2:], len($0) + 1), true), lambda r: struct_pack("
+    "f1 := $0[r[1]].f1, f2 := list_select($2, list_transform($0[r[1]:r[2] - 1], lambda v: v.f2)))) AS $T)"
+)
+
+
+def _top_by(descending: bool, value: Expr, key: Expr, count: Expr) -> Expr:
+    if not 1 <= constant(count, "The number of values") <= MAX_TOP_VALUES:
+        raise StatementError(f"The number of values must be from 1 to {MAX_TOP_VALUES:,}.")
+    # DuckDB would skip a NULL value, but keeps a row that holds one.
+    held = row(value)
+    top = AggregateCall(
+        "first_n",
+        (held, count),
+        Template(""),
+        filter=negate(call("is null", key)),
+        order=ordering(key, descending),
+        order_matters=True,
+        type=types.array_of(held.type),
+    )
+    return columns_of(top)[0]
+
+
+def _top(descending: bool, value: Expr, count: Expr) -> Expr:
+    return _top_by(descending, value, value, count)
+
+
+def _entries(key: Expr, value: Expr) -> Expr:
+    return dataclasses.replace(in_order("array_agg", row(canonical(key), value)), filter=negate(call("is null", key)))
+
+
+def _multimap(key: Expr, value: Expr) -> Expr:
+    def grouped(entries: Expr) -> Expr:
+        keys, values = columns_of(entries)
+        result = types.array_of(types.row_of([key.type, values.type]))
+
+        def runs(keyed: Expr, values: Expr) -> Expr:
+            return unless_null(keyed, Call("multimap_agg", (keyed, run_starts(keyed), values), _RUNS, type=result))
+
+        return computed_once(
+            with_positions_sorted(keys), lambda keyed: computed_once(values, lambda values: runs(keyed, values))
+        )
+
+    return from_entries(computed_once(_entries(key, value), grouped))
+
+
+def _listagg(value: Expr, separator: Expr = _NO_SEPARATOR, filler: Expr = NULL, with_count: Expr = FALSE) -> Expr:
+    constant(separator, "The separator of listagg")
+    every = in_order("array_agg", value)
+    values = Call("$present", (every,), Template("list_filter($0, lambda v: v IS NOT NULL)"), type=every.type)
+    if filler == NULL:
+        return Call("listagg", (values, separator), _LISTED, type=types.VARCHAR)
+    fitting = Call("$fitting", (values, separator), _FITTING, type=types.BIGINT)
+    return Call("listagg", (values, separator, filler, with_count, fitting), _TRUNCATED, type=types.VARCHAR)
+
+
+for _name, _descending in (("min", False), ("max", True)):
+    define(_name).rule("any, bigint -> array(T)", partial(_top, _descending))
+    define(f"{_name}_by").rule("any, any, bigint -> array(T)", partial(_top_by, _descending))
+define("map_agg", "A map from each key that is not NULL to its earliest value.").rule(
+    "any, any -> map(K, V)", lambda key, value: from_first_entries(_entries(key, value))
+)
+define("multimap_agg", "A map from each key that is not NULL to an array of its values, in event order.").rule(
+    "any, any -> map(K, array(V))", _multimap
+)
+(
+    define(
+        "listagg",
+        "The texts that are not NULL, with a separator between: `listagg(x, ',') within group (order by t)`. "
+        "Over 1 MiB is an error, unless `on overflow truncate ['…'] with[out] count` follows the separator.",
+    )
+    .rule("S -> varchar", _listagg)
+    .rule("S, varchar -> varchar", _listagg)
+)
+define("listagg on overflow truncate").rule("S, varchar, varchar, boolean -> varchar", _listagg)
