@@ -176,7 +176,7 @@ def _cast_logged(element: Expr, written: TypeName) -> Expr:
     if element.type == JSON and written.name == "varchar":
         nested = Call("$nested", (element,), Template("CASE WHEN $0[1] IN ('[', '{') THEN $0 END"), type=UNCAST)
         element = call("coalesce", nested, json.extract_scalar(element))
-    return cast(element, written)
+    return cast(convert(element, UNCAST) if written.elements and element.type == JSON else element, written)
 
 
 def _to_row(value: Expr, written: TypeName) -> Expr:
@@ -191,7 +191,8 @@ def _to_row(value: Expr, written: TypeName) -> Expr:
         fields = [Call("$member", (names, members, text(n.lower())), template, type=JSON) for n in written.names]
     else:
         raise StatementError(f"Cannot cast {value.type} to {written}.")
-    return unless_null(present, row(*map(cast, fields, written.elements), names=written.names))
+    of_field = _cast_logged if value.type == UNCAST else cast
+    return unless_null(present, row(*map(of_field, fields, written.elements), names=written.names))
 
 
 def _conversion(source: Type, target: Type, integer: str | None) -> str | None:

@@ -72,7 +72,8 @@ def _text(sql: str, *args: Expr) -> Expr:
 
 def _specifier(match: re.Match[str]) -> _Specifier:
     _, flags, width, precision, conversion = match.groups()
-    found = _Specifier(match[0], flags.replace("<", ""), int(width or 0), precision and int(precision), conversion)
+    places = int(precision) if precision else None
+    found = _Specifier(match[0], flags.replace("<", ""), int(width or 0), places, conversion)
     flags, kind = found.flags, found.kind
     if kind not in _FLAGS or conversion in "DFON" or (kind == "t" and conversion[1:] not in _TIME_PARTS):
         cure = "Use date_format." if kind == "t" else "It has %s, %d, %f, %e, %x, %o, %b, %c, %t, %n and %%."

@@ -7,7 +7,7 @@ from functools import partial
 
 from logscan.common.errors import StatementError
 from logscan.functions.arrays import array
-from logscan.functions.rows import field_named, fields_of, unless_null
+from logscan.functions.rows import fields_of, unless_null
 from logscan.functions.table import call, constant, declarer, kernel_call, once
 from logscan.plan import types
 from logscan.plan.expressions import Call, Expr, FieldName, Template, text
@@ -25,9 +25,6 @@ _ROOT = text("$")
 
 def field_in(value: Expr, name: FieldName) -> Expr:
     """The field of that name in an event, or in text that holds a JSON object."""
-    if value.type.name == "row":
-        inner = field_named(value, name[0].text)
-        return field_in(inner, name[1:]) if name[1:] else inner
     if value.type != types.EVENT:
         # In an event, a line that is not JSON has the field `message`. In a value, it has none.
         sql = r"""CASE WHEN regexp_matches($0, '^\s*\{\s*"') THEN $0 END"""

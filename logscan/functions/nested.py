@@ -7,6 +7,7 @@ import dataclasses
 from logscan.common.errors import StatementError
 from logscan.functions import arrays
 from logscan.functions.conditions import case
+from logscan.functions.rows import field_named
 from logscan.functions.table import call, once
 from logscan.plan import types
 from logscan.plan.expressions import Call, Expr, FieldName, Literal, NamePart, Template
@@ -19,6 +20,9 @@ _ANY_MAP = types.map_of(types.VARCHAR, types.UNCAST)
 
 def member_of(value: Expr, name: FieldName, role: str) -> Expr:
     """The value's `.name`."""
+    if value.type.name == "row":
+        inner = field_named(value, name[0].text)
+        return member_of(inner, name[1:], name[0].text) if name[1:] else inner
     if value.type.name == "array":
         cure = "Take an element with [1], or all of them with unnest or transform"
         raise StatementError(f"{role} is an array, which has no member {name[0].text}. {cure}.")

@@ -88,8 +88,6 @@ def _find(columns: Sequence[Output], name: FieldName) -> Expr | None:
             raise _ambiguous(name)
         if values and length == len(name):
             return values[0]
-        if values and values[0].type.name == "row":
-            return field_in(values[0], name[length:])
         if values:
             return member_of(values[0], name[length:], dotted(name[:length]))
     events = [column for column in columns if column.value.type == types.EVENT]

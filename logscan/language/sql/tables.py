@@ -94,12 +94,17 @@ def _unnest(plan: Plan, scope: Scope, node: Node, context: Context, outer: bool)
     _, arguments, ordinality, alias = node.children
     values = [context.binder(scope, "unnest").bind(argument) for argument in arguments.children]
     names = [unquote(name) for name in alias.children[1].children] if alias and alias.children[1] else []
+    count = len(names) - bool(ordinality) if names else None
     with blamed_on(alias or node):
-        values = _as_collections(values, len(names) - bool(ordinality) if names else None)
+        values = _as_collections(values, count)
     arrays = []
     for argument, value in zip(arguments.children, values, strict=True):
         with blamed_on(argument):
             arrays += _arrays_in(value)
+    if len(values) == 1 and _holds_rows(values[0]):
+        # Athena gives the rows whole if there is one name for them.
+        arrays = values if count == 1 < len(arrays) else arrays
+        names = names or list(values[0].type.elements[0].names)
     if not names and alias and [array.type for array in arrays] == [TEXTS]:
         names = [unquote(alias.children[0])]  # In `unnest(resources) r`, `r.arn` is a member of each element.
     labels = itertools.chain(names, itertools.repeat(""))
@@ -114,7 +119,7 @@ def _unnest(plan: Plan, scope: Scope, node: Node, context: Context, outer: bool)
 def _as_collections(values: list[Expr], names: int | None) -> list[Expr]:
     """The arguments of unnest. Uncast text is an array, or a map if the alias has a name for its keys too."""
     is_uncast = [value.type in (types.UNCAST, types.JSON) for value in values]
-    spare = 0 if names is None else names - sum(2 if value.type.name == "map" else 1 for value in values)
+    spare = 0 if names is None else names - sum(len(_arrays_in(v)) if v.type.elements else 1 for v in values)
     if any(is_uncast) and spare > 0 and spare != sum(is_uncast):
         raise StatementError(
             "Give an array's elements one name, as in `t(r)`, and read their members as `r.name`. "
@@ -130,4 +135,8 @@ def _arrays_in(value: Expr) -> list[Expr]:
     if value.type.name != "array":
         cure = "Make one with split(x, ',') or json_parse(x)"
         raise StatementError(f"unnest needs an array or a map, not {value.type}. {cure}.")
-    return columns_of(value) if value.type.elements[0].name == "row" else [value]
+    return columns_of(value) if _holds_rows(value) else [value]
+
+
+def _holds_rows(value: Expr) -> bool:
+    return value.type.name == "array" and value.type.elements[0].name == "row"
