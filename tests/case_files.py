@@ -10,7 +10,7 @@ CASES = Path(__file__).parent / "cases"
 
 def text_cases():
     for path in sorted(CASES.glob("*.test")):
-        found, dialect = [], "splunk" if path.stem.startswith("splunk") else "sls"
+        found, dialect = [], next((name for name in ("splunk", "athena") if path.stem.startswith(name)), "sls")
         for number, line in enumerate(path.read_text(encoding="utf-8").split("\n"), 1):
             if line.startswith("= "):
                 log = []

@@ -116,13 +116,18 @@ def text_of(value):
     return None if value == b"null" else unescaped(value[1:-1]) if value.startswith(b'"') else repaired(value)
 
 
+def pattern_of(text, exact, is_athena=False):
+    pattern = re.escape(text).replace("_", "[_-]" if is_athena else "_")
+    return pattern if exact else f"(?ai:{pattern})"
+
+
 def matches(text, name):
     """Every value that the name could mean, in the order of the event, with whether its spelling was exact."""
     taken = set()
     for key, value, rest in members(text) or []:
         for length in range(1, len(name) + 1):
-            parts = (re.escape(part) if exact else f"(?ai:{re.escape(part)})" for part, exact in name[:length])
-            is_exact = key == ".".join(part for part, _ in name[:length])
+            parts = (pattern_of(*part) for part in name[:length])
+            is_exact = key == ".".join(part[0] for part in name[:length])
             if not re.fullmatch(r"\.".join(parts), key) or (length, is_exact) in taken:
                 continue
             taken.add((length, is_exact))
@@ -135,7 +140,7 @@ def matches(text, name):
 
 def field(event, name):
     if members(event.lstrip(SPACE)) is None:
-        ((part, exact), *others) = name
+        ((part, exact, *_), *others) = name
         return repaired(event) if not others and (part if exact else part.lower()) == "message" else None
     found = list(matches(event.lstrip(SPACE), name))
     return next((text for exact, text in found if exact), found[0][1] if found else None)

@@ -18,7 +18,8 @@ from logscan.access.tables import OpenTable
 from logscan.common.diagnostics import MAX_SAMPLES
 from logscan.common.report import Problem
 from logscan.common.signals import IDLE, Idle
-from logscan.plan.expressions import MAX_NAME_PARTS, Field, dotted
+from logscan.plan.athena_names import is_spelling_of
+from logscan.plan.expressions import MAX_NAME_PARTS, Field
 from logscan.scanner import strings
 from logscan.scanner.columns import batch_schema
 from logscan.scanner.pieces import EVERYTHING, Piece, Selection
@@ -102,14 +103,14 @@ class Filler:
     def _column(self, number: int, pieces: list[Piece], raw_size: int, reading: Reading) -> CachedColumn:
         seen = [piece.observations[number] for piece in pieces]
         field = self._cache.extracted[number]
-        name = dotted(field.name).lower()
+        is_whole = field.form in WHOLE_EVENT_FORMS
         hidden = {each for piece in pieces for each in piece.hidden}
         return CachedColumn(
             values=pa.chunked_array([piece.rows.column(number) for piece in pieces], self._types[number]),
             spellings=sorted({spelling for each in seen for spelling in each.spellings}),
             not_numbers=sum(each.not_numbers for each in seen),
             raw_size=raw_size,
-            hidden=sorted(each for each in hidden if field.form in WHOLE_EVENT_FORMS or each.lower() == name),
+            hidden=sorted(each for each in hidden if is_whole or is_spelling_of(field.name, each)),
             reading=reading,
         )
 

@@ -53,7 +53,7 @@ class IndexColumns:
     def _named(self, field: Field, column: int) -> pa.Array:
         usual = self._part.spellings[column - sidecar.FIRST_FIELD]
         written = zip(field.name, usual.split("."), strict=False)
-        matches = bool(usual) and all(text == spelt or not exact for (text, exact), spelt in written)
+        matches = bool(usual) and all(part.text == spelt or not part.exact for part, spelt in written)
         texts = self._column(column) if matches else pa.nulls(self._part.events, strings.TEXT)
         spellings = {usual} if matches else set()
         if self._part.has_variants:

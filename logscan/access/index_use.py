@@ -11,6 +11,7 @@ from logscan.access.survivors import conditions_on, tested_columns
 from logscan.catalog import sidecar
 from logscan.catalog.sidecar import Coverage, IndexBlock, Traits, folded
 from logscan.common.times import ALL_TIME
+from logscan.plan.athena_names import matches_more
 from logscan.plan.expressions import LEVEL_FIELD, Field, Form, dotted
 from logscan.planner.index_hints import HasTokens, HasWords, Hint, InRange, OneOf, hints_of
 from logscan.scanner import _kernel
@@ -21,7 +22,7 @@ _WHOLE_FORMS = (Form.EVENT, Form.TEXT_FIELDS, Form.LINE, Form.PLAIN_LINE)
 
 class IndexUse:
     def __init__(self, plan: ScanPlan, coverage: Coverage, has_times: bool, traits: Traits | None) -> None:
-        """`traits` are the object's. Only its format matters, unless the scan is Splunk's."""
+        """`traits` are the object's. Most matter only if the scan is Splunk's."""
         self.traits = traits
         self._coverage = coverage
         self._numbers = {folded(name): sidecar.FIRST_FIELD + n for n, name in enumerate(coverage.fields)}
@@ -51,6 +52,10 @@ class IndexUse:
             return self._fixed.get(field.form)
         # The columns have the pairs as the other dialects read them, which is not quite Splunk's way.
         if self.traits and self.traits.has_text_fields and dotted(field.name) not in self.traits.everywhere:
+            return None
+        # Nor do they have Athena's other spellings, which matter only to an event that lacks the name as it is written.
+        traits = self.traits or Traits()
+        if matches_more(field.name, traits.format) and dotted(field.name) not in traits.everywhere:
             return None
         if folded(dotted(field.name)) == folded(LEVEL_FIELD):
             return None

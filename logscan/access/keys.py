@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from logscan.access.narrowing import TIME_FORMS
 from logscan.access.tables import OpenTable
+from logscan.plan.athena_names import matches_more
 from logscan.plan.expressions import Field, Form
 from logscan.scanner.event_time import latest_time
 from logscan.scanner.request import READING_VERSION, ScanRequest
@@ -44,7 +45,7 @@ def label_of(field: Field, request: ScanRequest) -> tuple[object, ...]:
     options = request.options
     label: tuple[object, ...] = (
         Form.NUMBER.value if field.form == Form.NUMBER_IF_ANY else field.form.value,
-        [tuple(part) for part in field.name],
+        [tuple(part) if matches_more(field.name) else (part.text, part.exact) for part in field.name],
         (READING_VERSION, options.format_key, options.time_format),
         (options.time_field, options.tz) if field.form in TIME_FORMS else (),
     )

@@ -156,7 +156,7 @@ class Router:
     def through_index(self, split: IndexedObject) -> IndexedAccess:
         traits = split.entry.traits
         if not self._plan.request.reads_text_fields:
-            traits = Traits(traits.format, has_text_fields=False)
+            traits = Traits(traits.format, has_text_fields=False, everywhere=traits.everywhere)
         kind = split.sidecar.coverage, split.has_times, traits
         if kind not in self._indexed:
             self._indexed[kind] = IndexedAccess(self._plan, self._table, IndexUse(self._plan, *kind))

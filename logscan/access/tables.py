@@ -20,6 +20,7 @@ from logscan.common.errors import SourceError
 from logscan.common.statistics import Collector, Traffic
 from logscan.common.times import Period
 from logscan.common.usage import REQUESTS, SCANNED, Usage
+from logscan.scanner.event_time import check_named_dates
 from logscan.scanner.row_blocks import Span
 from logscan.scanner.stretches import Lesson, joined_span
 from logscan.storage import INDEX_FOLDER, LogObject, Store, without_secrets
@@ -69,6 +70,7 @@ class OpenTable:
         self.template = None if os.path.lexists(table.source) else KeyTemplate.of(table.source)
         traffic = Traffic(statistics.new())
         if self.template:
+            check_named_dates(self.template)
             self.store = table.sources.open(self.template.root or ".", traffic, stop)
             self.store.name = without_secrets(table.source)
         else:

@@ -1,4 +1,4 @@
-"""Compiles a statement in the dialect that was asked for, and says so if it fits only the other."""
+"""Compiles a statement in the dialect that was asked for, and says so if it fits only another."""
 
 from __future__ import annotations
 
@@ -13,9 +13,10 @@ from logscan.language.division import AmbiguousDivision
 from logscan.language.other_sql import refuse_other_sql
 from logscan.plan.nodes import Statement
 
-SLS, SPLUNK = "sls", "splunk"
+SLS, ATHENA, SPLUNK = "sls", "athena", "splunk"
 
 _HINTS = {
+    ATHENA: "It does run with Athena's rules for names and numbers: use --dialect athena.",
     SPLUNK: "It does parse as Splunk's SPL: add --dialect splunk.",
     SLS: "It does parse as SQL or SLS's SPL: leave out --dialect splunk.",
 }
@@ -27,10 +28,9 @@ def compile_in(
     """`store` is the source's name, and `stores` are all that the statement may use."""
 
     def compiled(dialect: str) -> Statement:
-        if dialect == SLS:
-            return compile_statement(
-                text, settings.period, settings.reverse, {n: "" if n == store else n for n in stores}
-            )
+        if dialect != SPLUNK:
+            tables = {name: "" if name == store else name for name in stores}
+            return compile_statement(text, settings.period, settings.reverse, tables, dialect == ATHENA)
         from logscan.api.splunk_environment import environment_of
         from logscan.language.splunk import compile_splunk
 
@@ -43,21 +43,23 @@ def compile_in(
         try:
             return bool(compiled(dialect))
         except StatementError as error:
-            return isinstance(error, AmbiguousDivision)
+            return isinstance(error, AmbiguousDivision) and dialect != ATHENA
 
     if (dialect := str(options.get("dialect", SLS)).lower()) not in _HINTS:
-        raise UsageError(f"The dialect must be {SLS} or {SPLUNK}, not {options['dialect']!r}.")
+        raise UsageError(f"The dialect must be {SLS}, {ATHENA} or {SPLUNK}, not {options['dialect']!r}.")
     # Any words are a search, so SQL would find nothing as one, and is no sign of the other dialect.
     is_sql = bool(re.match(r"(?i)\s*(select|with)\s", text))
     try:
-        if dialect == SPLUNK and is_sql and fits(SLS):
+        if dialect == SPLUNK and is_sql and (fits(SLS) or fits(ATHENA)):
             raise StatementError("This is SQL. To search for its first word, put that in quotes.")
         return compiled(dialect)
-    except AmbiguousDivision:
-        raise
     except StatementError as error:
-        other = SLS if dialect == SPLUNK else SPLUNK
-        if (is_sql or "|" in text if dialect == SPLUNK else not is_sql) and fits(other):
+        if dialect == SPLUNK:
+            others = [SLS, ATHENA] if is_sql or "|" in text else []
+        else:
+            others = [ATHENA] if dialect == SLS else []
+            others += [] if is_sql or isinstance(error, AmbiguousDivision) else [SPLUNK]
+        if other := next(filter(fits, others), None):
             error.reason = f"{error.reason} {_HINTS[other]}"
         error.statement = text
         raise

@@ -7,6 +7,7 @@ import re
 
 from logscan.common.errors import UsageError
 from logscan.storage import split_glob, without_secrets
+from logscan.storage.key_template import as_glob
 
 
 def canonical(source: str) -> str:
@@ -34,7 +35,7 @@ def may_overlap(first: str, second: str) -> bool:
 def would_list(source: str, folder: str, name: str) -> bool:
     """Whether the source would take in an object of this name in that folder."""
     source, url = _resolved(source), f"{_resolved(folder).rstrip('/')}/{name}"
-    glob = split_glob(re.sub(r"\{\w+\}", "*", source))
+    glob = split_glob(as_glob(source))
     return url.startswith(source.rstrip("/") + "/") or bool(glob and glob[1].match(url))
 
 

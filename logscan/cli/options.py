@@ -114,8 +114,8 @@ COMMAND = (*READING, *OUTPUT, *PRICES, *MAX_COST, *_RUNNING, *S3)
 _LANGUAGE = (
     click.option(
         "--dialect",
-        type=click.Choice(["sls", "splunk"], case_sensitive=False),
-        help="sls, which takes SQL too, or splunk.  [default: sls]",
+        type=click.Choice(["sls", "athena", "splunk"], case_sensitive=False),
+        help="sls, which takes SQL too; athena, for SQL with Athena's names and numbers; or splunk.  [default: sls]",
     ),
     click.option("--lookups", metavar="FOLDER", help="Where Splunk's lookup finds CSV files.  [default: .]"),
 )

@@ -32,6 +32,7 @@ def vocabulary() -> dict[str, dict[str, dict[str, str]]]:
     commands = dict.fromkeys(_STAGES, "") | {name: each.usage for name, each in INSTRUCTIONS.items()}
     return {
         "sls": {"commands": commands, "functions": functions},
+        "athena": {"commands": commands, "functions": functions},
         "splunk": {
             "commands": dict.fromkeys(COMMANDS, ""),
             "functions": dict.fromkeys(sorted({*SPLUNK_FUNCTIONS, *SPLUNK_AGGREGATES}), ""),

@@ -11,6 +11,7 @@ from logscan.common.diagnostics import Diagnostics
 from logscan.common.errors import QueryError
 from logscan.common.times import ALL_TIME
 from logscan.engine.context import RunContext
+from logscan.plan.athena_names import Alias, aliases_of
 from logscan.plan.expressions import FieldName, NamePart, dotted
 from logscan.plan.nodes import Scan
 from logscan.scanner import strings
@@ -20,8 +21,16 @@ def fields_met(diagnostics: Diagnostics, names: Sequence[FieldName]) -> set[Fiel
     """The names that some event seems to have."""
     spellings = diagnostics.findings().spellings
     unmet = [name for name in names if not spellings.get(dotted(name))]
-    columns = strings.field_values(sampled_events(diagnostics), unmet) if unmet else []
-    return set(names) - {name for name, found in zip(unmet, columns, strict=True) if found.null_count == len(found)}
+    keys = [(name, name) for name in unmet]
+    keys += [(name, (NamePart(alias.key, True),)) for name in unmet for alias in _aliases_met(diagnostics, name)]
+    columns = strings.field_values(sampled_events(diagnostics), [key for _, key in keys]) if unmet else []
+    sampled = {name for (name, _), found in zip(keys, columns, strict=True) if found.null_count < len(found)}
+    return set(names).difference(unmet) | sampled
+
+
+def _aliases_met(diagnostics: Diagnostics, name: FieldName) -> list[Alias]:
+    formats = diagnostics.findings().first_formats
+    return [alias for alias in aliases_of(name) if any(alias.holds_in(format) for format in formats)]
 
 
 def sampled_events(diagnostics: Diagnostics) -> pa.Array:

@@ -42,9 +42,9 @@ def record(heading: Heading, execution: Execution | None) -> None:
     if not ledger.is_on():
         return
     with contextlib.suppress(Exception):
-        # A quoted name that no event has may have been meant as text.
+        # A quoted name that no event has may have been meant as text. Any of Athena's may have had quotes.
         used = [field for field in find_all(execution.context.query, Field) if field.name] if execution else []
-        quoted = {field.name for field in used if any(part.exact for part in field.name)}
+        quoted = {field.name for field in used if any(part.exact or part.is_athena for part in field.name)}
         unmet = quoted - fields_met(execution.context.diagnostics, list(quoted)) if execution else set()
         names = list(dict.fromkeys(field.name for field in used if field.name not in unmet))
         shape = heading.shape({part.text for name in names for part in name}) if heading.shape else ""

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import dataclasses
 import json
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from logscan.common.channel import Stop
 from logscan.common.diagnostics import Diagnostics
@@ -15,11 +15,13 @@ from logscan.engine.duckdb.plans import PlanWriter
 from logscan.engine.reader_plan import stages_of
 from logscan.functions import call
 from logscan.functions.conditions import all_of, any_of, attempt, conjuncts
+from logscan.plan.athena_names import is_spelling_of
 from logscan.plan.expressions import FALSE, Expr, Field, Form, dotted, is_volatile, references
-from logscan.plan.nodes import Filter, Gather
+from logscan.plan.nodes import Filter, Gather, Scan
 from logscan.scanner import strings
 from logscan.scanner.archives import hides_sources
 from logscan.storage import LogObject, Store
+from logscan.storage.key_template import Folder
 from logscan.storage.listing import Selector
 
 _KNOWN_BEFORE_READING = (Form.TEXT, Form.NUMBER, Form.NUMBER_IF_ANY, Form.SOURCE)
@@ -40,39 +42,72 @@ def object_selector(gather: Gather, store: Store, diagnostics: Diagnostics) -> S
         and len(fields) == len(references(test))
         and not is_volatile(test)
     }
-    if not needs:
-        return None
+    return _Selector(scan, needs, store, diagnostics) if needs else None
 
-    def select(objects: Sequence[LogObject]) -> Sequence[bool]:
-        names = {name.lower() for log_object in objects for name, _ in log_object.fields}
-        decidable = [
-            test
-            for test, fields in needs.items()
-            if all(f.form == Form.SOURCE or dotted(f.name).lower() in names for f in fields)
-        ]
-        if not decidable:
+
+class _Selector:
+    def __init__(self, scan: Scan, needs: dict[Expr, list[Field]], store: Store, diagnostics: Diagnostics) -> None:
+        self._scan = scan
+        self._needs = needs
+        self._store = store
+        self._diagnostics = diagnostics
+        self._tried: dict[str, bool] = {}
+
+    def __call__(self, objects: Sequence[LogObject]) -> Sequence[bool]:
+        kept = self._by_keys(objects)
+        return [is_kept and self._may_end_well(found) for found, is_kept in zip(objects, kept, strict=True)]
+
+    def _by_keys(self, objects: Sequence[LogObject]) -> list[bool]:
+        tests = self._decided_by({name for log_object in objects for name, _ in log_object.fields})
+        if not tests:
             return [True] * len(objects)
-        writer = PlanWriter()
-        keeps = all_of([_unless_unknown(test, needs[test]) for test in decidable])
-        named = writer.named(dict.fromkeys(f for t in decidable for f in needs[t]))
-        sql = writer.select(scan, [("kept", keeps)])
-
-        def passing(some: Sequence[LogObject]) -> list[bool]:
-            columns = {name: _column(field, some) for name, field in named}
-            return list(database.BatchQueries(Stop()).run(sql, pa.table(columns))[0].to_pylist())
-
-        kept = passing(objects)
-        if any(field.form == Form.SOURCE for _, field in named) and not all(kept):
+        events = pa.array([json.dumps(dict(log_object.fields)) for log_object in objects], strings.TEXT)
+        urls = pa.array([log_object.url or None for log_object in objects], strings.TEXT)
+        kept: list[bool] = self._passing(tests, events, urls).to_pylist()
+        if any(field.form == Form.SOURCE for field in self._fields_of(tests)) and not all(kept):
             # An archive's members have URLs of their own, so it is tried again as an object whose URL is unknown.
-            without_urls = passing([dataclasses.replace(found, url="") for found in objects])
+            without_urls = self._passing(tests, events).to_pylist()
             for place, found in enumerate(objects):
                 if without_urls[place] and not kept[place]:
-                    kept[place] = hides_sources(found, store)
+                    kept[place] = hides_sources(found, self._store)
         if not all(kept):
-            _note_folders_won([field for test in decidable for field in needs[test]], diagnostics)
+            _note_folders_won(self._fields_of(tests), self._diagnostics)
         return kept
 
-    return select
+    def _may_end_well(self, folder: LogObject) -> bool:
+        """A year's or a month's folder is kept if any date in it would pass. So no filter needs to be understood."""
+        if not (isinstance(folder, Folder) and folder.unfinished):
+            return True
+        name, start, endings = folder.unfinished
+        decided = self._decided_by([name, *dict(folder.fields)])
+        tests = [test for test in decided if any(is_spelling_of(field.name, name) for field in self._needs[test])]
+        if not tests:
+            return True
+        fields = self._fields_of(tests)
+        known = {key: text for key, text in folder.fields if any(is_spelling_of(field.name, key) for field in fields)}
+        head = json.dumps(known | {name: start}).removesuffix('"}')
+        if head not in self._tried:
+            events = pa.array([f'{head}{ending}"}}' for ending in endings], strings.TEXT)
+            self._tried[head] = pc.any(self._passing(tests, events)).as_py()
+        if not self._tried[head]:
+            _note_folders_won(fields, self._diagnostics)
+        return self._tried[head]
+
+    def _decided_by(self, keys: Collection[str]) -> list[Expr]:
+        def is_known(field: Field) -> bool:
+            return field.form == Form.SOURCE or any(is_spelling_of(field.name, key) for key in keys)
+
+        return [test for test, fields in self._needs.items() if all(map(is_known, fields))]
+
+    def _fields_of(self, tests: list[Expr]) -> list[Field]:
+        return list(dict.fromkeys(field for test in tests for field in self._needs[test]))
+
+    def _passing(self, tests: list[Expr], events: pa.Array, urls: pa.Array | None = None) -> pa.ChunkedArray:
+        """Whether each object may pass, given its folder fields as JSON."""
+        writer = PlanWriter()
+        keeps = all_of([_unless_unknown(test, self._needs[test]) for test in tests])
+        columns = {name: _column(field, events, urls) for name, field in writer.named(self._fields_of(tests))}
+        return database.BatchQueries(Stop()).run(writer.select(self._scan, [("kept", keeps)]), pa.table(columns))[0]
 
 
 def _note_folders_won(fields: list[Field], diagnostics: Diagnostics) -> None:
@@ -87,9 +122,8 @@ def _unless_unknown(test: Expr, fields: list[Field]) -> Expr:
     return any_of([*(call("is null", field) for field in fields), call("coalesce", attempt(test), FALSE)])
 
 
-def _column(field: Field, objects: Sequence[LogObject]) -> pa.Array:
+def _column(field: Field, events: pa.Array, urls: pa.Array | None) -> pa.Array:
     if field.form == Form.SOURCE:
-        return pa.array([log_object.url or None for log_object in objects], strings.TEXT)
-    events = pa.array([json.dumps(dict(log_object.fields)) for log_object in objects], strings.TEXT)
+        return pa.nulls(len(events), strings.TEXT) if urls is None else urls
     (texts,) = strings.field_values(events, [field.name])
     return texts if field.form == Form.TEXT else strings.numbers(texts)

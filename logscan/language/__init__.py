@@ -16,6 +16,7 @@ from logscan.language.search.advice import advice_on
 from logscan.language.spl import INSTRUCTIONS, bind_pipeline, dataset_named, together
 from logscan.language.spl.document import Document
 from logscan.language.sql import compile_sql
+from logscan.language.sql.athena import mark_as_athena, notes_on_tables
 from logscan.plan.expressions import TRUE, Expr, NamePart
 from logscan.plan.nodes import Filter, Join, Plan, Query, Scan, Statement, Unnest
 from logscan.plan.tree import find_all
@@ -26,23 +27,31 @@ MAX_OUTPUTS = 64
 
 
 def compile_statement(
-    text: str, period: Period = ALL_TIME, newest_first: bool = False, stores: Mapping[str, str] | None = None
+    text: str,
+    period: Period = ALL_TIME,
+    newest_first: bool = False,
+    stores: Mapping[str, str] | None = None,
+    is_athena: bool = False,
 ) -> Statement:
     """Compiles a search, SQL or SPL.
 
     `period` and `newest_first` apply to the events that the statement starts from.
     `stores` has the other names that SQL can use as tables. Each gives its scans' `table`.
+    `is_athena` gives SQL Athena's rules for names and numbers.
     """
     try:
         syntax.check_size(text)
-        return _Compiler(text, period, newest_first, stores or {}).compile()
+        return _Compiler(text, period, newest_first, stores or {}, is_athena).compile()
     except StatementError as error:
         error.statement = text
         raise
 
 
 class _Compiler:
-    def __init__(self, text: str, period: Period, newest_first: bool, stores: Mapping[str, str]) -> None:
+    def __init__(
+        self, text: str, period: Period, newest_first: bool, stores: Mapping[str, str], is_athena: bool
+    ) -> None:
+        self._is_athena = is_athena
         self._stores = stores
         self._text = text
         self._period = period
@@ -79,8 +88,11 @@ class _Compiler:
         for part in split_script(self._text, self._stores):
             if part.sql:
                 self._parsed.append(tree := syntax.parse(self._text, "sql", part.sql))
+                if self._is_athena:
+                    mark_as_athena(tree)
+                    self._notes += notes_on_tables(tree, self._stores)
                 query = compile_sql(tree, self._source(part), self._stores)
-                return Statement(query, uses_indexes=not part.forces_scan)
+                return Statement(query, notes=tuple(self._notes), uses_indexes=not part.forces_scan)
             document = self._pipeline(part)
             if part.defines:
                 self._datasets[part.defines] = document

@@ -23,8 +23,9 @@ from logscan.functions.conditions import all_of, any_of, attempt, case, conditio
 from logscan.functions.nested import member_of
 from logscan.functions.strings import like_in_any_case
 from logscan.functions.table import UnboundLambda, once
+from logscan.functions.whole_numbers import whole_arithmetic, whole_call
 from logscan.language.scope import Scope, named_columns
-from logscan.language.syntax import Node, blamed_on, refuse, unquote
+from logscan.language.syntax import AthenaToken, Node, blamed_on, refuse, unquote
 from logscan.language.windows import over
 from logscan.plan import types
 from logscan.plan.expressions import (
@@ -61,6 +62,8 @@ def field_name(path: Node) -> FieldName:
 
 
 def name_part(token: Token) -> NamePart:
+    if isinstance(token, AthenaToken):
+        return NamePart(unquote(token), exact=False, is_athena=True)
     return NamePart(unquote(token), exact=token.startswith('"'))
 
 
@@ -129,7 +132,7 @@ class Binder:
 
     def _reference(self, path: Node) -> Expr:
         name = field_name(path)
-        if len(name) == 1 and not name[0].exact and name[0].text.lower() in _RESERVED:
+        if len(name) == 1 and path.children[0].lower() in _RESERVED:
             raise StatementError(
                 f'Expected a value before {name[0].text}. For a field of that name, write "{name[0].text}".'
             )
@@ -177,6 +180,8 @@ class Binder:
         return concatenation([self.bind(operand) for operand in operands])
 
     def _arithmetic(self, left: Node, operator: Token, right: Node) -> Expr:
+        if isinstance(operator, AthenaToken):
+            return whole_arithmetic(str(operator), self.bind(left), self.bind(right))
         result = arithmetic(str(operator), self.bind(left), self.bind(right))
         if operator == "/" and isinstance(result, Call):
             return dataclasses.replace(result, place=operator.start_pos)
@@ -293,8 +298,11 @@ class Binder:
 
     def _call(self, name: Token, distinct: Token | None, arguments: Node | None, *modifiers: Any) -> Expr:
         order_by, only_where, ignore_nulls, window = modifiers
+        is_athena = isinstance(name, AthenaToken)
+        if name.type == "QUOTED_NAME" and not is_athena:
+            raise refuse("A function's name takes no quotes.", name)
         with blamed_on(name):
-            function = lookup(name)
+            function = lookup(unquote(name))
         if arguments and isinstance(arguments.children[0], Token):
             if function.name != "count" or distinct:
                 raise StatementError("Only count(*) takes a *.")
@@ -302,7 +310,7 @@ class Binder:
         if function.kind == Kind.SCALAR:
             if distinct or any(modifiers):
                 raise StatementError(f"{name} is not an aggregate, so it takes no distinct, order by, filter or over.")
-            return call(function.name, *self.bind_all(arguments))
+            return (whole_call if is_athena else call)(function.name, *self.bind_all(arguments))
         if function.kind == Kind.WINDOW and (not window or distinct or order_by or only_where):
             raise refuse(f"{name} needs over (…), and takes no distinct, order by or filter.", name)
         if ignore_nulls and not (function.kind == Kind.WINDOW and function.name.endswith(("value", "lag", "lead"))):

@@ -10,10 +10,24 @@ from logscan.functions.conditions import COALESCE
 from logscan.functions.json import field_in
 from logscan.functions.nested import member_of
 from logscan.plan import types
-from logscan.plan.expressions import MAX_NAME_PARTS, SYSTEM_FIELDS, Call, Column, Expr, Field, FieldName, Form, dotted
+from logscan.plan.athena_names import aliases_of, is_spelling_of
+from logscan.plan.expressions import (
+    MAX_NAME_PARTS,
+    SYSTEM_FIELDS,
+    Call,
+    Column,
+    Expr,
+    Field,
+    FieldName,
+    Form,
+    NamePart,
+    dotted,
+)
 from logscan.plan.nodes import Output
 
 DEFAULT_TABLE = "log"
+_HIDDEN_COLUMNS = frozenset({"$bucket", "$file_modified_time", "$file_size", "$partition"})
+"""Athena's, but for `$path`."""
 
 
 @dataclass(frozen=True)
@@ -56,19 +70,29 @@ def named_columns(columns: Sequence[Output], name: FieldName) -> list[Expr]:
     matches = [column for column in named if column.name == spelling]
     is_open = len(named) < len(columns)
     if not matches and not (is_open and any(part.exact for part in name)):
-        matches = [column for column in named if column.name.lower() == spelling.lower()]
+        matches = [column for column in named if is_spelling_of(name, column.name)]
     return list(dict.fromkeys(column.value for column in matches))
 
 
 def field_of(event: Expr, name: FieldName) -> Expr:
-    system = SYSTEM_FIELDS.get(dotted(name).lower())
+    system = SYSTEM_FIELDS.get(dotted(name).lower()) or _hidden_column(name)
     if isinstance(event, Field):
         return Field(event.scan, system) if system else Field(event.scan, Form.TEXT, name)
     if system:
         raise StatementError(f"{dotted(name)} does not pass through `*` here. Name it beside the `*`.")
+    # Such an event's format is no longer known, so all of the name's aliases are tried.
+    names = [name, *((NamePart(alias.key, exact=True),) for alias in aliases_of(name))]
+    values = [field_in(event, each) for each in names]
     if more := text_fields_of(event):
-        return Call("coalesce", (field_in(event, name), field_in(more, name)), COALESCE, type=types.UNCAST)
-    return field_in(event, name)
+        values.append(field_in(more, name))
+    return Call("coalesce", tuple(values), COALESCE, type=types.UNCAST) if len(values) > 1 else values[0]
+
+
+def _hidden_column(name: FieldName) -> Form | None:
+    written = dotted(name).lower() if name[0].is_athena else ""
+    if written in _HIDDEN_COLUMNS:
+        raise StatementError(f'Of Athena\'s hidden columns there is only "$path", and no "{written}".')
+    return Form.SOURCE if written == "$path" else None
 
 
 def text_fields_of(event: Expr) -> Expr | None:

@@ -48,6 +48,12 @@ _HINTS = {
 }
 
 
+class AthenaToken(Token):
+    """A token of a statement in Athena's dialect, whose names and operators have rules of their own."""
+
+    __slots__ = ()
+
+
 def span_of(syntax: Node | Token) -> Span | None:
     tokens = [syntax] if isinstance(syntax, Token) else list(syntax.tokens())
     return (tokens[0].start_pos or 0, tokens[-1].end_pos or 0) if tokens else None

@@ -30,6 +30,8 @@ class NamePart(NamedTuple):
     text: str
     exact: bool
     """Whether ASCII letter case must match."""
+    is_athena: bool = False
+    """Whether it also matches what `plan.athena_names` says, such as `-` for `_`."""
 
 
 FieldName = tuple[NamePart, ...]

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 
 SIMD: str
 
-_FieldName = Sequence[tuple[str, bool]]
+_NamePart = tuple[str, bool] | tuple[str, bool, bool]
+_FieldName = Sequence[_NamePart]
 _Path = Sequence[tuple[str, int]]
 _Chunk = tuple[int, int, int, bool, bool, int | None, int | None, int | None]
 _Renames = Sequence[tuple[str, str | None]]
@@ -148,6 +149,8 @@ class Scanner:
     def needs(self, name: str, /) -> bool:
         """Whether a top-level field of this name can affect a column."""
     def set_format(self, name: str, /) -> None: ...
+    def add_alias(self, name: _NamePart, format: str, key: str, /) -> None:
+        """A top-level key then stands for a column's name, in the formats whose names start so."""
     def read_as_splunk(self) -> None:
         """The fields in an event's text are then those that Splunk finds, and a whole event has them too."""
     def select(self, start: int, positions: bytes | None, /) -> None:

@@ -7,6 +7,7 @@ from collections.abc import Callable
 import pyarrow as pa
 
 from logscan.common.tuning import USUAL
+from logscan.plan.athena_names import aliases_of
 from logscan.plan.expressions import Field, Form
 from logscan.scanner import _kernel, strings
 from logscan.scanner.event_time import RULES, time_spec
@@ -44,6 +45,9 @@ def batch_schema(request: ScanRequest) -> pa.Schema:
 def new_scanner(request: ScanRequest, max_event_bytes: int, time_rules: int = RULES) -> _kernel.Scanner:
     columns = [(_KERNEL_FORMS[field.form][0], field.name) for _, field in request.columns]
     scanner = _kernel.Scanner(columns, request.byte_filter, max_event_bytes, time_spec(request, time_rules))
+    for name in dict.fromkeys(field.name for _, field in request.columns):
+        for alias in aliases_of(name):
+            scanner.add_alias(name[0], alias.format, alias.key)
     if request.reads_text_fields:
         scanner.read_as_splunk()
     return scanner

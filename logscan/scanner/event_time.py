@@ -12,6 +12,7 @@ from logscan.common.times import NANOS, zone_abbreviations, zone_changes
 from logscan.scanner import _kernel
 from logscan.scanner.request import ScanRequest
 from logscan.storage import LogObject
+from logscan.storage.key_template import KeyTemplate
 
 FIRST_RULES, RULES = 1, 2
 """The editions of the rules for times. Row blocks say which they were written by, and are read by the same.
@@ -56,6 +57,17 @@ def check_time_format(pattern: str) -> None:
             raise UsageError(f"The time format cannot use {directive}. It is strptime's, as in '%d.%m.%Y %H:%M:%S'.")
     if "%" not in pattern:
         raise UsageError("The time format is strptime's, as in '%d.%m.%Y %H:%M:%S'. Unix times need none.")
+
+
+def check_named_dates(template: KeyTemplate) -> None:
+    """A folder's field wins over an event's own, so one that passes for the time would replace every event's."""
+    for date in template.named_dates:
+        name = date.name.lower()
+        if date.reads_as_time and (name in map(str.lower, USUAL_NAMES) or name.endswith(USUAL_SUFFIX)):
+            raise UsageError(
+                f"The source's date would be taken as each event's time, since it is called {date.name}. "
+                "Give it another name, such as datehour."
+            )
 
 
 def time_spec(request: ScanRequest, rules: int) -> _kernel.TimeSpec:

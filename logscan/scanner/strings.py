@@ -8,7 +8,10 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
+from logscan.plan.expressions import FieldName
 from logscan.scanner import _kernel
+
+_Name = FieldName | Sequence[tuple[str, bool]]
 
 TEXT = pa.large_string()
 NUMBER = pa.struct([("d", pa.float64()), ("i", pa.decimal128(38, 0))])
@@ -94,21 +97,19 @@ xxhash64 = _mapping(_kernel.xxhash64)
 """sha512(values) and xxhash64(values) give the digests of binary values, in hexadecimal."""
 
 
-def field_values(
-    events: pa.Array, names: Sequence[Sequence[tuple[str, bool]]], as_members: bool = False
-) -> list[pa.Array]:
+def field_values(events: pa.Array, names: Sequence[_Name], as_members: bool = False) -> list[pa.Array]:
     """A column for each name, with that field's value in each event."""
     columns = pa.struct([(str(index), TEXT) for index in range(len(names))])
     return list(_mapping(_kernel.field_values, columns)(events, names, as_members).flatten())
 
 
-def nested_columns(texts: pa.Array, names: Sequence[Sequence[tuple[str, bool]]]) -> tuple[pa.Array, int]:
+def nested_columns(texts: pa.Array, names: Sequence[FieldName]) -> tuple[pa.Array, int]:
     """For each array, a list for each name of that member of its elements; and how many elements were no objects."""
     lists, not_objects = _kernel.nested_columns(_capsule(texts), names)
     return pa.array(Exported(pa.large_list(pa.large_list(TEXT)), lists)), not_objects
 
 
-def variant_values(variants: pa.Array, name: Sequence[tuple[str, bool]]) -> tuple[pa.Array, set[str]]:
+def variant_values(variants: pa.Array, name: FieldName) -> tuple[pa.Array, set[str]]:
     """A field's values in an index's column of unusually spelt events, and the spellings met."""
     values, spellings = _kernel.variant_values(_capsule(variants), name)
     return pa.array(Exported(TEXT, values)), spellings

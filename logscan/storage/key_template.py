@@ -9,11 +9,21 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
 from logscan.common.errors import UsageError
+from logscan.storage import LogObject
+from logscan.storage.named_dates import MINUTE, NamedDate, endings_of, without_named_dates
 
-_PLACEHOLDER = re.compile(r"\{([A-Za-z_]\w*)\}")
-_DATE_PARTS = {"yyyy": r"\d{4}", "mm": r"\d\d?", "dd": r"\d\d?", "hh": r"\d\d?"}
+_PLACEHOLDER = re.compile(rf"\{{([A-Za-z_]\w*|{MINUTE})\}}")
+_DATE_PARTS = {"yyyy": r"\d{4}", "mm": r"\d\d?", "dd": r"\d\d?", "hh": r"\d\d?", MINUTE: r"\d\d"}
 _DATED = re.compile(r"(?<![^/])(\w+=)?(?:19|20)\d\d(/\w+=|[/-]?)(?:0[1-9]|1[0-2])(/\w+=|[/-]?)[0-3]\d/")
 _VARYING = {"{account}": r"\d{12}", "{region}": r"[a-z]{2}(?:-[a-z]+)+-\d"}
+
+
+@dataclass(frozen=True)
+class Folder(LogObject):
+    """A folder, as a filter is asked about it."""
+
+    unfinished: tuple[str, str, tuple[str, ...]] | None = None
+    """If it is partway through a named date: the field's name, its text so far, and every way that it can end."""
 
 
 @dataclass(frozen=True)
@@ -22,9 +32,11 @@ class KeyTemplate:
     """The source up to the folder that holds the first placeholder."""
     segments: tuple[str, ...]
     """The rest. Each ends with its slash, but for a last one that is the start of names."""
+    named_dates: tuple[NamedDate, ...] = ()
 
     @staticmethod
     def of(source: str) -> KeyTemplate | None:
+        source, named_dates = without_named_dates(source)
         names = _PLACEHOLDER.findall(source)
         if not names:
             return None
@@ -34,13 +46,30 @@ class KeyTemplate:
         cut = source.rfind("/", 0, source.index(f"{{{names[0]}}}")) + 1
         if source[:cut].endswith("://"):
             raise UsageError("A bucket's name cannot be a placeholder.")
-        return KeyTemplate(source[:cut], tuple(re.findall(r"[^/]*/|[^/]+", source[cut:])))
+        return KeyTemplate(source[:cut], tuple(re.findall(r"[^/]*/|[^/]+", source[cut:])), named_dates)
 
     @property
     def dated_depth(self) -> int:
         """How many segments it takes to give the date, down to the day."""
         dated = (depth for depth, segment in enumerate(self.segments, 1) if re.search(r"\{(?:yyyy|mm|dd)\}", segment))
         return max(dated, default=0)
+
+    def admits(self, values: Mapping[str, str]) -> bool:
+        """Whether each named date's parts are possible ones, so far."""
+        return all(date.admits(values) for date in self.named_dates)
+
+    def fields(self, values: Mapping[str, str]) -> tuple[tuple[str, str], ...]:
+        """The fields that these placeholders' values settle."""
+        texts = ((date.name, *date.text(values)) for date in self.named_dates)
+        others = ((name, value) for name, value in values.items() if name not in _DATE_PARTS)
+        return (*others, *((name, text) for name, text, rest in texts if not rest))
+
+    def folder(self, values: Mapping[str, str]) -> Folder:
+        for date in self.named_dates:
+            text, rest = date.text(values)
+            if rest and date.pieces[1] in values and (endings := endings_of(rest)):
+                return Folder("", "", 0, fields=self.fields(values), unfinished=(date.name, text, endings))
+        return Folder("", "", 0, fields=self.fields(values))
 
 
 def match(segment: str, name: str) -> dict[str, str] | None:
@@ -53,28 +82,29 @@ def match(segment: str, name: str) -> dict[str, str] | None:
 
 
 def is_dated(source: str) -> bool:
-    return "yyyy" in _PLACEHOLDER.findall(source)
+    return "yyyy" in _PLACEHOLDER.findall(without_named_dates(source)[0])
+
+
+def as_glob(source: str) -> str:
+    return re.sub(f"(?:{_PLACEHOLDER.pattern})+", "*", without_named_dates(source)[0])
 
 
 def is_literal(segment: str) -> bool:
     return segment.endswith("/") and not re.search(r"[{*]", segment)
 
 
-def named_fields(values: Mapping[str, str]) -> tuple[tuple[str, str], ...]:
-    return tuple((name, value) for name, value in values.items() if name not in _DATE_PARTS)
-
-
 def span_of(values: Mapping[str, str]) -> tuple[float, float] | None:
     """The Unix times that the date so far covers, read as UTC. None if there is no date yet, or it is not one."""
     parts = [int(values[name]) for name in itertools.takewhile(values.__contains__, _DATE_PARTS)]
     try:
-        year, month, day, hour = [*parts, *(1, 1, 1, 0)[len(parts) :]]
-        start = datetime(year, month, day, hour, tzinfo=UTC)
+        year, month, day, hour, minute = [*parts, *(1, 1, 1, 0, 0)[len(parts) :]]
+        start = datetime(year, month, day, hour, minute, tzinfo=UTC)
         ends = (
             start.replace(year=year + 1, day=1),
             (start.replace(day=1) + timedelta(days=31)).replace(day=1),
             start + timedelta(days=1),
             start + timedelta(hours=1),
+            start + timedelta(minutes=1),
         )
     except (ValueError, OverflowError):
         return None

@@ -194,11 +194,12 @@ class Listing:
     def _expand(
         self, places: Sequence[_Place], segments: Sequence[str], select: Selector | None
     ) -> Iterator[LogObject]:
+        assert self._template
         with ThreadPoolExecutor(LISTING_THREADS, "logscan-lister") as pool:
             places = self._walk(places, segments, select, pool)
             listings = self._store.below([place for place, _ in places], pool)
             for (_, values), objects in zip(places, listings, strict=True):
-                fields, dates = key_template.named_fields(values), key_template.span_of(values)
+                fields, dates = self._template.fields(values), key_template.span_of(values)
                 yield from (dataclasses.replace(found, fields=fields, folder_dates=dates) for found in objects)
 
     def _walk(
@@ -224,11 +225,13 @@ class Listing:
     def _unpruned(
         self, places: list[tuple[T, dict[str, str]]], select: Selector | None
     ) -> list[tuple[T, dict[str, str]]]:
+        assert self._template
+        places = [(place, values) for place, values in places if self._template.admits(values)]
         kept = [(place, values) for place, values in places if self._is_in_range(key_template.span_of(values))]
         if len(kept) < len(places):
             self.note_skipped_folders()
         if select and kept:
-            stand_ins = [LogObject("", "", 0, fields=key_template.named_fields(values)) for _, values in kept]
+            stand_ins = [self._template.folder(values) for _, values in kept]
             kept = list(itertools.compress(kept, select(stand_ins)))
         self.has_pruned |= len(kept) < len(places)
         return kept

@@ -2,7 +2,7 @@
 
 In a .test file, `= title` starts a log, `| line` adds a line to it, and `> statement` asks it something. The lines
 after a statement are its JSON lines output, in order; or `! text` if it must be refused, or `!! text` if it must
-fail while running, with that text in the message. Files whose names start with splunk are in that dialect.
+fail while running, with that text in the message. Files whose names start with splunk or athena are in that dialect.
 """
 
 import base64

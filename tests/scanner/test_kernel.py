@@ -67,6 +67,22 @@ def test_kernel_equals_its_twin_on_mangled_logs_cut_anywhere(seed):
         assert scan(generators.cut_up(dice, data), names, max_bytes) == expected_scan(data, names, max_bytes)
 
 
+@pytest.mark.parametrize("seed", seeds(20, quick=3))
+def test_kernel_equals_its_twin_on_athenas_names_among_others(seed):
+    dice = random.Random(seed)
+    keys = ["_", "-", "a_b", "a-b", "A-B", "a_b-c", "a-b_c", "a-b-c", "a-b.a-b", "a\rb"]
+
+    def member(depth):
+        return (
+            {key: member(depth - 1) for key in dice.sample(keys, 3)} if depth and dice.random() < 0.8 else dice.random()
+        )
+
+    data = "".join(json.dumps({key: member(2) for key in dice.sample(keys, 4)}) + "\n" for _ in range(50)).encode()
+    rules = dice.choices([(True, False), (False, False), (False, True)], k=30)
+    names = [[(part, *rule) for part in dice.choices(keys, k=dice.randint(1, 3))] for rule in rules]
+    assert scan([data], names, 1 << 20) == expected_scan(data, names, 1 << 20)
+
+
 def test_a_line_that_an_old_row_block_stored_with_its_colours_is_searched_without():
     times = _kernel.TimeSpec([], False, "", [], None, None)
     scanner = _kernel.Scanner([(Form.PLAIN_LINE, [])], [[("ERROR disk", False)]], 1000, times)

@@ -4,7 +4,7 @@ const DEFAULTS = {
   tab: "search", store: "", dialect: "sls", q: "", from: "", to: "", scan: "", order: "newest", page: "1", zone: "utc",
 };
 const CHOICES = {
-  tab: /^(search|inspector|cost|jobs)$/, dialect: /^(sls|splunk)$/, order: /^(newest|source)$/,
+  tab: /^(search|inspector|cost|jobs)$/, dialect: /^(sls|athena|splunk)$/, order: /^(newest|source)$/,
   page: /^[1-9]\d{0,11}$/, zone: /^(utc|local)$/,
 };
 

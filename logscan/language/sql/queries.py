@@ -7,8 +7,6 @@ import itertools
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from lark import Token
-
 from logscan.common.errors import StatementError, did_you_mean
 from logscan.functions.aggregates import plain
 from logscan.functions.comparison import compare
@@ -16,7 +14,7 @@ from logscan.functions.rows import fields_of
 from logscan.language.expressions import Binder, whole_number
 from logscan.language.scope import DEFAULT_TABLE, Scope, text_fields_of
 from logscan.language.sql.select import bind_select, by_position
-from logscan.language.syntax import MAX_NESTING, Node, blamed_on, refuse, unquote
+from logscan.language.syntax import MAX_NESTING, AthenaToken, Node, blamed_on, refuse, unquote
 from logscan.plan import types
 from logscan.plan.expressions import Column, Field, Form, WindowCall, integer
 from logscan.plan.nodes import Filter, Limit, Output, Plan, Query, SetOperation, Sort, Values, Window
@@ -47,17 +45,22 @@ class Context:
         plan, scan = self.scan(table)
         return Query(plan, (Output(f"{DEFAULT_TABLE}.", Field(scan, Form.EVENT)),))
 
-    def table(self, token: Token) -> Query:
+    def table(self, path: Node) -> Query:
+        *qualifiers, token = path.tokens()
         name = unquote(token).lower()
         if next(self.table_uses) >= MAX_TABLE_USES:
             raise refuse(f"The statement uses tables more than {MAX_TABLE_USES} times.", token)
-        if name in self.ctes:
+        if name in self.ctes and not qualifiers:
             if self.cte_depth >= MAX_NESTING:
                 raise refuse(f"The statement's with queries are nested past {MAX_NESTING} levels.", token)
             cte, context = self.ctes[name]
             _, names, body = cte.children
             return self.renamed(dataclasses.replace(context, cte_depth=self.cte_depth + 1).query(body), names)
-        if name != DEFAULT_TABLE and name not in self.stores:
+        if isinstance(token, AthenaToken):
+            _check_athena_table(path)
+        elif qualifiers:
+            raise refuse(f"A table's name has no dots. The source is the table {DEFAULT_TABLE}.", path)
+        elif name != DEFAULT_TABLE and name not in self.stores:
             hint = did_you_mean(name, [*self.ctes, *self.stores]) or f" The source is the table {DEFAULT_TABLE}."
             raise refuse(f"There is no table {token}.{hint}", token)
         return self.events(self.stores.get(name, ""))
@@ -70,6 +73,14 @@ class Context:
             raise refuse(f"These {len(names.children)} names do not match the table's columns.", names)
         pairs = zip(names.children, query.outputs, strict=True)
         return Query(query.plan, tuple(Output(unquote(name), output.value) for name, output in pairs))
+
+
+def _check_athena_table(path: Node) -> None:
+    *qualifiers, name = (unquote(token).lower() for token in path.tokens())
+    if len(qualifiers) > 2:
+        raise refuse("A table's name has at most three parts: catalog.database.table.", path)
+    if qualifiers[-1:] == ["information_schema"] or "$" in name:
+        raise refuse("There are no tables of metadata. `logscan fields` lists the source's fields.", path)
 
 
 def bind_query(node: Node, context: Context) -> Query:

@@ -166,6 +166,8 @@ def _written_name(node: Node, scope: Scope) -> str | None:
     if node.kind != "reference":
         return None
     name = field_name(node.children[0])
+    if name[-1].is_athena:
+        return name[-1].text
     table = name[0].text.lower()
     # With no other table about, `log.level` is more likely the field's whole name.
     is_qualified = (

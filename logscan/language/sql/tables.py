@@ -32,8 +32,8 @@ def one_row() -> Plan:
 
 def bind_tables(node: Node, context: Context) -> tuple[Plan, Scope]:
     match node:
-        case Node("named_table", [name, alias]):
-            return as_table(context.table(name), unquote(name), alias, context)
+        case Node("named_table", [path, alias]):
+            return as_table(context.table(path), unquote(path.children[-1]), alias, context)
         case Node("derived_table", [query, alias]):
             return as_table(context.query(query), "", alias, context)
         case Node("unnest"):

@@ -19,6 +19,23 @@
 namespace nb = nanobind;
 using namespace logscan;
 
+// A name's part comes as a sequence: its text, `exact` and, optionally, `is_athena`.
+template <>
+struct nb::detail::type_caster<NamePart> {
+  NB_TYPE_CASTER(NamePart, const_name("NamePart"))
+
+  bool from_python(handle source, uint8_t, cleanup_list*) noexcept {
+    if (std::tuple<std::string, bool, bool> part; try_cast(source, part)) {
+      value = std::make_from_tuple<NamePart>(part);
+    } else if (std::pair<std::string, bool> pair; try_cast(source, pair)) {
+      value = {pair.first, pair.second};
+    } else {
+      return false;
+    }
+    return true;
+  }
+};
+
 namespace {
 
 // The array stays the capsule's.
@@ -171,6 +188,7 @@ NB_MODULE(_kernel, m) {
       .def("begin", &Scanner::begin)
       .def("needs", [](const Scanner& scanner, const std::string& name) { return scanner.needs(name); })
       .def("set_format", &Scanner::set_format)
+      .def("add_alias", &Scanner::add_alias)
       .def("read_as_splunk", &Scanner::read_as_splunk)
       .def(
           "select",

@@ -58,7 +58,7 @@ class Extractor {
       if (form == Form::kVariant) finder_.watch_spellings();
       bool is_plain = is_named(form) ? name.size() == 1 : form == Form::kBlock || form == Form::kPosition;
       if (!is_plain) has_plain_columns_ = false;
-      if (is_named(form) && equal_folded(string_view(name[0].first).substr(0, 6), Columns::kAnyExtra)) {
+      if (is_named(form) && equal_folded(string_view(name[0].text).substr(0, 6), Columns::kAnyExtra)) {
         needs_extras_ = true;
       }
     }
@@ -84,8 +84,13 @@ class Extractor {
 
   void set_format(std::string name) {
     format_name_ = std::move(name);
+    finder_.set_format(format_name_);
     text_fields_.set_format(format_name_);
     if (level_) level_->set_format(format_name_);
+  }
+
+  void add_alias(const NamePart& name, const std::string& format, const std::string& key) {
+    finder_.add_alias(name, format, key);
   }
 
   // From now on, the fields in an event's text are those that Splunk finds, and a whole event has them too.

@@ -9,6 +9,7 @@
 #include <map>
 #include <set>
 #include <stdexcept>
+#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -16,8 +17,20 @@
 
 namespace logscan {
 
-// A name's dotted parts, each with whether its letter case must match.
-using FieldName = std::vector<std::pair<std::string, bool>>;
+struct NamePart {
+  NamePart() = default;
+  NamePart(string_view text, bool exact, bool is_athena = false)
+      : text(text), exact(exact), is_athena(is_athena) {}
+
+  std::string text;
+  bool exact = false;      // its letter case must match
+  bool is_athena = false;  // `_` in it also matches `-`
+
+  bool operator<(const NamePart& other) const {
+    return std::tie(text, exact, is_athena) < std::tie(other.text, other.exact, other.is_athena);
+  }
+};
+using FieldName = std::vector<NamePart>;
 
 class FieldFinder {
  public:
@@ -39,8 +52,8 @@ class FieldFinder {
   FieldFinder() : nodes_(1) {}
 
   static std::string join(const FieldName& name, size_t first, size_t last) {
-    std::string key = name[first].first;
-    for (size_t i = first + 1; i <= last; ++i) key.append(".").append(name[i].first);
+    std::string key = name[first].text;
+    for (size_t i = first + 1; i <= last; ++i) key.append(".").append(name[i].text);
     return key;
   }
 
@@ -57,6 +70,17 @@ class FieldFinder {
     fields_[index].is_optional = has_optional_ = true;
     return index;
   }
+
+  // Lets a top-level key stand for a name of one part, in the formats whose names start so.
+  void add_alias(const NamePart& name, const std::string& format, const std::string& key) {
+    Edge edge{key, std::vector<bool>(key.size()), nodes_[0].children.at(name)};
+    edge.is_alias = true;
+    edge.format = format;
+    insert_edge(nodes_[0], edge);
+  }
+
+  // `name` is the format that the events were first read in.
+  void set_format(string_view name) { format_ = name.substr(name.rfind('+') + 1); }
 
   // Gives each field its value, which points into the event, or into this finder, until the next call.
   // The first `pinned` members win over later ones even if those have the exact spelling.
@@ -152,6 +176,9 @@ class FieldFinder {
     // Of a repeated key the first wins, so in one visit to an object an edge is taken once in each manner.
     uint64_t exact_visit = 0, folded_visit = 0;
     std::string usual_spelling = {};
+    bool takes_hyphens = false;  // for its underscores
+    bool is_alias = false;
+    std::string format = {};  // where an alias holds
   };
 
   struct Node {
@@ -186,8 +213,8 @@ class FieldFinder {
   static size_t hash_folded(string_view key) {
     // Names mostly differ in their size or near their ends, and a loop over a key would cost more than a collision.
     size_t size = key.size();
-    if (size < 2) return size ? byte(key[0]) | 0x20 : 0;
-    auto at = [&](size_t index) { return static_cast<size_t>(byte(key[index]) | 0x20); };
+    auto at = [&](size_t index) { return static_cast<size_t>(byte(key[index] == '-' ? '_' : key[index]) | 0x20); };
+    if (size < 2) return size ? at(0) : 0;
     return size * 31 + at(0) * 1187 + at(size / 2) * 269 + at(size - 2) * 33 + at(size - 1);
   }
 
@@ -214,10 +241,14 @@ class FieldFinder {
   void add_edge(size_t source, const FieldName& name, size_t first, size_t last, size_t target) {
     Edge edge{join(name, first, last), {}, target};
     for (size_t i = first; i <= last; ++i) {
-      edge.case_matters.insert(edge.case_matters.end(), name[i].first.size() + 1, name[i].second);
+      edge.case_matters.insert(edge.case_matters.end(), name[i].text.size() + 1, name[i].exact);
     }
+    edge.takes_hyphens = name[last].is_athena && edge.key.find('_') != std::string::npos;
     if (edge.key.find(kReplacement) != std::string::npos) repair_keys_ = true;
-    Node& node = nodes_[source];
+    insert_edge(nodes_[source], edge);
+  }
+
+  static void insert_edge(Node& node, Edge& edge) {
     node.guesses.resize(kGuessedKeys);
     node.key_sizes |= size_bit(edge.key);
     auto insert = [&](Edge& e) {
@@ -237,11 +268,18 @@ class FieldFinder {
     if (!(node.key_sizes & size_bit(key))) return repair_keys_;
     const auto& bucket = node.buckets[hash_folded(key) & (node.buckets.size() - 1)];
     return repair_keys_ ||
-           std::any_of(bucket.begin(), bucket.end(), [&](const Edge& e) { return equal_folded(e.key, key); });
+           std::any_of(bucket.begin(), bucket.end(), [&](const Edge& e) { return is_alike(e, key); });
   }
 
-  static bool matches_folded(const Edge& edge, string_view key) {
-    if (!equal_folded(edge.key, key)) return false;
+  static bool is_alike(const Edge& edge, string_view key) {
+    if (!edge.takes_hyphens) return equal_folded(edge.key, key);
+    return std::equal(edge.key.begin(), edge.key.end(), key.begin(), key.end(),
+                      [](char own, char other) { return fold(own) == fold(other) || (own == '_' && other == '-'); });
+  }
+
+  bool matches_folded(const Edge& edge, string_view key) const {
+    if (!is_alike(edge, key)) return false;
+    if (edge.is_alias) return starts_with(format_, edge.format);
     for (size_t i = 0; i < key.size(); ++i) {
       if (edge.key[i] != key[i] && edge.case_matters[i]) return false;
     }
@@ -252,7 +290,7 @@ class FieldFinder {
   LOGSCAN_INLINE void for_each_edge(Node& node, string_view key, uint64_t visit, const Route* outer, Take take) {
     if (!(node.key_sizes & size_bit(key))) return;
     for (Edge& edge : node.buckets[hash_folded(key) & (node.buckets.size() - 1)]) {
-      bool exact = equal_short(edge.key, key);
+      bool exact = equal_short(edge.key, key) && !edge.is_alias;
       if (!exact && !matches_folded(edge, key)) continue;
       if (watching_) compare_spelling(edge.usual_spelling, key);
       uint64_t& last_visit = exact ? edge.exact_visit : edge.folded_visit;
@@ -363,7 +401,7 @@ class FieldFinder {
   size_t scratch_used_ = 0, unsettled_ = 0, pinned_ = 0;
   uint64_t visits_ = 0;
   bool watching_ = false, is_unusual_ = false;
-  std::string spelt_;
+  std::string spelt_, format_;
   bool repair_keys_ = false;  // a name holds U+FFFD, so it may match a key that is not UTF-8
 };
 
