@@ -10,7 +10,12 @@ from logscan.plan.expressions import Call, Expr, Template
 from logscan.plan.types import BIGINT, NUMBER, UNCAST
 from logscan.schema_infer.conversion import convert
 
-_ROUNDINGS = {"floor": "floor", "ceil": "ceil", "round": "round", "truncate": "trunc"}
+_KEEPING_WHOLE = {
+    **{name: ("$0.i", f"{name}($0.d)") for name in ("floor", "ceil", "round")},
+    "truncate": ("$0.i", "trunc($0.d)"),
+    "sign": ("sign($0.i)", "CASE WHEN isnan($0.d) THEN $0.d ELSE sign($0.d) END"),
+}
+"""The SQL of each function of one argument, for a whole number and for any other."""
 _LEFT, _RIGHT = "CAST($0.i AS HUGEINT)", "CAST($1.i AS HUGEINT)"
 
 
@@ -47,9 +52,13 @@ def whole_call(name: str, *args: Expr) -> Expr:
     """A call of a scalar function. Those that give Athena an integer for an integer do so here."""
     if name == "mod" and len(args) == 2:
         return whole_arithmetic("%", *args)
-    if name in _ROUNDINGS and len(args) == 1 and _may_be_whole(args):
-        template = Template(_either("$0.i IS NOT NULL", "$0.i", f"{_ROUNDINGS[name]}($0.d)"))
-        return Call(name, (convert(args[0], NUMBER),), template, type=NUMBER)
+    if name in _KEEPING_WHOLE and len(args) == 1 and _may_be_whole(args):
+        whole, real = _KEEPING_WHOLE[name]
+        return Call(name, (convert(args[0], NUMBER),), Template(_either("$0.i IS NOT NULL", whole, real)), type=NUMBER)
+    if name == "round" and len(args) == 2 and args[1].type == BIGINT and _may_be_whole(args[:1]):
+        places = "CAST(least(greatest($1, -400), 400) + 0 * $1 AS INTEGER)"
+        sql = _either("$0.i IS NOT NULL AND $1 IS NOT NULL", f"round({_LEFT}, {places})", f"round($0.d, {places})")
+        return Call(name, (convert(args[0], NUMBER), args[1]), Template(sql), type=NUMBER)
     return call(name, *args)
 
 

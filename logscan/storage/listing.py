@@ -184,7 +184,10 @@ class Listing:
 
     def _end_listing(self) -> None:
         if not self._first_urls and not self.has_pruned:
-            raise NoObjects(f"There are no objects in {self._store.name}. Check the path, which is case-sensitive.")
+            cure = "Check the path, which is case-sensitive."
+            if "${" in self._store.name:
+                cure = "A placeholder has no $: write {region}, or {day:yyyy/MM/dd} for a date."
+            raise NoObjects(f"There are no objects in {self._store.name}. {cure}")
         has_range = not self._template and any(period != ALL_TIME for period in self._periods)
         if has_range and (template := key_template.suggested(self._store.url, self._first_urls)):
             self._diagnostics.note(

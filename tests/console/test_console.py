@@ -188,6 +188,7 @@ def test_only_the_given_stores_can_be_read(logs, tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("dialect", "statement"),
     [
+        ("athena", 'select * from "db"."logs"'),
         ("sls", ""),
         ("sls", "x or y -- z"),
         ("sls", "* | extend k = 1; "),

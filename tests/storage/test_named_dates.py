@@ -83,6 +83,11 @@ def test_the_date_is_not_the_events_time(tmp_path, format, key):
     assert found == [{"timestamp": key, "t": 1767608400}]
 
 
+def test_athenas_own_placeholder_is_explained(tmp_path):
+    with pytest.raises(logscan.SourceError, match="A placeholder has no"):
+        rows(f"{lay_out(tmp_path, {'2026/01/05/a': 'x'})}/${{day}}/", "*")
+
+
 @pytest.mark.parametrize(
     ("template", "message"),
     [
