@@ -10,6 +10,7 @@ ESCAPE = re.compile(
     r'\\u([dD][89abAB][0-9a-fA-F]{2})\\u([dD][c-fC-F][0-9a-fA-F]{2})|\\u([0-9a-fA-F]{4})|\\(["\\/bfnrt])'
 )
 CODE = re.compile(rb"\x1b\[[0-?]*[A-Za-z]|\x1b\(B|(?<!\\)((?:\\\\)*)\\u001[bB]\[[0-?]*m|\0{2,}|\A\0|\0\Z")
+LITERAL = re.compile(rb"true|false|-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][+-]?[0-9]+)?")
 NUMBER = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?")
 
 
@@ -132,7 +133,7 @@ def matches(text, name):
                 continue
             taken.add((length, is_exact))
             if length == len(name):
-                yield from [(is_exact, text_of(value))] if value else []
+                yield from [(is_exact, value)] if value else []
                 continue
             inner = text_of(value).encode().lstrip(SPACE) if value and value.startswith(b'"') else rest
             yield from ((is_exact and exact, found) for exact, found in matches(inner, name[length:]))
@@ -142,8 +143,37 @@ def field(event, name):
     if members(event.lstrip(SPACE)) is None:
         ((part, exact, *_), *others) = name
         return repaired(event) if not others and (part if exact else part.lower()) == "message" else None
-    found = list(matches(event.lstrip(SPACE), name))
-    return next((text for exact, text in found if exact), found[0][1] if found else None)
+    return (value := best_match(event.lstrip(SPACE), name)) and text_of(value)
+
+
+def best_match(text, name):
+    found = list(matches(text, name))
+    return next((value for exact, value in found if exact), found[0][1] if found else None)
+
+
+def flattened(array):
+    """The bytes of each element that is no array, at any depth."""
+    while (array := array.lstrip(SPACE + b"[],")) and (value := value_at_start(array)):
+        if value[:1] in b'"{' or LITERAL.fullmatch(value):
+            yield value
+        array = array[len(value) :]
+
+
+def elements(text, name, is_in_array=False):
+    """The texts that a name has in the arrays of an event, or of one of its elements."""
+    text = text.lstrip(SPACE)
+    if value := best_match(text, name):
+        spread = list(map(text_of, flattened(value))) if value.startswith(b"[") else []
+        return spread or ([text_of(value)] if is_in_array and value != b"null" else [])
+    found = []
+    for length in range(1, len(name)):
+        value = best_match(text, name[:length]) or b""
+        if value.startswith(b'"[') and b"{" in value:
+            held = text_of(value).encode().rstrip(SPACE)
+            value = held if value_at_start(held) == held else b""
+        for element in flattened(value) if value.startswith(b"[") else ():
+            found += elements(text_of(element).encode() if element[:1] == b'"' else element, name[length:], True)
+    return found
 
 
 def number(text):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Iterable, Sequence
 from functools import partial
+from typing import Any
 
 import pyarrow as pa
 
@@ -19,7 +20,7 @@ from logscan.common.statistics import BY_CACHE, Misfit, Statistics
 from logscan.plan.expressions import Field, Form, dotted
 from logscan.scanner import strings
 from logscan.scanner.splits import Split
-from logscan.storage.cache.share import CachedColumn, Reading
+from logscan.storage.cache.share import INTO_ARRAY, CachedColumn, Reading
 
 
 class CachedAccess(Access):
@@ -75,7 +76,7 @@ def recounted(
         if field.form == Form.FORMAT:
             diagnostics.met_formats(column.values.unique().to_pylist())
         if field.name and (are_whole or column.spellings):  # That a few events lack a field says nothing of the rest.
-            diagnostics.met_spellings(dotted(field.name), column.spellings)
+            diagnostics.met_spellings(field.noted_name, column.spellings)
         if field.name and field.form == Form.NUMBER:
             counts.not_numbers[dotted(field.name)] += column.not_numbers
         for note in column.reading.time_notes if field.form in TIME_FORMS else ():
@@ -102,6 +103,13 @@ def recall_sample(reading: Reading, request: ReadRequest) -> None:
 
 
 def _event_with(names: Sequence[str]) -> pa.Array:
-    """A sample of one event that has these fields."""
-    parents = [name[:at] for name in names for at, character in enumerate(name) if character == "."]
-    return pa.array([json.dumps(dict.fromkeys([*names, *parents], 0))], strings.TEXT)
+    """A sample of one event that has these fields. A name has INTO_ARRAY for each dot that enters an array."""
+    event: dict[str, Any] = {}
+    for path in sorted(names, key=lambda path: -path.count(INTO_ARRAY)):
+        *arrays, name = path.split(INTO_ARRAY)
+        members = event
+        for array in arrays:
+            (members,) = members.setdefault(array, [{}])
+        for key in (name, *(name[:at] for at, character in enumerate(name) if character == ".")):
+            members.setdefault(key, 0)
+    return pa.array([json.dumps(event)], strings.TEXT)

@@ -136,7 +136,9 @@ class ColumnCache:
         assert self._table.share
         for each in _made_from(field):
             if column := self._table.share.column(self._key(place, each), url):
-                return column if each == field else _as_numbers(column)
+                if each == field:
+                    return column
+                return _as_elements(column) if field.form == Form.ELEMENTS else _as_numbers(column)
         return None
 
     def _key(self, place: bytes, field: Field) -> bytes:
@@ -144,10 +146,16 @@ class ColumnCache:
 
 
 def _made_from(field: Field) -> list[Field]:
-    """The columns that can give this one: itself, and for a number the same field as text."""
-    if field.form in (Form.NUMBER, Form.NUMBER_IF_ANY):
+    """The columns that can give this one: itself, and for a number or a plain name's elements the field as text."""
+    if field.form in (Form.NUMBER, Form.NUMBER_IF_ANY) or (field.form == Form.ELEMENTS and len(field.name) == 1):
         return [field, Field(field.scan, Form.TEXT, field.name)]
     return [field]
+
+
+def _as_elements(texts: CachedColumn) -> CachedColumn | None:
+    """None if some text looks like an array, since it may have been a string."""
+    elements = pa.chunked_array([strings.elements(chunk) for chunk in texts.values.chunks], strings.TEXT)
+    return texts._replace(values=elements, spellings=[]) if elements.null_count == len(elements) else None
 
 
 def _as_numbers(texts: CachedColumn) -> CachedColumn:

@@ -25,7 +25,7 @@ from logscan.scanner.columns import batch_schema
 from logscan.scanner.pieces import EVERYTHING, Piece, Selection
 from logscan.scanner.reader import SplitReader
 from logscan.scanner.splits import Split
-from logscan.storage.cache.share import CachedColumn, Reading
+from logscan.storage.cache.share import INTO_ARRAY, CachedColumn, Reading
 
 MAX_SPLIT_COLUMN_BYTES = 128 * 1024 * 1024
 
@@ -119,7 +119,7 @@ class Filler:
         if next(self._samples) >= MAX_SAMPLES and reader.formats <= self._sampled_formats:
             return []
         self._sampled_formats |= reader.formats
-        return [count.name for count in strings.census(reader.sample(), MAX_NAME_PARTS)]
+        return [INTO_ARRAY.join(count.steps) for count in strings.census(reader.sample(), MAX_NAME_PARTS)]
 
 
 def _with_source(split: Split, url: str) -> Split:

@@ -17,6 +17,10 @@ from logscan.scanner import strings
 from logscan.scanner.pieces import ReadContext
 
 
+class NeedsRawBytes(Exception):
+    """An earlier index cannot tell the block's arrays from strings that look like them."""
+
+
 class IndexColumns:
     """The columns of one index block. Each is read when it is first wanted."""
 
@@ -42,13 +46,33 @@ class IndexColumns:
         if field not in self._values:
             column = self._use.column_of(field)
             assert column is not None
-            self._values[field] = self._named(field, column) if field.name else self._column(column)
+            read = self._elements if field.form == Form.ELEMENTS else self._named
+            self._values[field] = read(field, column) if field.name else self._column(column)
         return self._values[field]
+
+    def has_arrays(self, field: Field) -> bool:
+        """Whether any value of the field looks like an array with elements."""
+        column = self._use.column_of(field)
+        assert column is not None
+        return self._part.has_variants or _elements_of(self._column(column)) is not None
 
     def _column(self, column: int) -> pa.Array:
         if column not in self._columns:
             self._columns[column] = self._read(column)
         return self._columns[column]
+
+    def _elements(self, field: Field, column: int) -> pa.Array:
+        """They follow from the field's text, but in the events that were kept as variants."""
+        found = _elements_of(self._column(column))
+        if found is not None and not self._use.knows_arrays:
+            raise NeedsRawBytes
+        values = pa.nulls(self._part.events, strings.TEXT) if found is None else found
+        if self._part.has_variants:
+            variants = decoded(self._column(sidecar.VARIANT))
+            values = pc.if_else(variants.is_valid(), strings.variant_values(variants, field.name, True)[0], values)
+        if values.null_count < len(values):
+            self._context.diagnostics.met_spellings(field.noted_name, [dotted(field.name)])
+        return values
 
     def _named(self, field: Field, column: int) -> pa.Array:
         usual = self._part.spellings[column - sidecar.FIRST_FIELD]
@@ -65,6 +89,17 @@ class IndexColumns:
         if field.form == Form.NUMBER:
             self._context.statistics.not_numbers[dotted(field.name)] += values.null_count - texts.null_count
         return values
+
+
+def _elements_of(texts: pa.Array) -> pa.Array | None:
+    """The elements of the texts that look like arrays, if there are any."""
+    is_coded = isinstance(texts, pa.DictionaryArray)
+    if not pc.any(pc.starts_with(distinct := texts.dictionary if is_coded else texts, "[")).as_py():
+        return None
+    found = strings.elements(distinct)
+    if found.null_count == len(found):
+        return None
+    return found.take(texts.indices) if is_coded else found
 
 
 def _numbers(texts: pa.Array) -> pa.Array:

@@ -13,10 +13,10 @@ from logscan.catalog.sidecar import Coverage, IndexBlock, Traits, folded
 from logscan.common.times import ALL_TIME
 from logscan.plan.athena_names import matches_more
 from logscan.plan.expressions import LEVEL_FIELD, Field, Form, dotted
-from logscan.planner.index_hints import HasTokens, HasWords, Hint, InRange, OneOf, hints_of
+from logscan.planner.index_hints import HasTokens, HasWords, Hint, InRange, OfAnyValue, OneOf, hints_of
 from logscan.scanner import _kernel
 
-_NAMED_FORMS = (Form.TEXT, Form.NUMBER, Form.NUMBER_IF_ANY)
+_NAMED_FORMS = (Form.TEXT, Form.NUMBER, Form.NUMBER_IF_ANY, Form.ELEMENTS)
 _WHOLE_FORMS = (Form.EVENT, Form.TEXT_FIELDS, Form.LINE, Form.PLAIN_LINE)
 
 
@@ -24,6 +24,7 @@ class IndexUse:
     def __init__(self, plan: ScanPlan, coverage: Coverage, has_times: bool, traits: Traits | None) -> None:
         """`traits` are the object's. Most matter only if the scan is Splunk's."""
         self.traits = traits
+        self.knows_arrays = not traits or traits.knows_arrays
         self._coverage = coverage
         self._numbers = {folded(name): sidecar.FIRST_FIELD + n for n, name in enumerate(coverage.fields)}
         self._fixed = {Form.POSITION: sidecar.POSITION}
@@ -57,9 +58,17 @@ class IndexUse:
         traits = self.traits or Traits()
         if matches_more(field.name, traits.format) and dotted(field.name) not in traits.everywhere:
             return None
-        if folded(dotted(field.name)) == folded(LEVEL_FIELD):
+        if folded(dotted(field.name)) == folded(LEVEL_FIELD) or self.predates(field):
             return None
         return None if any("." in part.text for part in field.name) else self._numbers.get(folded(dotted(field.name)))
+
+    def predates(self, field: Field) -> bool:
+        """Whether the index has the field, but cannot tell if the events that lack it have it inside an array."""
+        name = folded(dotted(field.name))
+        if self.knows_arrays or field.form != Form.ELEMENTS or len(field.name) == 1 or name not in self._numbers:
+            return False
+        assert self.traits
+        return name not in map(folded, self.traits.everywhere)
 
     def is_settled(self, field: Field) -> bool:
         """Whether the object's traits give its one value."""
@@ -71,8 +80,13 @@ class IndexUse:
     def tested_columns(self) -> list[tuple[str, Field]]:
         return tested_columns(self._scan, self.conditions)
 
-    def may_match(self, block: IndexBlock, tokens: Callable[[], bytes]) -> bool:
+    def may_match(self, block: IndexBlock, tokens: Callable[[], bytes], has_arrays: Callable[[Field], bool]) -> bool:
         def holds(hint: Hint) -> bool:
+            if isinstance(hint, OfAnyValue):
+                if not self._can_test(hint) or all(map(holds, hint.hints)):
+                    return True
+                # An earlier index's summaries are of an array's text, not of its elements.
+                return not self.knows_arrays and self._has(hint.elements) and has_arrays(hint.elements)
             if isinstance(hint, OneOf):
                 return any(all(map(holds, hints)) for hints in hint.alternatives)
             if isinstance(hint, HasWords):
@@ -97,6 +111,8 @@ class IndexUse:
         )
 
     def _can_test(self, hint: Hint) -> bool:
+        if isinstance(hint, OfAnyValue):
+            return not self.predates(hint.elements) and any(map(self._can_test, hint.hints))
         if isinstance(hint, OneOf):
             return all(any(map(self._can_test, hints)) for hints in hint.alternatives)
         if isinstance(hint, HasWords):

@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from logscan.access.forecast import Forecast
-from logscan.access.index_columns import IndexColumns
+from logscan.access.index_columns import IndexColumns, NeedsRawBytes
 from logscan.access.index_use import IndexUse
 from logscan.access.interface import Access, Items, ReadRequest, Route
 from logscan.access.narrowing import is_inside
@@ -21,6 +21,7 @@ from logscan.access.survivors import Positions, Survivors
 from logscan.access.tables import OpenTable
 from logscan.catalog import sidecar
 from logscan.catalog.index_folder import IndexFolder
+from logscan.catalog.indexes import BEFORE_ARRAYS
 from logscan.catalog.sidecar import Entry, IndexBlock, Sidecar
 from logscan.common.channel import Stop
 from logscan.common.signals import IDLE, Idle
@@ -128,8 +129,8 @@ class IndexedAccess(Access):
         folder, use, starts = self._folder_of(split), self.use, []
         try:
             for block in _blocks_of(split, folder):
-                tokens = IndexColumns(folder, split.sidecar, use, block, ReadContext(Stop())).tokens
-                if is_outside(block.span, use.period) or not use.may_match(block, tokens):
+                loader = IndexColumns(folder, split.sidecar, use, block, ReadContext(Stop()))
+                if is_outside(block.span, use.period) or not use.may_match(block, loader.tokens, loader.has_arrays):
                     forecast.statistics.blocks_skipped[""] += 1
                     continue
                 starts.append(block.first_position)
@@ -211,6 +212,9 @@ class IndexedAccess(Access):
         except Unreadable:
             self._table.note_damage(folder)
             raise _Damaged(position) from None
+        except NeedsRawBytes:
+            request.context.statistics.unindexed[BEFORE_ARRAYS] += 1
+            raise _Damaged(position) from None
 
     def _rows_of_block(
         self,
@@ -227,7 +231,7 @@ class IndexedAccess(Access):
         if is_outside(block.span, use.period):
             statistics.blocks_skipped["by time"] += 1
             return None
-        if not use.may_match(block, loader.tokens):
+        if not use.may_match(block, loader.tokens, loader.has_arrays):
             statistics.blocks_skipped["by Bloom filter or range"] += 1
             return None
         period = ALL_TIME if is_inside(block.span, block.untimed, use.period) else use.period

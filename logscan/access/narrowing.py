@@ -32,9 +32,7 @@ class Narrower:
     def __init__(self, plan: ScanPlan) -> None:
         self._scan = plan.scan_id
         self._request = plan.request
-        self._filters = [
-            (each.field, _kernel.ByteFilter(each.clauses, each.may_be_escaped)) for each in plan.column_filters
-        ]
+        self._filters = [(each, _kernel.ByteFilter(each.clauses, each.may_be_escaped)) for each in plan.column_filters]
 
     def of_whole_columns(self, fields: Sequence[Field], batch: pa.RecordBatch, split: Split) -> pa.RecordBatch | None:
         """The scan's own columns, from a batch that has these fields of every event."""
@@ -60,13 +58,19 @@ class Narrower:
 
         def values(field: Field) -> pa.Array:
             if field.form not in CONSTANT_FORMS:
-                return load(field) if kept is None else load(field).take(kept)
+                return load(field) if kept is None else _taken(load(field), kept)
             value = _integer(split.number) if field.form == Form.BLOCK else literal(split.object.url)
             return pa.repeat(value, count if kept is None else len(kept))
 
-        for field, byte_filter in self._filters:
-            if searches and any(field == wanted for _, wanted in columns):
-                found = _rows_passing(byte_filter, values(field))
+        def is_wanted(field: Field) -> bool:
+            return any(field == wanted for _, wanted in columns)
+
+        def has_none(elements: Field | None) -> bool:
+            return not elements or (is_wanted(elements) and load(elements).null_count == count)
+
+        for each, byte_filter in self._filters:
+            if searches and is_wanted(each.field) and has_none(each.elements):
+                found = _rows_passing(byte_filter, values(each.field))
                 if not len(kept := found if kept is None else kept.take(found)):
                     return None
         if period != ALL_TIME:
@@ -83,6 +87,10 @@ def decoded(values: pa.Array) -> pa.Array:
     if values.type == pa.uint32():
         return values.cast(pa.int64())
     return values.cast(strings.TEXT) if values.type == pa.string() else values
+
+
+def _taken(values: pa.Array, rows: pa.Array) -> pa.Array:
+    return values[: len(rows)] if values.null_count == len(values) else values.take(rows)
 
 
 def _rows_passing(byte_filter: _kernel.ByteFilter, texts: pa.Array) -> pa.Array:

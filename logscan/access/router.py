@@ -21,7 +21,7 @@ from logscan.access.row_groups import RowGroups, with_footers
 from logscan.access.scan_plan import ScanPlan
 from logscan.access.tables import OpenTable
 from logscan.access.trimming import parts_with, with_stretches
-from logscan.catalog.indexes import Entries, Match
+from logscan.catalog.indexes import BEFORE_ARRAYS, Entries, Match
 from logscan.catalog.sidecar import Coverage, Stamps, Traits
 from logscan.common.pages import growing_pages
 from logscan.common.statistics import BY_CACHE, BY_INDEX, Statistics
@@ -156,7 +156,7 @@ class Router:
     def through_index(self, split: IndexedObject) -> IndexedAccess:
         traits = split.entry.traits
         if not self._plan.request.reads_text_fields:
-            traits = Traits(traits.format, has_text_fields=False, everywhere=traits.everywhere)
+            traits = traits._replace(absent=(), has_text_fields=False)
         kind = split.sidecar.coverage, split.has_times, traits
         if kind not in self._indexed:
             self._indexed[kind] = IndexedAccess(self._plan, self._table, IndexUse(self._plan, *kind))
@@ -217,7 +217,7 @@ class Router:
         best = max(choices, key=helpfulness) if len(choices) > 1 else choices[0]
         use, entry = self.through_index(best).use, best.entry
         if not (use.is_whole or use.conditions or use.hints) and is_inside(entry.span, entry.untimed, use.period):
-            self._statistics.unindexed[NO_USE] += 1
+            self._statistics.unindexed[BEFORE_ARRAYS if any(map(use.predates, use.missing)) else NO_USE] += 1
         elif self._common_hits and self._common_hits.favour_scanning(best, self.through_index(best)):
             self._statistics.unindexed[COMMON_HITS] += 1
         else:

@@ -21,6 +21,7 @@ from logscan.storage.cache import key_of
 NOT_INDEXED = "not indexed"
 STALE = "changed since they were indexed"
 OTHER_OPTIONS = "indexed under other options or rules"
+BEFORE_ARRAYS = "indexed before a search could look into arrays"
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import xxhash
 
-from logscan.plan.expressions import DEFAULT_FIELDS, LEVEL_FIELD, Field, Form, NamePart
+from logscan.plan.expressions import DEFAULT_FIELDS, LEVEL_FIELD, Field, FieldName, Form, NamePart
 from logscan.scanner.event_time import latest_time
 from logscan.scanner.request import READING_VERSION
 from logscan.scanner.row_blocks import Span
@@ -58,10 +58,12 @@ class Coverage(NamedTuple):
     def columns(self) -> tuple[tuple[str, Field], ...]:
         """The columns to scan for, each at its number in the sidecar.
 
-        TOKENS has the text to take the tokens from. The columns after the fields give an object's Traits.
+        TOKENS has the text to take the tokens from. The columns after the fields give an object's Traits, and the
+        fields' elements, which are only summed up.
         """
         named = list(map(_field_named, self.fields))
         named += [Field(0, Form.NUMBER_IF_ANY, (NamePart(name, True),)) for name in DEFAULT_FIELDS]
+        named += [Field(0, Form.ELEMENTS, _parts_of(name)) for name in self.fields]
         named += [Field(0, Form.HAS_TEXT_FIELDS)]
         tokens = Form.ALL_WORDS if self.full_text else Form.BLOCK
         fields = [*(Field(0, form) for form in (*_FIXED_FORMS, tokens)), *named]
@@ -71,7 +73,11 @@ class Coverage(NamedTuple):
 def _field_named(name: str) -> Field:
     if folded(name) == folded(LEVEL_FIELD):
         return Field(0, Form.LEVEL)
-    return Field(0, Form.TEXT, tuple(NamePart(part, False) for part in name.split(".")))
+    return Field(0, Form.TEXT, _parts_of(name))
+
+
+def _parts_of(name: str) -> FieldName:
+    return tuple(NamePart(part, False) for part in name.split("."))
 
 
 class Stamps(NamedTuple):
@@ -98,7 +104,7 @@ class Stamps(NamedTuple):
 
 
 class Traits(NamedTuple):
-    """What Splunk's way of reading needs to know of an object, to use its index."""
+    """What a scan needs to know of an object, to use its index. Most of it is for Splunk's way of reading."""
 
     format: str = ""
     """The format of its events, if they all have the same."""
@@ -107,6 +113,8 @@ class Traits(NamedTuple):
     has_text_fields: bool = True
     everywhere: tuple[str, ...] = ()
     """The names that every event has of its own, spelt so. Their text is then never looked at."""
+    knows_arrays: bool = False
+    """Whether the summaries cover arrays' elements, and an event whose columns would not give them is a variant."""
 
     def with_all_of(self, other: Traits) -> Traits:
         return Traits(
@@ -114,6 +122,7 @@ class Traits(NamedTuple):
             tuple(name for name in self.absent if name in other.absent),
             self.has_text_fields or other.has_text_fields,
             tuple(name for name in self.everywhere if name in other.everywhere),
+            self.knows_arrays and other.knows_arrays,
         )
 
 

@@ -25,6 +25,7 @@ from logscan.catalog.sidecar import (
     Entry,
     Extent,
     IndexBlock,
+    NumberRange,
     Stamps,
     Traits,
     column_file,
@@ -92,7 +93,9 @@ class SidecarWriter:
         fields, times, variants = columns[FIRST_FIELD:], columns[TIME], columns[VARIANT]
         observations = piece.observations[FIRST_FIELD : len(columns)]
         full_text = [columns[TOKENS]] if self._coverage.full_text else []
-        tokens = strings.token_filter(fields + full_text, full_text)
+        joined = piece.rows.columns[len(columns) + len(DEFAULT_FIELDS) : -1]
+        elements = [strings.each_element(each) for each in joined]
+        tokens = strings.token_filter(fields + elements + full_text, full_text)
         columns[TOKENS] = pa.array([tokens], pa.large_binary())
         block = IndexBlock(
             events=len(times),
@@ -101,7 +104,7 @@ class SidecarWriter:
             first_position=columns[POSITION][0].as_py(),
             has_variants=variants.null_count < len(variants),
             spellings=[seen.usual_spelling for seen in observations],
-            ranges=[range_of(strings.numbers(values).field("d")) for values in fields],
+            ranges=[_range_of_texts(*texts) for texts in zip(fields, elements, strict=True)],
             extents=[file.add(values) for file, values in zip(self._files, columns, strict=True)],
         )
         self._blocks.append(block)
@@ -117,6 +120,7 @@ class SidecarWriter:
             absent=tuple(name for name, seen in defaults if not seen.is_own),
             has_text_fields=has_text_fields,
             everywhere=() if block.has_variants else tuple(whole),
+            knows_arrays=True,
         )
         self._traits = self._traits.with_all_of(traits) if self._traits else traits
         return block
@@ -136,7 +140,7 @@ class SidecarWriter:
                 first_block=self._first_block,
                 blocks=len(blocks),
                 raw_size=raw_size,
-                traits=self._traits or Traits(),
+                traits=self._traits or Traits(knows_arrays=True),
             )
             self.entries.append(entry)
         self._first_block, self._traits = len(self._blocks), None
@@ -171,6 +175,10 @@ def write(
     store.write(stem + BLOCKS, io.BytesIO(sealed(blocks, VERSION)))
     manifest = {**coverage._asdict(), "objects": entries, "sizes": sizes}
     store.write(stem + MANIFEST, io.BytesIO(sealed(manifest, VERSION)))
+
+
+def _range_of_texts(*texts: pa.Array) -> NumberRange | None:
+    return range_of(pa.chunked_array([strings.numbers(each).field("d") for each in texts]))
 
 
 def _with_codes(texts: pa.Array) -> list[pa.Array]:

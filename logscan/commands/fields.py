@@ -10,12 +10,12 @@ import pyarrow as pa
 from logscan.engine.context import RunContext
 from logscan.engine.coordinator import run_query
 from logscan.plan import types
-from logscan.plan.expressions import Column
+from logscan.plan.expressions import MAX_NAME_PARTS, Column
 from logscan.plan.nodes import Output
 from logscan.scanner import strings
 
-DEPTH = 8
 SAMPLES = 3
+MAX_ARRAYS_NAMED = 10
 OUTPUTS = (
     Output("field", Column(type=types.VARCHAR)),
     Output("events", Column(type=types.BIGINT)),
@@ -28,15 +28,23 @@ def count_fields(context: RunContext) -> Iterator[pa.RecordBatch]:
     total = 0
     counts: Counter[str] = Counter()
     samples: dict[str, list[str]] = defaultdict(list)
+    arrays: dict[str, None] = {}
     for batch in run_query(context):
         total += batch.num_rows
         for column in batch.columns:  # An event's own fields, and those in its text, which have other names.
-            for name, events, values in strings.census(column.drop_null(), DEPTH, SAMPLES):
+            for name, events, values, inside in strings.census(column.drop_null(), MAX_NAME_PARTS, SAMPLES):
+                arrays |= dict.fromkeys(inside)
                 counts[name] += events
                 samples[name] = list(dict.fromkeys(samples[name] + values))[:SAMPLES]
     if formats := context.statistics.total().formats:
         listed = ", ".join(f"{name} ({count:,})" for name, count in formats.most_common())
         context.diagnostics.note(f"Formats, with their numbers of objects: {listed}.")
+    if arrays:
+        listed = ", ".join(list(arrays)[:MAX_ARRAYS_NAMED]) + (", …" if len(arrays) > MAX_ARRAYS_NAMED else "")
+        context.diagnostics.note(
+            f"These are arrays of objects: {listed}. A search on a name inside one tests every element. "
+            "SQL reaches them with unnest or any_match."
+        )
     names = [name for name, _ in counts.most_common()]
     columns = [
         pa.array(names, strings.TEXT),

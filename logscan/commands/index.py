@@ -30,7 +30,7 @@ from logscan.common.times import ALL_TIME, Period
 from logscan.engine.context import RunContext
 from logscan.engine.scan_pass import reader_plan_of
 from logscan.engine.scheduler import ThreadScheduler
-from logscan.plan.expressions import LEVEL_FIELD, MAX_NAME_PARTS, SYSTEM_FIELDS, Form, dotted
+from logscan.plan.expressions import IN_ARRAYS, LEVEL_FIELD, MAX_NAME_PARTS, SYSTEM_FIELDS, Form, dotted
 from logscan.plan.nodes import Gather, Scan
 from logscan.scanner.pieces import ReadContext
 from logscan.scanner.prefetch import Started, in_runs
@@ -171,7 +171,7 @@ def _delete_unused(folder: IndexFolder, in_use: set[str]) -> None:
 def _note_absent(context: RunContext, coverage: Coverage) -> None:
     spellings = context.diagnostics.findings().spellings
     for name in (dotted(field.name) for _, field in coverage.columns() if field.form == Form.TEXT):
-        if not spellings.get(name):
+        if not (spellings.get(name) or spellings.get(name + IN_ARRAYS)):
             context.diagnostics.note(f"No event has the field {name}. `logscan fields` lists those there are.")
 
 
@@ -190,6 +190,7 @@ def _worth_keeping(
             if (now := stamps.get(entry.url))
             and now.fit(entry)
             and now.timing == entry.timing
+            and (entry.traits.knows_arrays or not coverage.fields)
             and entry.url not in kept
         ]
         is_dense = found.name in staying or 2 * len(live) >= len(found.entries)

@@ -24,7 +24,7 @@ from logscan.storage import LogObject, Store
 from logscan.storage.key_template import Folder
 from logscan.storage.listing import Selector
 
-_KNOWN_BEFORE_READING = (Form.TEXT, Form.NUMBER, Form.NUMBER_IF_ANY, Form.SOURCE)
+_KNOWN_BEFORE_READING = (Form.TEXT, Form.NUMBER, Form.NUMBER_IF_ANY, Form.ELEMENTS, Form.SOURCE)
 
 
 def object_selector(gather: Gather, store: Store, diagnostics: Diagnostics) -> Selector | None:
@@ -119,11 +119,14 @@ def _note_folders_won(fields: list[Field], diagnostics: Diagnostics) -> None:
 
 
 def _unless_unknown(test: Expr, fields: list[Field]) -> Expr:
-    return any_of([*(call("is null", field) for field in fields), call("coalesce", attempt(test), FALSE)])
+    unknown = (call("is null", field) for field in fields if field.form != Form.ELEMENTS)
+    return any_of([*unknown, call("coalesce", attempt(test), FALSE)])
 
 
 def _column(field: Field, events: pa.Array, urls: pa.Array | None) -> pa.Array:
     if field.form == Form.SOURCE:
         return pa.nulls(len(events), strings.TEXT) if urls is None else urls
+    if field.form == Form.ELEMENTS:  # A folder's value is a string.
+        return pa.nulls(len(events), strings.TEXT)
     (texts,) = strings.field_values(events, [field.name])
     return texts if field.form == Form.TEXT else strings.numbers(texts)

@@ -14,6 +14,7 @@ from logscan.plan.expressions import Expr, Field, Form, Reference, is_volatile, 
 from logscan.plan.nodes import Aggregate, Gather, Plan, Provided, Scan, Sort, Stage
 from logscan.plan.tree import substitute
 from logscan.planner.byte_filter import byte_filter, column_filters
+from logscan.planner.elements import without_elements
 from logscan.planner.index_hints import conditions_of
 from logscan.planner.partials import of_one_row
 from logscan.scanner.request import ScanRequest
@@ -49,6 +50,8 @@ class Partial(NamedTuple):
 class ReaderPlan(ScanPlan):
     steps: tuple[str, ...]
     """Queries, each over the rows of the one before. With none, the scanner's batches are already the result."""
+    step_without_elements: str | None
+    """A quicker query in place of all the steps, for a batch whose ELEMENTS are all NULL."""
     partial: Partial | None
     """Shrinks each batch that the steps give."""
     result: str
@@ -80,12 +83,14 @@ class ReaderPlan(ScanPlan):
         steps = [writer.write(dataclasses.replace(stage, input=scan)) for stage in stages] if stage_by_stage else []
         if stages:
             steps.append(writer.select(scan if stage_by_stage else row_wise, writer.named(passed)))
+        plain = row_wise if stage_by_stage else without_elements(row_wise)
         conditions = conditions_of(row_wise)
         columns = [f"NULL::{sql_type(column.type)} AS {label}" for label, column in writer.named(gather.columns)]
         return ReaderPlan(
             name=name,
             request=request,
             steps=tuple(steps),
+            step_without_elements=None if plain == row_wise else writer.select(plain, writer.named(passed)),
             partial=_partial(partial, gather.columns, writer) if partial else None,
             result=f"SELECT {', '.join(columns) or 'true AS present'}",
             conditions=conditions,

@@ -4,27 +4,23 @@ from __future__ import annotations
 
 import dataclasses
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import Any
 
-from logscan.catalog.indexes import OTHER_OPTIONS, STALE
-from logscan.common.errors import nearest
+from logscan.catalog.indexes import BEFORE_ARRAYS, OTHER_OPTIONS, STALE
 from logscan.common.report import Problem, Report
 from logscan.common.statistics import Statistics
 from logscan.engine.context import RunContext
 from logscan.engine.duckdb.kernel_functions import COMPUTED
 from logscan.engine.execution import Execution
-from logscan.engine.fields_met import fields_met, sampled_events
-from logscan.plan.expressions import Call, Field, Literal, dotted
+from logscan.engine.field_notes import missing_field_notes
+from logscan.plan.expressions import IN_ARRAYS
 from logscan.plan.nodes import Scan
 from logscan.plan.tree import find_all
-from logscan.scanner import strings
 from logscan.schema_infer.fields import inferred_schema
 from logscan.storage import without_secrets
 
-MAX_MISSING_FIELD_NOTES = 10
 MAX_MISFIT_PLACES = 3
-_SUGGESTION_DEPTH = 4
 _REPORT_KEYS = {field.name for field in dataclasses.fields(Report)}
 _WORKER_FIGURES = "tasks", "blocks", "blocks_cached", "bytes_fetched", "bytes_scanned", "bytes_returned"
 
@@ -33,14 +29,18 @@ def report_of(execution: Execution) -> Report:
     context = execution.context
     statistics, findings = context.statistics.total(), context.diagnostics.findings()
     spellings = {name: sorted(found) for name, found in findings.spellings.items() if len(found) > 1}
+    # An array is no number, but a search has compared its elements.
+    not_numbers = {
+        name: count for name, count in (+statistics.not_numbers).items() if not findings.spellings.get(name + IN_ARRAYS)
+    }
     notes = [
         *context.spec.notes,
         *findings.notes,
         *_notes_on_objects(statistics, context),
-        *_missing_field_notes(context, statistics, findings.spellings),
+        *missing_field_notes(context, statistics, findings.spellings),
         *(context.spec.notes_if_empty if _has_matched_nothing(execution, statistics) else ()),
         *(f"{name} was read from several spellings: {', '.join(found)}." for name, found in spellings.items()),
-        *(_misfit_note(name, "a number", count) for name, count in (+statistics.not_numbers).items()),
+        *(_misfit_note(name, "a number", count) for name, count in not_numbers.items()),
     ]
     not_nested: Counter[str] = Counter()
     for (name, shape), count in sorted(statistics.not_nested.items()):
@@ -60,7 +60,7 @@ def report_of(execution: Execution) -> Report:
         notes=notes,
         schema=inferred_schema(context.query),
         spellings=spellings,
-        values_not_numbers=dict(+statistics.not_numbers),
+        values_not_numbers=not_numbers,
         values_not_nested=dict(not_nested),
         objects_skipped=statistics.skipped.total(),
         formats=dict(statistics.formats.most_common()),
@@ -96,7 +96,7 @@ def _notes_on_objects(statistics: Statistics, context: RunContext) -> Iterator[s
         else:
             fate = f"became JSON or `message`.{_places_of_misfits(statistics, name)}"
         yield f"{_counted(count, 'line')} did not fit the {name} format, and {fate}"
-    for reason in (STALE, OTHER_OPTIONS):
+    for reason in (STALE, OTHER_OPTIONS, BEFORE_ARRAYS):
         if count := statistics.unindexed[reason]:
             yield f"Objects {reason} were scanned: {count:,}. `logscan index build` covers them."
 
@@ -137,40 +137,3 @@ def _counted(count: int, noun: str) -> str:
 def _misfit_note(name: str, shape: str, count: int) -> str:
     values = _counted(count, "computed value") if name == COMPUTED else f"{_counted(count, 'value')} of {name}"
     return f"{values} did not read as {shape}, and counted as NULL."
-
-
-def _missing_field_notes(
-    context: RunContext, statistics: Statistics, spellings: Mapping[str, frozenset[str]]
-) -> Iterator[str]:
-    """The byte filter hides most events from the kernel, so a field is also looked for in an unfiltered sample."""
-    names = dict.fromkeys(field.name for field in find_all(context.query, Field) if field.name)
-    unmet = [name for name in names if not spellings.get(dotted(name))]
-    if not statistics.read:  # With no raw bytes read, only the columns that were loaded can tell.
-        unmet = [name for name in unmet if dotted(name) in spellings]
-    if not unmet or not statistics.events_scanned:
-        return
-    found = fields_met(context.diagnostics, unmet)
-    missing = {name: None for name in unmet if name not in found}
-    for call in find_all(context.query, Call):
-        match call:
-            case Call("$either", (Field(name=own), Field(name=qualified))):
-                missing.pop(qualified if own not in missing else own, None)
-            case Call("$first_present", args):
-                missing = {name: None for name in missing if all(getattr(arg, "name", None) != name for arg in args)}
-    known = [count.name for count in strings.census(sampled_events(context.diagnostics), _SUGGESTION_DEPTH)]
-    for name in list(missing)[:MAX_MISSING_FIELD_NOTES]:
-        near = nearest(dotted(name), known, count=3, cutoff=0.6)
-        nested = [other for other in known if other.lower().endswith(f".{dotted(name).lower()}") and other not in near]
-        near += nested[:3]
-        hint = f"Did you mean {' or '.join(near)}?" if near else "`logscan fields` lists those that there are."
-        quotes = " Double quotes make a name; text takes single quotes." if name[-1].exact and not near else ""
-        yield f"No event seems to have the field {dotted(name)}. {hint}{quotes}{_colon_hint(context, dotted(name))}"
-
-
-def _colon_hint(context: RunContext, key: str) -> str:
-    """Text such as `jndi:ldap` or `db-1:5432` is read as a term on a field."""
-    for call in find_all(context.query, Call):
-        match call:
-            case Call("$term", (_, Literal(str(term)), Field(), _)) if term.startswith(f"{key}:") and '"' not in term:
-                return f' If the colon is part of the text to find, write "{term}".'
-    return ""

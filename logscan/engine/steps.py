@@ -13,7 +13,7 @@ from logscan.engine.duckdb import database, kernel_functions
 from logscan.engine.duckdb.plans import PlanWriter
 from logscan.engine.reader_plan import ReaderPlan
 from logscan.functions.conditions import all_of, attempt
-from logscan.plan.expressions import Expr, Field
+from logscan.plan.expressions import Expr, Field, Form
 from logscan.plan.nodes import Filter, Scan
 from logscan.scanner.columns import batch_schema
 
@@ -32,10 +32,15 @@ class Steps:
         self._plan = plan
         self._statistics = statistics
         self._queries = database.BatchQueries(stop)
+        self._elements = [name for name, field in plan.request.columns if field.form == Form.ELEMENTS]
         self._ungrouped_left = 0
         self._filters: dict[tuple[Expr, ...], tuple[str, list[str]]] = {}
 
     def run(self, rows: pa.Table) -> pa.Table:
+        if (quicker := self._plan.step_without_elements) and all(
+            rows[name].null_count == rows.num_rows for name in self._elements
+        ):
+            return self._counted(0, quicker, rows)
         for number, sql in enumerate(self._plan.steps):
             rows = self._counted(number, sql, rows)
         return rows

@@ -17,9 +17,11 @@ from logscan.schema_infer.conversion import convert, each
 define = declarer(__name__)
 
 _STEP = re.compile(
-    r"""\.(?P<word>[^.\[\]*]+)|\[(?:(?P<bare>\w+)|"(?P<double>(?:[^"\\]|\\.)*)"|'(?P<single>[^']*)')\]"""
+    r"""(?P<every>\.\*|\.?\[\*\])|\.(?P<word>[^.\[\]*]+)|"""
+    r"""\[(?:(?P<bare>\w+)|"(?P<double>(?:[^"\\]|\\.)*)"|'(?P<single>[^']*)')\]"""
 )
 _MAX_INDEX_DIGITS = 15
+_EVERY_CHILD = ("*", -2)
 _ROOT = text("$")
 
 
@@ -33,18 +35,25 @@ def field_in(value: Expr, name: FieldName) -> Expr:
 
 
 def path_steps(written: str) -> list[tuple[str, int]]:
-    """A JSON path as the kernel takes it: a list of steps, each a key and an index or -1."""
+    """A JSON path as the kernel takes it: a list of steps, each a key and an index or -1, or else a wildcard."""
     rest = written[1:] if written.startswith("$") else written if written.startswith("[") else "." + written
     steps, position = [], 0
     while position < len(rest):
         step = _STEP.match(rest, position)
         if step is None:
-            raise StatementError("""Invalid JSON path. Write steps such as $.a.b, $.list[0] and $["a.b"].""")
+            raise StatementError("""Invalid JSON path. Write steps such as $.a.b, $.list[0], $.list[*] and $["a.b"].""")
         key = step[step.lastgroup or 0]
         key = re.sub(r"\\(.)", r"\1", key) if step["double"] else key
         is_index = key.isascii() and key.isdigit() and len(key) <= _MAX_INDEX_DIGITS
-        steps.append((key, int(key) if is_index else -1))
+        steps.append(_EVERY_CHILD if step["every"] else (key, int(key) if is_index else -1))
         position = step.end()
+    return steps
+
+
+def steps_to_one(written: str, advice: str) -> list[tuple[str, int]]:
+    """The steps of a path for something that has no use for the array of matches that a wildcard gives."""
+    if _EVERY_CHILD in (steps := path_steps(written)):
+        raise StatementError(f"A JSON path with * gives an array of all its matches. {advice}")
     return steps
 
 
@@ -95,8 +104,10 @@ def elements(value: Expr) -> Expr:
 
 def extract_scalar(value: Expr, path: Expr = _ROOT) -> Expr:
     result = types.VARCHAR if value.type == types.VARCHAR else types.UNCAST
+    advice = "Use json_extract for that array, or an index such as [0] for one value."
+    steps = steps_to_one(constant(path, "A JSON path"), advice)
     return kernel_call(
-        "json_extract_scalar", value, "json_scalars", _steps(path), type=result, properties=Property.UNESCAPED_PIECE
+        "json_extract_scalar", value, "json_scalars", steps, type=result, properties=Property.UNESCAPED_PIECE
     )
 
 
@@ -132,9 +143,10 @@ def _array_contains(test: str, array: Expr, wanted: Expr) -> Expr:
 define("json_extract_scalar", "The string, number or boolean at a path, as text. NULL for anything else.").rule(
     "S, varchar -> S", extract_scalar
 )
-define("json_extract", 'The JSON at a path such as `$.a[0]`, `$["a.b"]` or plain `a`.').rule(
-    "varchar, varchar -> json", _extract
-)
+define(
+    "json_extract",
+    'The JSON at a path such as `$.a[0]`, `$["a.b"]` or plain `a`. With `[*]` or `.*`, an array of all the matches.',
+).rule("varchar, varchar -> json", _extract)
 define("json_parse", "Text as JSON. It is an error if the text is not JSON.").rule("varchar -> json", _parse)
 define("json_format", "JSON as text.").sql("varchar -> varchar", "$0")
 define("json_size", "How many members or elements the value at a path has; 0 for a scalar.").rule(

@@ -46,6 +46,14 @@ def dotted(name: FieldName) -> str:
     return ".".join(part.text for part in name)
 
 
+IN_ARRAYS = "[]"
+
+
+def in_arrays(name: FieldName) -> str:
+    """The name under which diagnostics note that a field was met in arrays."""
+    return dotted(name) + IN_ARRAYS
+
+
 class Form(enum.Enum):
     """What the scanner makes of an event for one column."""
 
@@ -55,6 +63,8 @@ class Form(enum.Enum):
     NUMBER_IF_ANY = "number if any"
     """The field read as a number where other text is expected too, as in sorting, and so is not counted."""
     MEMBER = "member"
+    ELEMENTS = "elements"
+    """The values that the name has in arrays, joined as the kernel's elements.h says. NULL if there are none."""
     LINE = "line"
     PLAIN_LINE = "plain line"
     """LINE without its colour codes and runs of NULs."""
@@ -98,6 +108,7 @@ _FORM_TYPES = {
     Form.NUMBER: types.NUMBER,
     Form.NUMBER_IF_ANY: types.NUMBER,
     Form.MEMBER: types.MEMBER,
+    Form.ELEMENTS: types.VARCHAR,
     Form.LINE: types.UNCAST,
     Form.PLAIN_LINE: types.UNCAST,
     Form.WORDS: types.VARCHAR,
@@ -158,6 +169,11 @@ class Field(Expr):
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "type", _FORM_TYPES[self.form])
+
+    @property
+    def noted_name(self) -> str:
+        """The name under which diagnostics have its spellings."""
+        return in_arrays(self.name) if self.form == Form.ELEMENTS else dotted(self.name)
 
 
 @dataclass(frozen=True)

@@ -74,11 +74,13 @@ class Printer:
                 return f"'{text[:_MAX_LITERAL]}…'" if len(text) > _MAX_LITERAL else f"'{text}'"
             case Literal(number):
                 return str(number)
-            case Field(_, form, name):
-                shown = dotted(name) or _SYSTEM_NAMES.get(form, f"__{form.value}__")
+            case Field(_, form, _):
+                shown = value.noted_name or _SYSTEM_NAMES.get(form, f"__{form.value}__")
                 return f"number({shown})" if value.type == types.NUMBER else shown
             case Call(name, (inner,)) if name in _SEEN_THROUGH:
                 return self.expression(inner, nested)
+            case Call("$or_element", (own, *_)):
+                return self.expression(own, nested)
             case Call("$term", (_, Literal(term), *_)):
                 return f"search({term})"
             case Call("$edit" | "$merge"):

@@ -96,6 +96,9 @@ class Property(enum.Flag):
     """The subject is false. If the test is false, the subject is true."""
     ANY_ELEMENT = enum.auto()
     """The second argument, a lambda, is true of some element of the subject. Of a count, this holds above zero."""
+    OR_OF_ELEMENT = enum.auto()
+    """The subject, a test of a field, is true; or else the same test is of a value in the second argument, the field's
+    ELEMENTS. Where those are NULL, the result is true just if the subject is."""
     AT_MOST = enum.auto()
     """The subject is no greater than the second argument."""
     AT_LEAST = enum.auto()

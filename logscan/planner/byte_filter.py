@@ -21,6 +21,7 @@ from logscan.plan.expressions import Call, Column, Expr, Field, Form, Lambda, Li
 from logscan.plan.nodes import Extend, Filter, Plan, Query, Stage, Unnest
 from logscan.plan.properties import Property
 from logscan.plan.tree import find_all
+from logscan.planner.elements import without_elements
 from logscan.scanner.request import Clause, Needle
 
 MAX_CLAUSES = 3
@@ -80,15 +81,19 @@ class ColumnFilter(NamedTuple):
     field: Field
     clauses: tuple[Clause, ...]
     may_be_escaped: bool
+    elements: Field | None = None
+    """If it is given, the clauses hold only of events in which it is NULL."""
 
 
 def column_filters(conditions: Iterable[Expr]) -> tuple[ColumnFilter, ...]:
     found = []
     for condition in conditions:
-        match references(condition):
-            case [Field(form=Form.TEXT) as field] if clauses := _best(_required(condition, {})):
-                is_direct = all(call.template.properties & _AS_IT_STANDS for call in find_all(condition, Call))
-                found.append(ColumnFilter(field, clauses, not is_direct))
+        own = without_elements(condition)
+        match references(own):
+            case [Field(form=Form.TEXT) as field] if clauses := _best(_required(own, {})):
+                is_direct = all(call.template.properties & _AS_IT_STANDS for call in find_all(own, Call))
+                elements = None if own == condition else Field(field.scan, Form.ELEMENTS, field.name)
+                found.append(ColumnFilter(field, clauses, not is_direct, elements))
     return tuple(sorted(found, key=lambda each: _selectivity(each.clauses[0]), reverse=True)[:MAX_CLAUSES])
 
 
@@ -108,7 +113,7 @@ def _required(predicate: Expr, definitions: Definitions) -> list[Clause]:
     if not isinstance(test, Call):
         return []
     match test.args:
-        case (inner, *_) if test.has(Property.SAME):
+        case (inner, *_) if test.has(Property.SAME) or test.has(Property.OR_OF_ELEMENT):
             return _required(inner, definitions)
         case (values, Lambda((element,), body)) if test.has(Property.ANY_ELEMENT) or test.has(Property.APPLIES):
             return _required(body, {**definitions, element: values})

@@ -40,7 +40,14 @@ class OneOf(NamedTuple):
     alternatives: tuple[tuple[Hint, ...], ...]
 
 
-Hint: TypeAlias = HasTokens | HasWords | InRange | OneOf
+class OfAnyValue(NamedTuple):
+    """Hints on a field that may be met by one of its `elements` instead."""
+
+    elements: Field
+    hints: tuple[Hint, ...]
+
+
+Hint: TypeAlias = HasTokens | HasWords | InRange | OneOf | OfAnyValue
 
 
 def conditions_of(stages: Plan) -> tuple[Expr, ...]:
@@ -83,6 +90,8 @@ def hints_of(condition: Expr) -> tuple[Hint, ...]:
             condition.has(Property.HAS_TOKENS) and tokens
         ):
             return (HasTokens(field, tokens),)
+        case (own, Field() as elements, _) if condition.has(Property.OR_OF_ELEMENT):
+            return (OfAnyValue(elements, hints),) if (hints := hints_of(own)) else ()
         case (inner, *_) if condition.has(Property.SAME):
             return hints_of(inner)
         case args if condition.has(Property.ALL):

@@ -19,6 +19,7 @@ _KERNEL_FORMS = {
     Form.NUMBER: (_kernel.Form.NUMBER, strings.NUMBER),
     Form.NUMBER_IF_ANY: (_kernel.Form.NUMBER, strings.NUMBER),
     Form.MEMBER: (_kernel.Form.MEMBER, strings.TEXT),
+    Form.ELEMENTS: (_kernel.Form.ELEMENTS, strings.TEXT),
     Form.WORDS: (_kernel.Form.WORDS, strings.TEXT),
     Form.TIME: (_kernel.Form.TIME, pa.int64()),
     Form.NANOS: (_kernel.Form.NANOS, pa.int64()),

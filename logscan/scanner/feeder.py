@@ -259,7 +259,7 @@ class Feeder:
         observations = [Observation(*each) for each in scanner.take_observations()]
         for (_, column), seen in zip(self._request.columns, observations, strict=True):
             if column.name:
-                diagnostics.met_spellings(dotted(column.name), seen.spellings)
+                diagnostics.met_spellings(column.noted_name, seen.spellings)
             if column.name and column.form == Form.NUMBER:
                 self._statistics.not_numbers[dotted(column.name)] += seen.not_numbers
         hidden = scanner.take_hidden_names()

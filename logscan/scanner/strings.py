@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from logscan.plan.expressions import FieldName
 from logscan.scanner import _kernel
@@ -23,6 +25,14 @@ class FieldCount(NamedTuple):
     name: str
     events: int
     samples: list[str]
+    arrays: list[str]
+    """The names of the arrays that it is inside, outermost first. None, if some event has it outside them."""
+
+    @property
+    def steps(self) -> list[str]:
+        """The name, cut at each dot that enters an array."""
+        cuts = [-1, *map(len, self.arrays), len(self.name)]
+        return [self.name[start + 1 : end] for start, end in itertools.pairwise(cuts)]
 
 
 @dataclass(frozen=True)
@@ -43,6 +53,10 @@ def _mapping(function: Callable[..., object], result: pa.DataType = TEXT) -> Cal
 numbers = _mapping(_kernel.numbers, NUMBER)
 times = _mapping(_kernel.times, pa.timestamp("us"))
 """times(texts, iso_only) reads each text as a timestamp."""
+elements = _mapping(_kernel.elements)
+"""elements(texts) gives the ELEMENTS that each text would have if it were an array, and no string."""
+field_elements = _mapping(_kernel.field_elements)
+"""field_elements(events, name) gives the ELEMENTS of the name in each event."""
 json_scalars = _mapping(_kernel.json_scalars)
 """json_scalars(texts, path) gives the string, number or boolean at the path, as text."""
 json_values = _mapping(_kernel.json_values)
@@ -109,9 +123,14 @@ def nested_columns(texts: pa.Array, names: Sequence[FieldName]) -> tuple[pa.Arra
     return pa.array(Exported(pa.large_list(pa.large_list(TEXT)), lists)), not_objects
 
 
-def variant_values(variants: pa.Array, name: FieldName) -> tuple[pa.Array, set[str]]:
+def each_element(joined: pa.Array) -> pa.Array:
+    """All the values in a column of ELEMENTS, and some empty texts."""
+    return pc.replace_substring(pc.split_pattern(joined.drop_null(), "\x1f,").flatten(), "\x1f.", "\x1f")
+
+
+def variant_values(variants: pa.Array, name: FieldName, as_elements: bool = False) -> tuple[pa.Array, set[str]]:
     """A field's values in an index's column of unusually spelt events, and the spellings met."""
-    values, spellings = _kernel.variant_values(_capsule(variants), name)
+    values, spellings = _kernel.variant_values(_capsule(variants), name, as_elements)
     return pa.array(Exported(TEXT, values)), spellings
 
 
@@ -191,7 +210,7 @@ def merged(events: pa.Array, additions: pa.Array, additions_win: bool) -> pa.Arr
 
 
 def census(events: pa.Array, depth: int, samples: int = 0) -> list[FieldCount]:
-    """The events' field names in order of appearance, entering objects down to `depth` levels."""
+    """The events' field names in order of appearance, entering objects and arrays down to `depth` levels."""
     return [FieldCount(*row) for row in _kernel.census(_capsule(events), depth, samples)]
 
 

@@ -29,6 +29,7 @@ from logscan.plan.expressions import (
     AggregateCall,
     Call,
     Column,
+    Form,
     Lambda,
     Literal,
     Reference,
@@ -76,7 +77,7 @@ SLS = [
         f"date_diff('minute', {t}, {t}), date_diff('week', {t}, {t}), date_format({t}, '%Y-%m-%d %H:%i')"
         for t in (f"from_unixtime(length(a) * 1234{zone})" for zone in ("", ", '+05:30'", ", 'Europe/Paris'"))
     ),
-    "key a:fail b=ok",
+    'key a:fail b=ok c:#"ok"',
     "* | parse-json a | where b = 'x' | project msg",
     "* | parse-json -path='$.a' -prefix='p' a",
     "* | parse-kv a, ',', ':' | parse-kv -regexp b, '(\\w+)\\W+(\\w+)'",
@@ -305,7 +306,7 @@ MOVES = {
 }
 OF_AGGREGATES = Property.COUNT | Property.MERGES_ITSELF | Property.MEAN | Property.FIRST | Property.LAST
 TESTED_ALONE = Property.ANY_ELEMENT | Property.CATCHES_ERRORS | Property.COUNTS_NON_NUMBERS | Property.OF_KEYS
-TESTED_ALONE |= Property.ROW_NUMBER | Property.TRANSFORMS | Property.PARSES
+TESTED_ALONE |= Property.ROW_NUMBER | Property.TRANSFORMS | Property.PARSES | Property.OR_OF_ELEMENT
 TESTED_ALONE |= functools.reduce(operator.or_, MOVES) | Property.SHIFTS | Property.APPLIES
 
 
@@ -414,6 +415,20 @@ def test_any_element_needs_an_element_that_passes(calls):
         each = Call("each", call.args, Template("list_transform($0, $1)"), type=types.array_of(types.BOOLEAN))
         passed = [elements for result, elements in run([call, each], columns) if result]
         assert passed and all(map(any, passed))
+
+
+def test_a_term_holds_of_its_field_or_of_an_element(calls):
+    for call in (call for call in calls if call.has(Property.OR_OF_ELEMENT)):
+        own, elements, test = call.args
+        for values in ([], ["fail"], ["no", "ok"], ["no"]):
+            joined = Literal("".join(f"\x1f,{value}" for value in values) or None, type=types.VARCHAR)
+            subject = Column(type=types.UNCAST)
+            replaced = {elements: joined, dataclasses.replace(elements, form=Form.TEXT): subject}.get
+            each = [substitute(test.body, {test.parameters[0]: Literal(v, type=types.UNCAST)}.get) for v in values]
+            for whole, of_field, *passed in run(
+                [substitute(call, replaced), substitute(own, replaced), *each], [subject]
+            ):
+                assert (not whole or of_field or any(passed)) if values else bool(whole) == bool(of_field)
 
 
 def test_a_call_that_catches_errors_gives_null_for_them(calls):

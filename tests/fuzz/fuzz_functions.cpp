@@ -99,7 +99,8 @@ void check_with_other(const Case& c, Call call) {
 }
 
 void fuzz_json(const Case& c, const ArrowArray& rows) {
-  for (const JsonPath& path : {JsonPath{}, JsonPath{{"a", -1}}, JsonPath{{"a", -1}, {"0", 0}}}) {
+  const JsonPath wild{{"*", kEveryChild}, {"a", -1}, {"*", kEveryChild}};
+  for (const JsonPath& path : {JsonPath{}, JsonPath{{"a", -1}}, JsonPath{{"a", -1}, {"0", 0}}, wild}) {
     check(c, json_scalars(rows, path));
     check_json(c, json_values(rows, path));
     check(c, json_children(rows, path, c.flag(0)));
@@ -129,7 +130,7 @@ void fuzz_events(const Case& c, const ArrowArray& rows) {
   check(c, record_members(rows, renames, c.flag(2)));
   check(c, edited(rows, renames, {"A.b", c.word()}, c.flag(0)));
   check_with_other(c, [&](const ArrowArray& other) { return merged(rows, other, c.flag(1)); });
-  for (const auto& [name, events, samples] : census(rows, c.options % 5, 2)) {
+  for (const auto& [name, events, samples, arrays] : census(rows, c.options % 5, 2)) {
     require(is_utf8(name) && std::all_of(samples.begin(), samples.end(), is_utf8), "names and samples are UTF-8");
   }
 }
@@ -137,7 +138,9 @@ void fuzz_events(const Case& c, const ArrowArray& rows) {
 void fuzz_fields(const Case& c, const ArrowArray& rows) {
   FieldName nested{{"a", false}, {"b", c.flag(1)}};
   check(c, field_values(rows, {{{"a", false}}, nested, {{c.word(), false}}}, c.flag(0)));
-  check(c, variant_values(rows, nested).first);
+  check(c, variant_values(rows, nested, c.flag(0)).first);
+  check(c, field_elements(rows, nested));
+  check(c, elements(rows));
 }
 
 void fuzz_records(const Case& c, const ArrowArray& rows) {

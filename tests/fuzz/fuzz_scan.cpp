@@ -30,6 +30,8 @@ const std::vector<ColumnSpec> kColumns = {
     {Form::kHasTextFields, {}},
     {Form::kTextFields, {}},
     {Form::kLevel, {}},
+    {Form::kElements, {{"a", false}}},
+    {Form::kElements, {{"a", false}, {"b", false}, {"a", false}}},
     {Form::kRecord, {}},
 };
 constexpr size_t kTextColumns = 6;

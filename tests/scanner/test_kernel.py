@@ -22,9 +22,9 @@ def scan(windows, names, max_bytes):
     columns = [
         (Form.POSITION, []),
         (Form.LINE, []),
-        *((form, name) for name in names for form in (Form.TEXT, Form.NUMBER)),
+        *((form, name) for name in names for form in (Form.TEXT, Form.NUMBER, Form.ELEMENTS)),
     ]
-    kinds = [pa.int64(), strings.TEXT, *[strings.TEXT, strings.NUMBER] * len(names)]
+    kinds = [pa.int64(), strings.TEXT, *[strings.TEXT, strings.NUMBER, strings.TEXT] * len(names)]
     scanner = _kernel.Scanner(columns, [], max_bytes, _kernel.TimeSpec([], False, "", [], None, None))
     scanner.begin(_kernel.BlockSpec(0, "", 0, _kernel.FormatSpec("lines", [], "", "", 0, False), [], True, 0))
     for window in windows:
@@ -42,14 +42,12 @@ def expected_scan(data, names, max_bytes):
     events, too_long = twin.events(data, max_bytes)
     expected = []
     for position, event in events:
-        texts = [twin.field(event, name) for name in names]
-        expected.append(
-            [
-                position,
-                twin.repaired(getattr(event, "logged", event)),
-                *(x for text in texts for x in (text, twin.number(text))),
-            ]
-        )
+        row = [position, twin.repaired(getattr(event, "logged", event))]
+        for name in names:
+            text, elements = twin.field(event, name), twin.elements(event, name)
+            joined = "".join("\x1f," + element.replace("\x1f", "\x1f.") for element in elements)
+            row += [text, twin.number(text), joined or None]
+        expected.append(row)
     return expected, too_long
 
 

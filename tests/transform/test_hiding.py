@@ -345,6 +345,19 @@ def test_a_masked_folder_field_leaves_the_rest_of_the_source(tmp_path, hiding, r
 BROKEN = ['{"a":1,"m":"cut here', '{"a":2} and more', '{"a":3,"n":12', '{"a":4 "b":5}', '{"a":5,"o":{"k']
 
 
+@pytest.mark.parametrize(
+    ("script", "redact", "expected"),
+    [
+        ("project-away a.pw", [], {"a": [{"n": 1}, [{}]]}),
+        ("extend a.pw = mask(a.pw)", [], {"a": [{"n": 1}, [{}]]}),
+        ("project all = a", ["a.pw"], {"all": [{"pw": "***", "n": 1}, [{"PW": "***"}]]}),
+    ],
+)
+def test_a_path_into_an_array_is_hidden_in_every_element(tmp_path, script, redact, expected):
+    event = {"a": [{"pw": "1", "n": 1}, [{"PW": "2"}]]}
+    assert written(tmp_path, event, f"a.n=1 | {script}", redact=redact) == [expected]
+
+
 def test_a_copy_keeps_nulls_and_the_text_of_broken_json(tmp_path):
     lines = ['{"a":0,"b":null}', *BROKEN]
     source = lay_out(tmp_path / "in", {"a": "".join(f"{line}\n" for line in lines)})

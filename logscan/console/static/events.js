@@ -9,7 +9,7 @@ const SYSTEM = ["__time__", "__time_ns_part__", "__source__", "__text_fields__"]
 const SUMMARY_CHARACTERS = 700;
 const MAX_SHOWN_CHARACTERS = 200000;
 const TOP_VALUES = 5;
-const MAX_DEPTH = 8;
+const MAX_DEPTH = 40;
 const MAX_FIELDS = 300;
 
 const opened = new Set();
@@ -18,22 +18,24 @@ const ownFields = (row) => [...row].filter(([name]) => !SYSTEM.includes(name));
 const textFields = (row) => Object.entries(JSON.parse(row.get("__text_fields__")?.text ?? "{}"))
   .filter(([name]) => !row.has(name)).map(([name, text]) => [name, { text, kind: "text" }]);
 
-// An object gives its leaves, under dotted names. Numbers are put in quotes first, to keep their digits.
+// An object gives its leaves, under dotted names, and an array each distinct value once, so that shares count events.
+// Numbers are put in quotes first, to keep their digits.
 function leavesOf([name, cell]) {
-  if (cell.kind !== "json" || cell.text[0] !== "{") return [[name, cell]];
-  const leaves = (value, path) => {
-    if (typeof value !== "object") return [[path.join("."), { text: String(value), kind: "text", path }]];
-    const isEntered = value && !Array.isArray(value) && path.length < MAX_DEPTH;
-    return isEntered ? Object.entries(value).flatMap(([key, inner]) => leaves(inner, [...path, key])) : [];
+  if (cell.kind !== "json" || !"{[".includes(cell.text[0])) return [[name, cell]];
+  const leaves = (value, path, kind) => {
+    if (typeof value !== "object") return [[path.join("."), { text: String(value), kind, path }]];
+    if (Array.isArray(value)) return value.flat(MAX_DEPTH).flatMap((element) => (Array.isArray(element) ? [] : leaves(element, path, "element")));
+    return value && path.length < MAX_DEPTH ? Object.entries(value).flatMap(([key, inner]) => leaves(inner, [...path, key], kind)) : [];
   };
   const quoted = cell.text.replace(/"(?:\\.|[^"\\])*"|-?\d[\d.eE+-]*/g, (token) => (token[0] === '"' ? token : `"${token}"`));
-  return leaves(JSON.parse(quoted), [name]);
+  const found = new Map(leaves(JSON.parse(quoted), [name], "text").map((leaf) => [JSON.stringify([leaf[0], leaf[1].text]), leaf]));
+  return found.size || cell.text[0] === "{" ? [...found.values()] : [[name, cell]];
 }
 
 function filters(name, cell, narrow) {
   const button = (sign, label, excludes) =>
     h("button", { class: "quiet", title: label, "aria-label": label, onclick: () => narrow(name, cell, excludes) }, sign);
-  const canFilter = cell.kind !== "json" && cell.text.length <= 2000 && (name !== "__source__" || view.dialect !== "splunk");
+  const canFilter = !["json", "element"].includes(cell.kind) && cell.text.length <= 2000 && (name !== "__source__" || view.dialect !== "splunk");
   return h("span", { class: "filters" }, canFilter && [button("+", "Keep only this value", false), button("−", "Leave out this value", true)]);
 }
 
@@ -85,12 +87,15 @@ function topValues(name, cells, total, narrow) {
 }
 
 export function showFields(rows, narrow) {
-  const byName = [...Map.groupBy(rows.flatMap((row) => [...ownFields(row), ...textFields(row)]).flatMap(leavesOf), ([name]) => name)].filter(([name]) => !["_raw", "_time"].includes(name));
-  const fields = byName.sort((a, b) => b[1].length - a[1].length).slice(0, MAX_FIELDS).map(([name, pairs]) => {
+  const leaves = rows.flatMap((row) => [...ownFields(row), ...textFields(row)].flatMap(leavesOf).map((leaf) => [...leaf, row]));
+  const byName = [...Map.groupBy(leaves, ([name]) => name)].filter(([name]) => !["_raw", "_time"].includes(name));
+  const events = new Map(byName.map(([name, found]) => [name, new Set(found.map(([, , row]) => row)).size]));
+  const fields = byName.sort(([a], [b]) => events.get(b) - events.get(a)).slice(0, MAX_FIELDS).map(([name, pairs]) => {
     const cells = pairs.map(([, cell]) => cell);
     const ontoggle = ({ target }) => (target.open ? opened.add(name) : opened.delete(name));
     const distinct = h("small", { title: "Distinct values" }, whole(new Set(cells.map((cell) => cell.text)).size));
-    const summary = h("summary", {}, h("span", {}, visible(name)), distinct);
+    const inArray = cells.some((cell) => cell.kind === "element") && h("small", { title: "In an array: a search tests every element" }, " [ ]");
+    const summary = h("summary", {}, h("span", {}, visible(name), inArray), distinct);
     return h("details", { class: "field", open: opened.has(name), ontoggle }, summary, topValues(name, cells, rows.length, narrow));
   });
   fill($("#fields > div"), fields, h("small", {}, rows.length ? `Counted in the ${counted(rows.length, "event")} loaded.` : "No events."));

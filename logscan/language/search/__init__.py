@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from functools import partial
 
 from lark import Token
 
@@ -13,11 +14,25 @@ from logscan.functions.conditions import all_of, any_of, negate
 from logscan.language.expressions import number_literal
 from logscan.language.scope import field_of
 from logscan.language.search import subnets, terms
+from logscan.language.search.arrays import of_any_value
 from logscan.language.search.quoting import key_of, matches_whole_value, split_comparison, term_of, unquoted, value_of
 from logscan.language.syntax import Node, blamed_on, refuse
 from logscan.plan import types
-from logscan.plan.expressions import FALSE, MAX_NAME_PARTS, TRUE, Call, Expr, Field, Form, NamePart, Template, text
+from logscan.plan.expressions import (
+    FALSE,
+    MAX_NAME_PARTS,
+    TRUE,
+    Call,
+    Expr,
+    Field,
+    Form,
+    NamePart,
+    Parameter,
+    Template,
+    text,
+)
 from logscan.plan.properties import Property
+from logscan.schema_infer.conversion import read_number
 
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?", re.ASCII)
 
@@ -43,12 +58,13 @@ def _bind(node: Node, scan: int, key: str | None) -> Expr:
                 name, operator = split_comparison(compared)
                 return _comparison(scan, name, operator, value)
             case Node("range", [written]):
-                pattern = r"(?s)(.*?)\s+in\s*([\[(])\s*([^\s,]+)[\s,]+(\S+?)\s*([\])])"
-                name, opener, low, high, closer = re.fullmatch(pattern, written).groups()  # type: ignore[union-attr]
-                above = compare(">=" if opener == "[" else ">", _field(scan, name), _number(low))
-                return all_of([above, compare("<=" if closer == "]" else "<", _field(scan, name), _number(high))])
+                return _range(scan, written)
         (token,) = node.children
-        return _bare_term(scan, token) if key is None else _keyed_term(_field(scan, key), key, token)
+        if key is None:
+            return _bare_term(scan, token)
+        if _is_any_value(*term_of(token)):
+            return _is_present(_field(scan, key))
+        return of_any_value(_field(scan, key), partial(_keyed_term, key=key, token=token), token.type != "PHRASE")
 
 
 def _unless(condition: Expr) -> Expr:
@@ -74,21 +90,46 @@ def _number(written: str) -> Expr:
     return number_literal(written.removeprefix("+"))
 
 
+def _is_any_value(written: str, is_quoted: bool) -> bool:
+    return not is_quoted and not written.strip("*")
+
+
+def _is_present(field: Expr) -> Expr:
+    def is_set(value: Expr) -> Expr:
+        return negate(call("is null", value))
+
+    # A name of one part has elements only where it has a value itself.
+    return of_any_value(field, is_set) if isinstance(field, Field) and len(field.name) > 1 else is_set(field)
+
+
+def _range(scan: int, written: str) -> Expr:
+    pattern = r"(?s)(.*?)\s+in\s*([\[(])\s*([^\s,]+)[\s,]+(\S+?)\s*([\])])"
+    name, opener, low, high, closer = re.fullmatch(pattern, written).groups()  # type: ignore[union-attr]
+    bounds = (">=" if opener == "[" else ">", _number(low)), ("<=" if closer == "]" else "<", _number(high))
+    return of_any_value(_field(scan, name), lambda value: all_of([_compared(value, *bound) for bound in bounds]))
+
+
+def _compared(value: Expr, operator: str, number: Expr) -> Expr:
+    """An element that is no number is not counted in the report, which could not name it."""
+    return compare(operator, read_number(value, counted=False) if isinstance(value, Parameter) else value, number)
+
+
 def _comparison(scan: int, name: str, operator: str, value: Token) -> Expr:
     if operator not in ("=", "!="):
-        return compare(operator, _field(scan, name), _number(value_of(value)[0]))
+        number = _number(value_of(value)[0])
+        return of_any_value(_field(scan, name), partial(_compared, operator=operator, number=number))
     if value.startswith("="):
         raise refuse("Compare with a single =.", value)
-    equal = _equal(_field(scan, name), name, value)
+    field = _field(scan, name)
+    is_any = _is_any_value(*value_of(value))
+    equal = _is_present(field) if is_any else of_any_value(field, partial(_equal, key=name, token=value))
     return equal if operator == "=" else _unless(equal)
 
 
 def _equal(value: Expr, key: str, token: Token) -> Expr:
     written, is_quoted = value_of(token)
-    if not is_quoted and not written.strip("*"):
-        return negate(call("is null", value))
     if not types.is_text(value.type) or (not is_quoted and _NUMBER.fullmatch(written)):
-        return compare("=", value, _number(written))
+        return _compared(value, "=", _number(written))
     if subnets.is_subnet(written, is_quoted):
         return _labelled(subnets.is_in(written, value), f"{key}={token}", value, "")
     matches = _matches(value, [terms.whole_value(written, wildcards=not is_quoted)])
@@ -110,8 +151,6 @@ def _bare_term(scan: int, token: Token) -> Expr:
 def _keyed_term(value: Expr, key: str, token: Token) -> Expr:
     written, is_quoted = term_of(token)
     is_phrase, label = token.type == "PHRASE", f"{key}:{token}"
-    if not is_quoted and not written.strip("*"):
-        return negate(call("is null", value))
     if not is_quoted and re.match(r"[<>]=?[-+]?\.?[0-9]", written):
         raise StatementError(f"A comparison has no colon. Write {key}{written[:40]}.")
     if not types.is_text(value.type):

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from logscan.common.errors import StatementError
 from logscan.functions import call
-from logscan.functions.json import children, field_in, path_steps, to_json
+from logscan.functions.json import children, field_in, steps_to_one, to_json
 from logscan.functions.table import kernel_call
 from logscan.language.remainder import ABSENT, Merged
 from logscan.language.spl.document import Document, Parse, Parsed, first_present
@@ -95,7 +95,8 @@ def _with_event(document: Document, arguments: Arguments, added: Expr, kind: str
 
 
 def _parse_json(document: Document, arguments: Arguments) -> Document:
-    path, prefix = path_steps(arguments.options.get("path", "$")), arguments.options.get("prefix", "")
+    advice = "Make an event of each with expand-values -path, and then parse that."
+    path, prefix = steps_to_one(arguments.options.get("path", "$"), advice), arguments.options.get("prefix", "")
     source, properties = _source(document, arguments), Property.UNESCAPED_PIECE | Property.REPUNCTUATED_PIECE
     added = kernel_call("parse-json", source, "json_fields", path, prefix, type=types.EVENT, properties=properties)
     return _with_event(document, arguments, added, "json")

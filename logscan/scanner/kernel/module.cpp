@@ -128,7 +128,8 @@ NB_MODULE(_kernel, m) {
       .value("FORMAT", Form::kFormat)
       .value("HAS_TEXT_FIELDS", Form::kHasTextFields)
       .value("TEXT_FIELDS", Form::kTextFields)
-      .value("LEVEL", Form::kLevel);
+      .value("LEVEL", Form::kLevel)
+      .value("ELEMENTS", Form::kElements);
 
   nb::enum_<Ending>(m, "Ending")
       .value("WHOLE", Ending::kWhole)
@@ -241,8 +242,10 @@ NB_MODULE(_kernel, m) {
   m.def("numbers", for_python(numbers));
   m.def("field_values", for_python(field_values));
   m.def("text_fields", for_python(text_fields));
-  m.def("variant_values", [](const nb::capsule& variants, const FieldName& name) {
-    auto [values, spellings] = without_gil(variant_values, array_in(variants), name);
+  m.def("elements", for_python(elements));
+  m.def("field_elements", for_python(field_elements));
+  m.def("variant_values", [](const nb::capsule& variants, const FieldName& name, bool as_elements) {
+    auto [values, spellings] = without_gil(variant_values, array_in(variants), name, as_elements);
     return std::pair(to_capsule(std::move(values)), spellings);
   });
   m.def("token_filter",

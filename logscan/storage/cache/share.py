@@ -21,6 +21,10 @@ _LEAST_COLUMN_CHARGE = 32 * 1024
 """The least that a column counts for. Storing one takes about as long as scanning this many bytes."""
 
 
+INTO_ARRAY = "[]."
+"""In a reading's names, a dot that enters an array."""
+
+
 class Reading(NamedTuple):
     """What a scan learnt of a block as a whole. It is stored as an array, in this order."""
 

@@ -248,6 +248,24 @@ inline string_view object_in_string(const Value& value, Buffer& scratch) {
   return opens_object(text) ? text : string_view();
 }
 
+// Whether the text is one array from end to end, as `[INFO] x` is not.
+inline bool is_array(string_view text) {
+  return !text.empty() && text[0] == '[' && skip_nested(text.data(), end_of(text)) == end_of(text);
+}
+
+// Whether the value may be an array with objects in it, or a string that holds one.
+inline bool may_list_objects(const Value& value) {
+  return !value.raw.empty() && value.raw[0] == '[' && value.raw.find('{') != string_view::npos;
+}
+
+// The text of such an array, or empty text. The result may point into `scratch`.
+inline string_view array_of_objects(const Value& value, Buffer& scratch) {
+  if (!may_list_objects(value)) return {};
+  string_view text = value.escaped ? value.text(scratch) : value.raw;
+  while (is_space(text.back())) text.remove_suffix(1);
+  return value.kind == Kind::kArray || is_array(text) ? text : string_view();
+}
+
 // Calls visit(key, value) for each field of an event. A line that is not JSON has the one field `message`.
 template <class Visit>
 void for_each_field(string_view event, Visit visit) {

@@ -8,6 +8,7 @@
 #include "formats/documents.h"
 #include "formats/json_path.h"
 #include "functions/addresses.h"
+#include "functions/census.h"
 #include "functions/digests.h"
 #include "functions/leaves.h"
 #include "functions/redactor.h"
@@ -68,8 +69,20 @@ inline Column text_fields(const ArrowArray& lines) {
   });
 }
 
-inline std::pair<Column, std::set<std::string>> variant_values(const ArrowArray& variants, const FieldName& name) {
-  Extractor extractor({{Form::kText, name}});
+inline Column elements(const ArrowArray& strings) {
+  Buffer scratch;
+  return map_strings(strings, [&](Buffer& out, string_view text) { return append_elements(out, text, scratch); });
+}
+
+inline Column field_elements(const ArrowArray& events, const FieldName& name) {
+  Extractor extractor({{Form::kElements, name}});
+  for_each_string(events, [&](Text event) { extractor.add({"", event.value_or("{}"), 0}); });
+  return std::move(extractor.take().children[0]);
+}
+
+inline std::pair<Column, std::set<std::string>> variant_values(const ArrowArray& variants, const FieldName& name,
+                                                               bool as_elements) {
+  Extractor extractor({{as_elements ? Form::kElements : Form::kText, name}});
   for_each_string(variants, [&](Text variant) { extractor.add_variant(variant.value_or("{}")); });
   return {std::move(extractor.take().children[0]), std::get<0>(extractor.take_observations()[0])};
 }
@@ -141,8 +154,9 @@ inline Column json_scalars(const ArrowArray& strings, const JsonPath& path) {
 inline Column json_values(const ArrowArray& strings, const JsonPath& path) {
   Buffer scratch;
   StrictCopier copier;
+  PathFollower value_in(path);
   return map_strings(strings, [&](Buffer& out, string_view text) {
-    std::optional<Value> value = follow(text, path, scratch);
+    std::optional<Value> value = value_in(text);
     if (!value) return false;
     if (value->kind != Kind::kString) return copier.append(out, value->raw);
     value->append_json_to(out, scratch);
@@ -157,8 +171,9 @@ inline Column json_checked(const ArrowArray& strings) {
 
 inline Column json_children(const ArrowArray& strings, const JsonPath& path, bool keys) {
   Buffer scratch;
+  PathFollower value_in(path);
   return map_to_lists(strings, [&](Column& out, string_view text) {
-    std::optional<Value> parent = follow(text, path, scratch);
+    std::optional<Value> parent = value_in(text);
     if (!parent || !for_each_child(*parent, [](auto...) {}) || (keys && parent->kind != Kind::kObject)) return false;
     return for_each_child(*parent, [&](const Value* key, const Value& value) {
       if (keys) {
@@ -364,9 +379,9 @@ inline Column xxhash64(const ArrowArray& bytes) { return map_strings(bytes, appe
 inline auto census(const ArrowArray& events, int depth, size_t samples) {
   Census counts(depth, samples);
   for_each_string(events, [&](Text event) { counts.add(event.value_or("{}")); });
-  std::vector<std::tuple<std::string, int64_t, std::vector<std::string>>> rows;
+  std::vector<std::tuple<std::string, int64_t, std::vector<std::string>, std::vector<std::string>>> rows;
   for (const Census::Entry& entry : counts.entries()) {
-    if (entry.events) rows.emplace_back(entry.name, entry.events, entry.samples);
+    if (entry.events) rows.emplace_back(entry.name, entry.events, entry.samples, entry.arrays);
   }
   return rows;
 }

@@ -8,6 +8,7 @@
 #include "formats/columns.h"
 #include "formats/documents.h"
 #include "formats/records.h"
+#include "scan/elements.h"
 #include "scan/event_level.h"
 #include "scan/event_time.h"
 #include "scan/splunk_fields.h"
@@ -36,10 +37,11 @@ enum class Form {
   kFormat,
   kHasTextFields,
   kTextFields,
-  kLevel
+  kLevel,
+  kElements
 };
 
-// A column's form and field. The name matters only to the text, number and member forms.
+// A column's form and field. The name matters only to the text, number, member and elements forms.
 using ColumnSpec = std::pair<Form, FieldName>;
 
 class Extractor {
@@ -54,6 +56,7 @@ class Extractor {
           form == Form::kTextFields) {
         needs_every_field_ = true;
       }
+      if (form == Form::kElements) outputs_.back().elements = std::make_unique<ElementFinder>(name);
       if (form == Form::kLevel && !level_) level_ = std::make_unique<EventLevel>();
       if (form == Form::kVariant) finder_.watch_spellings();
       bool is_plain = is_named(form) ? name.size() == 1 : form == Form::kBlock || form == Form::kPosition;
@@ -175,6 +178,9 @@ class Extractor {
           column.end_string(field.present());
           break;
         }
+        case Form::kElements:
+          column.end_string(append_in_arrays(column.data, output, json, pinned));
+          break;
         case Form::kEvent:
           if (is_splunk_) {
             append_with_splunk_fields(column.data, json, event);
@@ -233,14 +239,16 @@ class Extractor {
           records_.append(column.data, event);
           column.end_string();
           break;
-        case Form::kVariant:
-          if (finder_.is_unusual()) {
+        case Form::kVariant: {
+          bool is_variant = finder_.is_unusual() || misleads_about_arrays(json, pinned);
+          if (is_variant) {
             append_variant(column.data, json);
             column.data.push_back('\0');
             column.data.append(named_in_text_);
           }
-          column.end_string(finder_.is_unusual());
+          column.end_string(is_variant);
           break;
+        }
         case Form::kTime:
           column.add(time ? time->seconds : 0, time.has_value());
           break;
@@ -277,9 +285,15 @@ class Extractor {
   void add_variant(string_view variant) {
     size_t nul = std::min(variant.rfind('\0'), variant.size());
     string_view json = variant.substr(0, nul);
-    finder_.find(json, std::min(json.find_first_not_of(' '), json.size()));
-    if (nul < variant.size()) finder_.find_more(variant.substr(nul + 1));
+    size_t pinned = std::min(json.find_first_not_of(' '), json.size());
+    finder_.find(json, pinned);
+    named_in_text_ = variant.substr(std::min(nul + 1, variant.size()));
+    if (nul < variant.size()) finder_.find_more(named_in_text_);
     for (Output& output : outputs_) {
+      if (output.elements) {
+        output.column.end_string(append_in_arrays(output.column.data, output, json, pinned));
+        continue;
+      }
       const auto& field = finder_.fields()[output.field];
       if (field.present()) field.value.append_to(output.column.data);
       output.column.end_string(field.present());
@@ -327,6 +341,10 @@ class Extractor {
       not_numbers = std::exchange(output.not_numbers, 0);
       if (!is_named(output.form)) continue;
       const auto& field = finder_.fields()[output.field];
+      if (output.elements) {
+        if (std::exchange(output.seen_in_array, false)) spellings.insert(field.name);
+        continue;
+      }
       spellings = field.other_spellings;
       usual = field.usual_spelling;
       is_own = field.seen_in_event;
@@ -350,8 +368,33 @@ class Extractor {
     size_t field;
     Column column;
     int64_t not_numbers = 0;
-    bool seen_in_text = false;
+    bool seen_in_text = false, seen_in_array = false;
+    std::unique_ptr<ElementFinder> elements = nullptr;
   };
+
+  // Appends the values that the output's name has in arrays. Returns whether there are any.
+  LOGSCAN_INLINE bool append_in_arrays(Buffer& out, Output& output, string_view json, size_t pinned) {
+    const auto& field = finder_.fields()[output.field];
+    if (field.is_found() ? field.value.kind != Kind::kArray : !finder_.has_met_array()) return false;
+    bool has_any = field.is_found()
+                       ? append_elements(out, field.value.raw, scratch_)
+                       : output.elements->append(out, json, pinned) || output.elements->append(out, named_in_text_, 0);
+    output.seen_in_array |= has_any;
+    return has_any;
+  }
+
+  // Whether some field's text alone gives other elements than it has: it is inside an array, or a string like one.
+  bool misleads_about_arrays(string_view json, size_t pinned) {
+    return std::any_of(outputs_.begin(), outputs_.end(), [&](Output& output) {
+      if (!output.elements) return false;
+      const auto& field = finder_.fields()[output.field];
+      Buffer unused, text;
+      if (!field.is_found()) return append_in_arrays(unused, output, json, pinned);
+      const Value& value = field.value;
+      bool may_open_array = starts_with(value.raw, "[") || starts_with(value.raw, "\\");
+      return value.kind == Kind::kString && may_open_array && append_elements(unused, value.text(text), scratch_);
+    });
+  }
 
   LOGSCAN_INLINE const Value* value_of(Output& output, const Event& event) {
     const auto& field = finder_.fields()[output.field];
@@ -417,7 +460,9 @@ class Extractor {
 
   // Whether a column would show an escaped code. Mostly the values that were found tell, with no search of the line.
   LOGSCAN_INLINE bool reads_codes(string_view line, string_view json) const {
-    if (needs_every_field_ || level_ || finder_.is_unusual()) return has_codes(line) && is_object(line);
+    if (needs_every_field_ || level_ || finder_.is_unusual() || finder_.has_met_array()) {
+      return has_codes(line) && is_object(line);
+    }
     std::less<const char*> is_before;
     for (const auto& field : finder_.fields()) {
       if (!field.present()) continue;
@@ -495,7 +540,9 @@ class Extractor {
     return joined_.append("}");
   }
 
-  static bool is_named(Form form) { return form == Form::kText || form == Form::kNumber || form == Form::kMember; }
+  static bool is_named(Form form) {
+    return form == Form::kText || form == Form::kNumber || form == Form::kMember || form == Form::kElements;
+  }
 
   static Column empty_column(Form form) {
     if (form == Form::kNumber) return Column::numbers();

@@ -13,6 +13,7 @@
 #include <utility>
 #include <vector>
 
+#include "formats/format.h"
 #include "formats/json.h"
 
 namespace logscan {
@@ -40,7 +41,8 @@ class FieldFinder {
     enum class Match : uint8_t { kNone, kFolded, kExact } match = Match::kNone;
     bool is_required = false, is_optional = false;  // it is both if it was added both ways
     Value value;
-    bool present() const { return match != Match::kNone && !value.is_null(); }
+    bool is_found() const { return match != Match::kNone; }
+    bool present() const { return is_found() && !value.is_null(); }
 
     std::string name, folded_spelling;
     bool seen_exact = false;
@@ -138,6 +140,9 @@ class FieldFinder {
     for (size_t index : found_) note_spelling(fields_[index]);
   }
 
+  // Whether some name's way through the last event may have led into an array of objects, where it stopped.
+  bool has_met_array() const { return has_met_array_; }
+
   bool has_found_optional() const { return has_found_optional_; }
   // The least index of a field that the event has so far, which must have one.
   size_t first_found() const { return *std::min_element(found_.begin(), found_.end()); }
@@ -201,7 +206,7 @@ class FieldFinder {
     pinned_ = pinned;
     for (size_t index : found_) fields_[index].match = Field::Match::kNone;
     found_.clear();
-    has_found_optional_ = false;
+    has_found_optional_ = has_met_array_ = false;
     unsettled_ = required_;
     if (watching_) ++unsettled_;  // so that it never comes to 0, which would end the walk
     scratch_used_ = 0;
@@ -322,6 +327,7 @@ class FieldFinder {
         taken = true;
         if (ended) settle(target, value, route);
         if (!target.edge_count) return;
+        if (ended && may_list_objects(value)) has_met_array_ = true;
         // An object that is cut still has the members that ended before the cut.
         string_view inner = rest;
         if (ended && value.kind == Kind::kString) inner = object_in_string(value, new_scratch());
@@ -396,7 +402,7 @@ class FieldFinder {
   std::vector<Field> fields_;
   std::vector<size_t> found_;  // the fields that this event has
   size_t required_ = 0;
-  bool has_optional_ = false, has_found_optional_ = false;
+  bool has_optional_ = false, has_found_optional_ = false, has_met_array_ = false;
   std::deque<Buffer> scratch_;  // unescaped strings that this event's values point into
   size_t scratch_used_ = 0, unsettled_ = 0, pinned_ = 0;
   uint64_t visits_ = 0;
