@@ -153,7 +153,7 @@ def _extreme_by(descending: bool, value: Expr, key: Expr) -> Expr:
 def _extreme(descending: bool, value: Expr) -> Expr:
     if value.type == UNCAST:
         return _extreme_uncast(descending, value)
-    if value.type == NUMBER:
+    if value.type.name in ("number", "row"):
         return _extreme_by(descending, value, value)
     ordering(value)  # Refuses what cannot be ordered.
     return plain("max" if descending else "min", value.type, value)

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from logscan.functions import strings
 from logscan.functions.arrays import array
 from logscan.functions.comparison import compare
 from logscan.functions.conditions import case
-from logscan.functions.rows import unless_null
-from logscan.functions.table import call, declarer, once
+from logscan.functions.rows import fields_of, row, unless_null
+from logscan.functions.table import call, computed_once, declarer, once
 from logscan.plan import types
 from logscan.plan.expressions import Call, Expr, Template, text
 from logscan.schema_infer.conversion import canonical, convert, each, read_number, unify
@@ -96,6 +96,17 @@ def _union(left: Expr, right: Expr) -> Expr:
     return once(concatenated(left, right), lambda both: selected(both, first_positions(_keys(both, (left, right)))))
 
 
+def _both_once(left: Expr, right: Expr, body: Callable[[Expr, Expr], Expr]) -> Expr:
+    """`body(left, right)`. They are computed outside its lambdas, where DuckDB would allow no subquery."""
+
+    def apart(pair: Expr) -> Expr:
+        # A lambda that mentions `second` would otherwise copy the whole pair for each element.
+        first, second = fields_of(pair)
+        return computed_once(second, lambda second: body(first, second))
+
+    return computed_once(row(left, right), apart)
+
+
 def _without(left: Expr, right: Expr, sides: Sequence[Expr]) -> Expr:
     """The elements that are new when `left` follows `right`."""
 
@@ -103,13 +114,11 @@ def _without(left: Expr, right: Expr, sides: Sequence[Expr]) -> Expr:
         args = (first_positions(_keys(both, sides)), known)
         return selected(both, Call("$after", args, Template("list_filter($0, lambda n: n > $1)"), type=_POSITIONS))
 
-    return once(
-        right, lambda right: once(concatenated(right, left), lambda both: new_in(both, call("cardinality", right)))
-    )
+    return once(right, lambda right: _both_once(concatenated(right, left), call("cardinality", right), new_in))
 
 
-def _except(left: Expr, right: Expr) -> Expr:
-    return _without(left, right, (left, right))
+def _except(*sides: Expr) -> Expr:
+    return _both_once(sides[0], sides[1], lambda left, right: _without(left, right, sides))
 
 
 def _intersect(*sides: Expr) -> Expr:
@@ -119,7 +128,7 @@ def _intersect(*sides: Expr) -> Expr:
         return _without(longer, _without(longer, shorter, sides), sides)
 
     left, right = alike(sides, "The elements of array_intersect")
-    return once(left, lambda left: once(right, lambda right: shared(left, right)))
+    return _both_once(left, right, shared)
 
 
 def _overlap(*sides: Expr) -> Expr:
@@ -139,7 +148,7 @@ def _remove(values: Expr, unwanted: Expr) -> Expr:
         kept = Call("array_remove", (values, tests), template, type=values.type)
         return unless_null(values, unless_null(unwanted, kept))
 
-    return once(unwanted, lambda unwanted: once(values, lambda values: rest(values, unwanted)))
+    return _both_once(values, unwanted, rest)
 
 
 def _flatten(arrays: Expr) -> Expr:
@@ -169,4 +178,8 @@ define("trim_array", "The array without so many elements at its end.").sql(
     fails_if="$1 NOT BETWEEN 0 AND len($0)",
     message="'trim_array needs a count from 0 to the number of elements.'",
 )
-strings.define("concat").rule("array(T), array(T), array(T)... -> array(T)", concatenated)
+(
+    strings.define("concat")
+    .rule("array(K), array(V) -> array(T)", concatenated)
+    .rule("array(K), array(V), array(T)... -> array(T)", concatenated)
+)

@@ -7,13 +7,14 @@ from functools import partial
 
 from logscan.common.errors import StatementError
 from logscan.functions.aggregates import in_order
-from logscan.functions.array_sets import run_starts, with_positions_sorted
+from logscan.functions.array_sets import run_starts, selected, with_positions_sorted
+from logscan.functions.arrays import array
 from logscan.functions.conditions import negate
-from logscan.functions.map_entries import from_entries, from_first_entries
-from logscan.functions.rows import columns_of, row, unless_null
+from logscan.functions.map_entries import from_first_entries
+from logscan.functions.rows import columns_of, row
 from logscan.functions.table import Kind, call, computed_once, constant, declarer
 from logscan.plan import types
-from logscan.plan.expressions import FALSE, NULL, AggregateCall, Call, Expr, Template, text
+from logscan.plan.expressions import FALSE, NULL, AggregateCall, Call, Expr, Template, integer, text
 from logscan.schema_infer.conversion import canonical
 from logscan.schema_infer.ordering import ordering
 
@@ -39,9 +40,10 @@ _TRUNCATED = Template(
     f"CASE WHEN $4 < len($0) THEN {_JOINED(f'list_append($0[1:$4], {_ENDING})')} "
     f"WHEN len($0) > 0 THEN {_JOINED('$0')} END"
 )
-_RUNS = Template(
-    "CAST(list_transform(list_zip($1, list_append($1[2:], len($0) + 1), true), lambda r: struct_pack("
-    "f1 := $0[r[1]].f1, f2 := list_select($2, list_transform($0[r[1]:r[2] - 1], lambda v: v.f2)))) AS $T)"
+# Each row `p` has some values and the starts of their runs. It is cut into rows of at most $1 runs.
+_CUT = Template(
+    "flatten(list_transform($0, lambda p: list_transform(range(1, len(p.f2) + 1, $1), lambda n: struct_pack("
+    "f1 := p.f1[p.f2[n] - p.f2[1] + 1:coalesce(p.f2[n + $1] - p.f2[1], len(p.f1))], f2 := p.f2[n:n + $1 - 1]))))"
 )
 
 
@@ -70,19 +72,25 @@ def _entries(key: Expr, value: Expr) -> Expr:
     return dataclasses.replace(in_order("array_agg", row(canonical(key), value)), filter=negate(call("is null", key)))
 
 
+def _runs(values: Expr, starts: Expr) -> Expr:
+    """The values cut at the starts. DuckDB copies an array for each slice of it, so it is cut in rounds."""
+    parts = array([row(values, starts)])
+    for power in reversed(range(6)):
+        parts = Call("$cut", (parts, integer(16**power)), _CUT, type=parts.type)
+    return columns_of(parts)[0]
+
+
 def _multimap(key: Expr, value: Expr) -> Expr:
-    def grouped(entries: Expr) -> Expr:
+    def grouped(keyed: Expr, values: Expr) -> Expr:
+        keys, positions = columns_of(keyed)
+        starts = run_starts(keyed)
+        return call("map", selected(keys, starts), _runs(selected(values, positions), starts))
+
+    def of_entries(entries: Expr) -> Expr:
         keys, values = columns_of(entries)
-        result = types.array_of(types.row_of([key.type, values.type]))
+        return computed_once(with_positions_sorted(keys), lambda keyed: grouped(keyed, values))
 
-        def runs(keyed: Expr, values: Expr) -> Expr:
-            return unless_null(keyed, Call("multimap_agg", (keyed, run_starts(keyed), values), _RUNS, type=result))
-
-        return computed_once(
-            with_positions_sorted(keys), lambda keyed: computed_once(values, lambda values: runs(keyed, values))
-        )
-
-    return from_entries(computed_once(_entries(key, value), grouped))
+    return computed_once(_entries(key, value), of_entries)
 
 
 def _listagg(value: Expr, separator: Expr = _NO_SEPARATOR, filler: Expr = NULL, with_count: Expr = FALSE) -> Expr:

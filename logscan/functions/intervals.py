@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from logscan.functions import times
 from logscan.functions.aggregates import plain, total_of
 from logscan.functions.table import declarer
 from logscan.plan.expressions import Call, Expr, Template
@@ -46,3 +47,11 @@ for _operator, _parameters in (("*", "interval, double"), ("*", "double, interva
         fails_if=f"NOT abs($0 {_operator} $1) < 2e0 ** 63",
         message="'The interval overflows, or is divided by zero.'",
     )
+for _name, _part in (
+    ("day", "// 86400000"),
+    ("hour", "// 3600000 % 24"),
+    ("minute", "// 60000 % 60"),
+    ("second", "// 1000 % 60"),
+    ("millisecond", "% 1000"),
+):
+    times.define(_name).sql("interval -> bigint", f"($0 {_part})")

@@ -19,6 +19,7 @@ from logscan.plan.expressions import (
     Field,
     Literal,
     NamePart,
+    Parameter,
     Reference,
     Subquery,
     WindowCall,
@@ -124,8 +125,13 @@ def _label(key: Expr) -> str:
 
 
 def _ignoring_case(value: Expr) -> Expr:
+    """The value, less what differs between two writings of it: its names' case, and its parameters' ids."""
+    numbers: dict[int, int] = {}
+
     def fold(part: Tree) -> Tree:
         match part:
+            case Parameter(number):
+                return Parameter(numbers.setdefault(number, -1 - len(numbers)), type=part.type)
             case Field(scan, form, name):
                 return Field(scan, form, tuple(NamePart(piece.text.lower(), False) for piece in name))
             case Call("$either", (_, qualified)):

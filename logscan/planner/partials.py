@@ -29,6 +29,7 @@ from logscan.plan.printing import Printer
 from logscan.plan.properties import COUNTS, Property
 from logscan.plan.tree import Tree, children, find_all, rewrite
 from logscan.planner.gather import is_row_wise, runs_on_readers, with_gathered_columns
+from logscan.schema_infer.ordering import sort_bytes
 
 MAX_TOP_ROWS = 10_000
 """The largest top-N that the readers start on. A batch has only a few times more rows."""
@@ -115,7 +116,7 @@ class _PartialAggregate:
             return Call("/", tuple(filter(None, merged)), _MEAN, type=types.DOUBLE)
         if whole.has(Property.FIRST) and whole.order:
             rank = self.part(
-                dataclasses.replace(plain("min", types.VARBINARY, _rank(whole.order)), filter=whole.filter)
+                dataclasses.replace(plain("min", types.VARBINARY, sort_bytes(whole.order)), filter=whole.filter)
             )
             has_any = negate(call("is null", rank))
             return dataclasses.replace(whole, args=(self.part(whole),), filter=has_any, order=(SortKey(rank),))
@@ -146,10 +147,3 @@ def _split(whole: Aggregate, stages: Plan) -> Plan | None:
     )
     merging = Aggregate(Gather(partial), keys, tuple(aggregates), whole.grouping_sets)
     return Extend(merging, tuple(finals)) if finals else merging
-
-
-def _rank(order: tuple[SortKey, ...]) -> Expr:
-    """Bytes that sort as the keys do."""
-    parts = ", ".join(f"${number}, '{key.direction}'" for number, key in enumerate(order))
-    template = Template(f"create_sort_key({parts})", strict=False)
-    return Call("$rank", tuple(key.value for key in order), template, type=types.VARBINARY)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from logscan.common.errors import StatementError
 from logscan.plan import types
 from logscan.plan.expressions import Call, Expr, SortKey, Template
-from logscan.schema_infer.conversion import EXACT_DOUBLE_LIMIT, convert, read_number
+from logscan.schema_infer.conversion import EXACT_DOUBLE_LIMIT, convert, each, read_number
 
 # Doubles tell smaller integers apart by themselves, and 5 must tie with 5.0.
 _LARGE_INTEGER = Template(f"CASE WHEN abs($0.d) >= {EXACT_DOUBLE_LIMIT} THEN $0.i END")
@@ -38,6 +38,9 @@ def ordering(value: Expr, descending: bool = False, nulls_first: bool = False) -
 
 def sorted_array(array: Expr, descending: bool = False, nulls_first: bool = False) -> Expr:
     """The array with its elements in the order that `ordering` gives rows."""
+    if array.type.elements[0].name == "row":
+        keys = each(array, lambda row: _row_key(row, descending, nulls_first))
+        return Call("$sorted", (array, keys), Template("list_select($0, list_grade_up($1))"), type=array.type)
     direction, nulls = "DESC" if descending else "ASC", "NULLS FIRST" if nulls_first else "NULLS LAST"
     sql = f"list_sort($0, '{direction}', '{nulls}')"
     if array.type.elements[0] == types.UNCAST:
@@ -49,6 +52,18 @@ def sorted_array(array: Expr, descending: bool = False, nulls_first: bool = Fals
     return Call("$sorted", (array,), Template(sql), type=array.type)
 
 
+def _row_key(row: Expr, descending: bool, nulls_first: bool) -> Expr:
+    is_null = SortKey(Call("is null", (row,), _IS_NULL, type=types.BOOLEAN), descending=nulls_first)
+    return sort_bytes((is_null, *ordering(row, descending, nulls_first)))
+
+
+def sort_bytes(order: tuple[SortKey, ...]) -> Expr:
+    """Bytes that sort as the keys do."""
+    parts = ", ".join(f"${number}, '{key.direction}'" for number, key in enumerate(order))
+    template = Template(f"create_sort_key({parts})", strict=False)
+    return Call("$rank", tuple(key.value for key in order), template, type=types.VARBINARY)
+
+
 def total_ordering(value: Expr) -> tuple[SortKey, ...]:
     """Ascending keys under which only identical values tie."""
-    return (*ordering(value), SortKey(value)) if value.type == types.UNCAST else (SortKey(value),)
+    return (*ordering(value), SortKey(value)) if value.type.name in ("uncast", "row") else (SortKey(value),)

@@ -64,3 +64,12 @@ def test_regexp_position(tmp_path, pattern):
 
     found = rows(lay_out(tmp_path, {"a": jsonl(events)}), f"select regexp_position(t, '{pattern}', s, n) as p")
     assert [row["p"] for row in found] == [position(**event) for event in events]
+
+
+def test_multimap_agg_of_many_keys(tmp_path):
+    keys = random.Random(0).choices(range(600), k=2000)
+    source = lay_out(tmp_path, {"a": jsonl({"k": key, "v": place} for place, key in enumerate(keys))})
+    expected = {}
+    for place, key in enumerate(keys):
+        expected.setdefault(str(key), []).append(str(place))
+    assert rows(source, "select multimap_agg(k, v) as m") == [{"m": expected}]

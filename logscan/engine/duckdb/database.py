@@ -112,6 +112,8 @@ def explain_failure(error: Exception) -> QueryError:
         return QueryError(f"The query ran out of memory. Filter more, name fewer fields, or raise {MEMORY_VARIABLE}.")
     if "More than one row returned by a subquery" in message:
         return QueryError("A subquery that is used as a value returned more than one row.")
+    if "Correlated IN/ANY/ALL with multiple columns" in message:
+        return QueryError("A row cannot be sought with in, if the subquery uses the outer query's fields. Use exists.")
     if "must appear in the GROUP BY" in message:
         return QueryError("An aggregate in a subquery must use that subquery's own fields, not only the outer query's.")
     if overflow := re.search(r"Overflow in (\w+) of \S+ \((.*)\)", message):
