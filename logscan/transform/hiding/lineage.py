@@ -51,7 +51,7 @@ def field_read(value: Expr) -> str | None:
         case Field(form=Form.TEXT):
             return dotted(value.name).lower()
         case Call("$field", (_, Literal(str(operation)))):
-            return ".".join(part for part, _ in json.loads(operation)[1]).lower()
+            return ".".join(part for part, *_ in json.loads(operation)[1]).lower()
     return None
 
 
