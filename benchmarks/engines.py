@@ -71,7 +71,7 @@ def with_clickhouse(query: Query, folder: Path | str) -> Iterator[Run]:
     columns = ", ".join(f"{field} {'Int64' if field in _INTEGER_FIELDS else 'String'}" for field in query.fields)
     for wording in query.clickhouse or [query.logscan]:
         sql = wording.replace("from log", f"from {_table(folder, 'JSONEachRow', columns)}")
-        yield from _both_ways(sql)
+        yield from both_ways(sql)
 
 
 def with_tuned_clickhouse(query: Query, folder: Path | str) -> Iterator[Run]:
@@ -82,7 +82,7 @@ def with_tuned_clickhouse(query: Query, folder: Path | str) -> Iterator[Run]:
         lines = f"select {fields} from {_table(folder, 'LineAsString', 'line String')}"
         if query.needle:
             lines += f" where position(line, '{query.needle}') > 0"
-        yield from _both_ways((query.clickhouse or [query.logscan])[0].replace("from log", f"from ({lines})"))
+        yield from both_ways((query.clickhouse or [query.logscan])[0].replace("from log", f"from ({lines})"))
 
 
 def with_ripgrep(query: Query, folder: Path) -> Iterator[Run]:
@@ -108,7 +108,7 @@ def _table(folder: Path | str, format: str, columns: str) -> str:
     return f"s3('{url}/*', {', '.join(repr(os.environ[key]) for key in keys)}, '{format}', '{columns}')"
 
 
-def _both_ways(sql: str) -> Iterator[Run]:
+def both_ways(sql: str) -> Iterator[Run]:
     return (partial(query_clickhouse, f"{sql} settings input_format_parallel_parsing = {n}") for n in (0, 1))
 
 
