@@ -6,6 +6,7 @@
 #include <cctype>
 #include <vector>
 
+#include "formats/brackets.h"
 #include "text.h"
 
 namespace logscan {
@@ -52,25 +53,6 @@ LOGSCAN_INLINE const char* find_closing_quote(const char* p, const char* end, bo
     if (end - p < 2) return end;
     escaped = true;
     p += 2;
-  }
-}
-
-// From an opening bracket to just after the bracket that balances it, or null.
-inline const char* skip_nested(const char* p, const char* end) {
-  for (size_t depth = 0;; ++p) {
-    p = find_near(p, end, [](auto load, const char* at) {
-      auto c = load(at) | '\x20';  // turns [ and ] into { and }
-      return (c == '{') | (c == '}') | (load(at) == '"');
-    });
-    if (p == end) return nullptr;
-    if (bool escaped; *p == '"') {
-      p = find_closing_quote(p + 1, end, escaped);
-      if (p == end) return nullptr;
-    } else if ((*p | 0x20) == '{') {
-      ++depth;
-    } else if (--depth == 0) {
-      return p + 1;
-    }
   }
 }
 

@@ -1,0 +1,81 @@
+// Finds where a JSON array or object ends, 64 bytes at a time. Each mask has a bit for each byte of a block.
+#pragma once
+
+#include <cstddef>
+#include <utility>
+
+#include "simd.h"
+
+namespace logscan {
+
+class BracketScanner {
+ public:
+  static constexpr ptrdiff_t kBlock = 4 * kLanes;
+
+  // Reads the next block, and gives how many of its bytes lead up to and include the balancing bracket; or 0.
+  LOGSCAN_INLINE int read(const char* block) {
+    Vec a = Vec::load(block), b = Vec::load(block + kLanes), c = Vec::load(block + 2 * kLanes),
+        d = Vec::load(block + 3 * kLanes);
+    auto mask_of = [&](char wanted, char folding) {
+      return Vec::bits_of((a | folding) == wanted, (b | folding) == wanted, (c | folding) == wanted,
+                          (d | folding) == wanted);
+    };
+    uint64_t quotes = mask_of('"', 0), strings = within(quotes);
+    if (is_escaping_ || ((a == '\\') | (b == '\\') | (c == '\\') | (d == '\\')).bits()) {
+      strings = within_despite_escapes(quotes, mask_of('\\', 0));
+    }
+    in_string_ = static_cast<uint64_t>(static_cast<int64_t>(strings) >> 63);
+    // 0x20 turns [ and ] into { and }.
+    uint64_t opens = mask_of('{', 0x20) & ~strings, closes = mask_of('}', 0x20) & ~strings;
+    if (int closed = __builtin_popcountll(closes); closed < depth_) {
+      depth_ += __builtin_popcountll(opens) - closed;
+      return 0;
+    }
+    for (; closes; closes &= closes - 1) {
+      uint64_t before = (closes - 1) & ~closes;
+      if (--depth_ + __builtin_popcountll(opens & before) == 0) return __builtin_ctzll(closes) + 1;
+    }
+    depth_ += __builtin_popcountll(opens);
+    return 0;
+  }
+
+ private:
+  // The bytes from each opening quote up to its closing one.
+  LOGSCAN_INLINE uint64_t within(uint64_t quotes) const {
+    for (int shift = 1; shift < 64; shift *= 2) quotes ^= quotes << shift;
+    return quotes ^ in_string_;
+  }
+
+  // A backslash escapes only inside a string. Whether it is in one depends on the escapes before it alone.
+  uint64_t within_despite_escapes(uint64_t quotes, uint64_t backslashes) {
+    uint64_t escaped = std::exchange(is_escaping_, false);
+    uint64_t strings = within(quotes & ~escaped);
+    for (backslashes &= ~escaped; backslashes; backslashes &= (backslashes - 1) & ~escaped) {
+      uint64_t first = backslashes & ~(backslashes - 1);
+      if (!(first & strings)) continue;
+      escaped |= first << 1;
+      if (first >> 63) is_escaping_ = true;
+      if (quotes & first << 1) strings ^= ~((first << 1) - 1);
+    }
+    return strings;
+  }
+
+  int64_t depth_ = 0;
+  uint64_t in_string_ = 0;  // all ones, if the last block ended in a string
+  bool is_escaping_ = false;
+};
+
+// From an opening bracket to just after the bracket that balances it, or null.
+inline const char* skip_nested(const char* p, const char* end) {
+  if (end - p >= 2 && (p[1] | 0x20) == '}') return p + 2;
+  BracketScanner scanner;
+  for (; end - p >= BracketScanner::kBlock; p += BracketScanner::kBlock) {
+    if (int size = scanner.read(p)) return p + size;
+  }
+  char last[BracketScanner::kBlock] = {};
+  std::memcpy(last, p, end - p);
+  int size = scanner.read(last);
+  return size ? p + size : nullptr;
+}
+
+}  // namespace logscan
