@@ -131,7 +131,8 @@ QUESTIONS = (
         "WAF: the same, by `filter`",
         waf_event,
         f"select filter({_HEADERS}, h -> lower(h.name) = 'user-agent')[1].value, count(*) from log group by 1",
-        f"select list_filter({_HEADERS}, lambda h: lower(h.name) = 'user-agent')[1].value, count(*) from log group by 1",
+        f"select list_filter({_HEADERS}, lambda h: lower(h.name) = 'user-agent')[1].value, count(*) "
+        "from log group by 1",
         f"select arrayFirst(h -> lower(h.name) = 'user-agent', {_HEADERS}).value, count() from log group by 1",
     ),
     Question(
@@ -145,7 +146,8 @@ QUESTIONS = (
         "CloudTrail: events by bucket",
         trail_event,
         "select r.arn, count(*) from log, unnest(resources) t(r) where r.type = 'AWS::S3::Bucket' group by 1",
-        "select r.ARN, count(*) from (select unnest(resources) as r from log) where r.type = 'AWS::S3::Bucket' group by 1",
+        "select r.ARN, count(*) from (select unnest(resources) as r from log) "
+        "where r.type = 'AWS::S3::Bucket' group by 1",
         "select r.ARN, count() from log array join resources as r where r.type = 'AWS::S3::Bucket' group by 1",
     ),
 )

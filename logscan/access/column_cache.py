@@ -15,8 +15,9 @@ from logscan.access.scan_plan import ScanPlan
 from logscan.access.survivors import conditions_on
 from logscan.access.tables import OpenTable
 from logscan.common.times import ALL_TIME
-from logscan.plan.expressions import Expr, Field, Form, references
+from logscan.plan.expressions import MADE_FROM_TEXT, Expr, Field, Form, references
 from logscan.scanner import strings
+from logscan.scanner.columns import from_texts
 from logscan.scanner.splits import Split
 from logscan.storage.cache import key_of
 from logscan.storage.cache.share import CachedColumn
@@ -138,7 +139,7 @@ class ColumnCache:
             if column := self._table.share.column(self._key(place, each), url):
                 if each == field:
                     return column
-                return _as_elements(column) if field.form == Form.ELEMENTS else _as_numbers(column)
+                return _as_elements(column) if field.form == Form.ELEMENTS else _converted(column, field)
         return None
 
     def _key(self, place: bytes, field: Field) -> bytes:
@@ -146,8 +147,8 @@ class ColumnCache:
 
 
 def _made_from(field: Field) -> list[Field]:
-    """The columns that can give this one: itself, and for a number or a plain name's elements the field as text."""
-    if field.form in (Form.NUMBER, Form.NUMBER_IF_ANY) or (field.form == Form.ELEMENTS and len(field.name) == 1):
+    """The columns that can give this one: itself, and for most forms the same field as text."""
+    if field.form in MADE_FROM_TEXT or (field.form == Form.ELEMENTS and len(field.name) == 1):
         return [field, Field(field.scan, Form.TEXT, field.name)]
     return [field]
 
@@ -158,6 +159,7 @@ def _as_elements(texts: CachedColumn) -> CachedColumn | None:
     return texts._replace(values=elements, spellings=[]) if elements.null_count == len(elements) else None
 
 
-def _as_numbers(texts: CachedColumn) -> CachedColumn:
-    numbers = pa.chunked_array([strings.numbers(chunk) for chunk in texts.values.chunks], strings.NUMBER)
-    return texts._replace(values=numbers, not_numbers=numbers.null_count - texts.values.null_count)
+def _converted(texts: CachedColumn, field: Field) -> CachedColumn:
+    chunks = texts.values.chunks or [pa.nulls(0, strings.TEXT)]
+    values = pa.chunked_array([from_texts(field, chunk) for chunk in chunks])
+    return texts._replace(values=values, not_numbers=values.null_count - texts.values.null_count)

@@ -14,6 +14,7 @@ from logscan.catalog.index_folder import IndexFolder
 from logscan.catalog.sidecar import IndexBlock, Sidecar
 from logscan.plan.expressions import Field, Form, dotted
 from logscan.scanner import strings
+from logscan.scanner.columns import from_texts
 from logscan.scanner.pieces import ReadContext
 
 
@@ -40,7 +41,7 @@ class IndexColumns:
     def values(self, field: Field) -> pa.Array:
         if self._use.traits and self._use.is_settled(field):
             if field.name:
-                return pa.nulls(self._part.events, strings.TEXT if field.form == Form.TEXT else strings.NUMBER)
+                return from_texts(field, pa.nulls(self._part.events, strings.TEXT))
             self._context.diagnostics.met_formats([self._use.traits.format])
             return pa.repeat(pa.scalar(self._use.traits.format, strings.TEXT), self._part.events)
         if field not in self._values:
@@ -84,7 +85,7 @@ class IndexColumns:
             variants = decoded(self._column(sidecar.VARIANT))
             others, other_spellings = strings.variant_values(variants, field.name)
             texts, spellings = pc.if_else(variants.is_valid(), others, decoded(texts)), spellings | other_spellings
-        values = texts if field.form == Form.TEXT else _numbers(texts)
+        values = from_texts(field, texts)
         self._context.diagnostics.met_spellings(dotted(field.name), spellings)
         if field.form == Form.NUMBER:
             self._context.statistics.not_numbers[dotted(field.name)] += values.null_count - texts.null_count
@@ -100,9 +101,3 @@ def _elements_of(texts: pa.Array) -> pa.Array | None:
     if found.null_count == len(found):
         return None
     return found.take(texts.indices) if is_coded else found
-
-
-def _numbers(texts: pa.Array) -> pa.Array:
-    if isinstance(texts, pa.DictionaryArray):
-        return strings.numbers(texts.dictionary).take(texts.indices)
-    return strings.numbers(texts)

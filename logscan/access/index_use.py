@@ -12,11 +12,11 @@ from logscan.catalog import sidecar
 from logscan.catalog.sidecar import Coverage, IndexBlock, Traits, folded
 from logscan.common.times import ALL_TIME
 from logscan.plan.athena_names import matches_more
-from logscan.plan.expressions import LEVEL_FIELD, Field, Form, dotted
+from logscan.plan.expressions import LEVEL_FIELD, MADE_FROM_TEXT, Field, Form, dotted
 from logscan.planner.index_hints import HasTokens, HasWords, Hint, InRange, OfAnyValue, OneOf, hints_of
 from logscan.scanner import _kernel
 
-_NAMED_FORMS = (Form.TEXT, Form.NUMBER, Form.NUMBER_IF_ANY, Form.ELEMENTS)
+_NAMED_FORMS = (Form.TEXT, Form.ELEMENTS, *MADE_FROM_TEXT)
 _WHOLE_FORMS = (Form.EVENT, Form.TEXT_FIELDS, Form.LINE, Form.PLAIN_LINE)
 
 

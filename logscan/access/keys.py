@@ -49,6 +49,8 @@ def label_of(field: Field, request: ScanRequest) -> tuple[object, ...]:
         (READING_VERSION, options.format_key, options.time_format),
         (options.time_field, options.tz) if field.form in TIME_FORMS else (),
     )
+    if field.members:
+        label += ([[tuple(part) for part in name] for name in field.members],)
     if request.reads_text_fields and (field.name or field.form == Form.EVENT):
         return (*label, "in text too")
     return label

@@ -10,10 +10,11 @@ import pyarrow as pa
 from logscan.common.channel import Stop
 from logscan.common.statistics import Statistics
 from logscan.engine.duckdb import database, kernel_functions
+from logscan.engine.duckdb.nested_functions import misfits_in_columns
 from logscan.engine.duckdb.plans import PlanWriter
 from logscan.engine.reader_plan import ReaderPlan
 from logscan.functions.conditions import all_of, attempt
-from logscan.plan.expressions import Expr, Field, Form
+from logscan.plan.expressions import Expr, Field, Form, dotted
 from logscan.plan.nodes import Filter, Scan
 from logscan.scanner.columns import batch_schema
 
@@ -37,6 +38,11 @@ class Steps:
         self._filters: dict[tuple[Expr, ...], tuple[str, list[str]]] = {}
 
     def run(self, rows: pa.Table) -> pa.Table:
+        for name, field in self._plan.request.columns:
+            if field.form == Form.UNNESTED:
+                self._statistics.not_nested.update(
+                    misfits_in_columns(rows[name], dotted(field.name), len(field.members))
+                )
         if (quicker := self._plan.step_without_elements) and all(
             rows[name].null_count == rows.num_rows for name in self._elements
         ):

@@ -65,6 +65,8 @@ class Form(enum.Enum):
     MEMBER = "member"
     ELEMENTS = "elements"
     """The values that the name has in arrays, joined as the kernel's elements.h says. NULL if there are none."""
+    UNNESTED = "unnested"
+    """The field read as an array of objects: an array for each of the Field's `members`, and one for the report."""
     LINE = "line"
     PLAIN_LINE = "plain line"
     """LINE without its colour codes and runs of NULs."""
@@ -93,6 +95,9 @@ class Form(enum.Enum):
     """NULL, unless Splunk's way of reading may find more fields in the event."""
 
 
+MADE_FROM_TEXT = (Form.NUMBER, Form.NUMBER_IF_ANY, Form.UNNESTED)
+"""The forms that follow from a field's text, so that a cache or an index of that can give them."""
+
 LEVEL_FIELD = "__level__"
 SYSTEM_FIELDS = {
     LEVEL_FIELD: Form.LEVEL,
@@ -109,6 +114,7 @@ _FORM_TYPES = {
     Form.NUMBER_IF_ANY: types.NUMBER,
     Form.MEMBER: types.MEMBER,
     Form.ELEMENTS: types.VARCHAR,
+    Form.UNNESTED: types.array_of(types.array_of(types.UNCAST)),
     Form.LINE: types.UNCAST,
     Form.PLAIN_LINE: types.UNCAST,
     Form.WORDS: types.VARCHAR,
@@ -165,6 +171,7 @@ class Field(Expr):
     scan: int
     form: Form
     name: FieldName = ()
+    members: tuple[FieldName, ...] = ()
     type: Type = field(init=False)
 
     def __post_init__(self) -> None:

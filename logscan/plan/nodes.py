@@ -87,6 +87,8 @@ class Unnest(Stage):
     arrays: tuple[tuple[Column, Expr], ...]
     position: Column
     outer: bool = False
+    is_numbered: bool = True
+    """Whether `position` is computed."""
 
 
 @dataclass(frozen=True)

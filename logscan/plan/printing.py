@@ -76,6 +76,8 @@ class Printer:
                 return str(number)
             case Field(_, form, _):
                 shown = value.noted_name or _SYSTEM_NAMES.get(form, f"__{form.value}__")
+                if form == Form.UNNESTED:
+                    return f"elements({shown})"
                 return f"number({shown})" if value.type == types.NUMBER else shown
             case Call(name, (inner,)) if name in _SEEN_THROUGH:
                 return self.expression(inner, nested)

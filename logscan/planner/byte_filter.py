@@ -185,6 +185,8 @@ def _verbatim(value: Expr, definitions: Definitions) -> Property | None:
     match value:
         case Field(_, Form.TEXT | Form.LINE | Form.PLAIN_LINE | Form.WORDS | Form.EVENT):
             return Property.NONE
+        case Field(form=Form.UNNESTED):
+            return Property.UNESCAPED_PIECE
         case Column() | Parameter() if value in definitions:
             return _verbatim(definitions[value], definitions)
         case Call(args=args) if value.has(Property.CHOICE):

@@ -14,7 +14,9 @@ from logscan.plan.expressions import (
     Call,
     Column,
     Expr,
+    Field,
     FieldName,
+    Form,
     Lambda,
     Parameter,
     Subquery,
@@ -61,9 +63,14 @@ def _unnest_members(query: Query) -> Query:
             columns.update({(element, name): column for name, column in wanted.items()})
             if mentions[element] > len(names[element]) + 1:
                 wanted[_ITSELF] = element
-            parse = nesting.columns(array.args[0], list(wanted), element)
-            parsed = Column(type=parse.type)
-            source = Extend(source, ((parsed, parse),))
+            parsed: Expr
+            match array.args[0]:
+                case Field(scan, Form.TEXT, name):
+                    parsed = Field(scan, Form.UNNESTED, name, tuple(wanted))
+                case value:
+                    parse = nesting.columns(value, list(wanted))
+                    parsed = Column(type=parse.type)
+                    source = Extend(source, ((parsed, parse),))
             arrays += [(column, nesting.nth(parsed, n, array.type)) for n, column in enumerate(wanted.values(), 1)]
         return dataclasses.replace(node, input=source, arrays=tuple(arrays))
 

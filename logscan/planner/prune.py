@@ -6,7 +6,7 @@ import dataclasses
 from collections import Counter
 
 from logscan.plan.expressions import Column
-from logscan.plan.nodes import Aggregate, Extend, Query, SetOperation, Window
+from logscan.plan.nodes import Aggregate, Extend, Query, SetOperation, Unnest, Window
 from logscan.plan.tree import Tree, find_all, rewrite
 
 
@@ -19,6 +19,8 @@ def drop_unused_columns(query: Query) -> Query:
             return node if len(kept) == len(node.aggregates) else dataclasses.replace(node, aggregates=kept)
         if isinstance(node, SetOperation) and node.operator == "UNION ALL":
             return _with_only(node, [mentions[column.id] > 1 for column in node.columns])
+        if isinstance(node, Unnest) and node.is_numbered and not node.outer and mentions[node.position.id] == 1:
+            return dataclasses.replace(node, is_numbered=False)
         if not isinstance(node, Extend | Window):
             return node
         used = tuple(assignment for assignment in node.assignments if mentions[assignment[0].id] > 1)

@@ -20,6 +20,7 @@ _KERNEL_FORMS = {
     Form.NUMBER_IF_ANY: (_kernel.Form.NUMBER, strings.NUMBER),
     Form.MEMBER: (_kernel.Form.MEMBER, strings.TEXT),
     Form.ELEMENTS: (_kernel.Form.ELEMENTS, strings.TEXT),
+    Form.UNNESTED: (_kernel.Form.UNNESTED, strings.LISTS),
     Form.WORDS: (_kernel.Form.WORDS, strings.TEXT),
     Form.TIME: (_kernel.Form.TIME, pa.int64()),
     Form.NANOS: (_kernel.Form.NANOS, pa.int64()),
@@ -43,12 +44,24 @@ def batch_schema(request: ScanRequest) -> pa.Schema:
     return pa.schema([(name, _KERNEL_FORMS[field.form][1]) for name, field in request.columns])
 
 
+def from_texts(field: Field, texts: pa.Array) -> pa.Array:
+    """What the scanner would give for a named field, made from the same field as text."""
+    if field.form == Form.TEXT:
+        return texts
+    if isinstance(texts, pa.DictionaryArray):
+        return from_texts(field, texts.dictionary).take(texts.indices)
+    return strings.nested_columns(texts, field.members) if field.form == Form.UNNESTED else strings.numbers(texts)
+
+
 def new_scanner(request: ScanRequest, max_event_bytes: int, time_rules: int = RULES) -> _kernel.Scanner:
     columns = [(_KERNEL_FORMS[field.form][0], field.name) for _, field in request.columns]
     scanner = _kernel.Scanner(columns, request.byte_filter, max_event_bytes, time_spec(request, time_rules))
     for name in dict.fromkeys(field.name for _, field in request.columns):
         for alias in aliases_of(name):
             scanner.add_alias(name[0], alias.format, alias.key)
+    for number, (_, field) in enumerate(request.columns):
+        if field.form == Form.UNNESTED:
+            scanner.name_members(number, field.members)
     if request.reads_text_fields:
         scanner.read_as_splunk()
     return scanner

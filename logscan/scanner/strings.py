@@ -16,6 +16,7 @@ from logscan.scanner import _kernel
 _Name = FieldName | Sequence[tuple[str, bool]]
 
 TEXT = pa.large_string()
+LISTS = pa.large_list(pa.large_list(TEXT))
 NUMBER = pa.struct([("d", pa.float64()), ("i", pa.decimal128(38, 0))])
 
 
@@ -72,10 +73,12 @@ json_unescaped = _mapping(_kernel.json_unescaped)
 """json_unescaped(lines) undoes the escapes of a line that is a JSON object, and gives any other as empty text."""
 nested_elements = _mapping(_kernel.nested_elements, pa.large_list(TEXT))
 """nested_elements(texts, takes_objects) gives each array's elements as uncast text, and maybe each object's values."""
-nested_entries = _mapping(_kernel.nested_entries, pa.large_list(pa.large_list(TEXT)))
+nested_entries = _mapping(_kernel.nested_entries, LISTS)
 """nested_entries(texts) gives two lists for each object: its keys and their values."""
 nested_members = _mapping(_kernel.nested_members, pa.large_list(TEXT))
 """nested_members(texts, names) gives each object's members of those names."""
+nested_columns = _mapping(_kernel.nested_columns, LISTS)
+"""nested_columns(texts, names) splits each array of objects into lists, as the kernel's ElementSplitter describes."""
 edited = _mapping(_kernel.edited)
 """edited(events, renames, dropped, as_text) renames each event's fields, and drops the nested ones named."""
 delimited = _mapping(_kernel.delimited, pa.large_list(TEXT))
@@ -115,12 +118,6 @@ def field_values(events: pa.Array, names: Sequence[_Name], as_members: bool = Fa
     """A column for each name, with that field's value in each event."""
     columns = pa.struct([(str(index), TEXT) for index in range(len(names))])
     return list(_mapping(_kernel.field_values, columns)(events, names, as_members).flatten())
-
-
-def nested_columns(texts: pa.Array, names: Sequence[FieldName]) -> tuple[pa.Array, int]:
-    """For each array, a list for each name of that member of its elements; and how many elements were no objects."""
-    lists, not_objects = _kernel.nested_columns(_capsule(texts), names)
-    return pa.array(Exported(pa.large_list(pa.large_list(TEXT)), lists)), not_objects
 
 
 def each_element(joined: pa.Array) -> pa.Array:

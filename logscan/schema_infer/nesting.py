@@ -47,9 +47,9 @@ def members(value: Expr, names: Sequence[FieldName]) -> Expr:
     return _call("$inner_fields", _LIST, TEXTS, value, "members", names)
 
 
-def columns(value: Expr, names: Sequence[FieldName], element: Expr) -> Expr:
-    """For each name, the array of that member of every `element`. A name with no parts is the element itself."""
-    return _call("$inner_columns", _LISTS, types.array_of(TEXTS), value, "columns", names, _label(element))
+def columns(value: Expr, names: Sequence[FieldName]) -> Expr:
+    """For each name, the array of that member of every element. A name with no parts is the element itself."""
+    return _call("$inner_columns", _LISTS, types.array_of(TEXTS), value, "columns", names)
 
 
 def nth(array: Expr, place: int, type_: Type) -> Expr:

@@ -110,7 +110,7 @@ void fuzz_json(const Case& c, const ArrowArray& rows) {
   check(c, nested_elements(rows, c.flag(0)));
   check(c, nested_entries(rows));
   check(c, nested_members(rows, names));
-  check(c, nested_columns(rows, names).first);
+  check(c, nested_columns(rows, names));
   check(c, json_unescaped(rows));
   check_json(c, text_fields(rows));
   check_json(c, json_checked(rows));

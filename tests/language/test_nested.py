@@ -77,7 +77,11 @@ def test_answers_equal_a_plain_reading(tmp_path, seed, tuning):
             {"xs": 2},
             "2 values of xs did not read as an array",
         ),
-        ("select x.k, x.v from log, unnest(xs) t(x)", {"xs": 2, "x": 1}, "1 value of x did not read as an object"),
+        (
+            "select x.k, x.v from log, unnest(xs) t(x)",
+            {"xs": 2, "xs[]": 1},
+            "1 value of xs[] did not read as an object",
+        ),
         ("select max(xs[1]), min(xs[1]) from log", {"xs": 2}, "2 values of xs did not read as an array"),
         ("select k from log, unnest(xs) t(k, v)", {"xs": 2}, "2 values of xs did not read as a map"),
         ("select max(xs)[1] from log", {"(computed)": 1}, "1 computed value did not read as an array"),

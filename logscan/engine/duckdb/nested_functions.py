@@ -7,6 +7,7 @@ import json
 from collections import Counter
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from logscan.scanner import strings
 
@@ -18,7 +19,6 @@ _decoded = functools.lru_cache(maxsize=1024)(json.loads)
 
 def read_nested(texts: pa.ChunkedArray, encoded: pa.ChunkedArray) -> tuple[pa.Array, Misfits]:
     operation, label, *parameters = _decoded(encoded[0].as_py())
-    misfits: Misfits = Counter()
     match operation:
         case "elements":
             shape, result = "an array", strings.nested_elements(texts, False)
@@ -29,8 +29,15 @@ def read_nested(texts: pa.ChunkedArray, encoded: pa.ChunkedArray) -> tuple[pa.Ar
         case "members":
             shape, result = "an object", strings.nested_members(texts, *parameters)
         case _:
-            names, element = parameters
-            shape = "an array"
-            result, misfits[element, "an object"] = strings.nested_columns(texts, names)
-    misfits[label, shape] += result.null_count - texts.null_count
-    return result, +misfits
+            result = strings.nested_columns(texts, *parameters)
+            return result, misfits_in_columns(result, label, len(parameters[0]))
+    return result, +Counter({(label, shape): result.null_count - texts.null_count})
+
+
+def misfits_in_columns(split: pa.Array | pa.ChunkedArray, label: str, members: int) -> Misfits:
+    """What did not fit, among arrays that the kernel has split into columns for so many members."""
+    sizes = pc.list_value_length(pc.list_flatten(split))
+    not_objects = pc.sum(sizes[members :: members + 1]).as_py() or 0
+    return +Counter(
+        {(label, "an array"): sizes.null_count // members, (label and f"{label}[]", "an object"): not_objects}
+    )

@@ -124,10 +124,9 @@ class PlanWriter:
         positions = f"range(1, 1 + greatest(0, {', '.join(f'len({name}s)' for name in names)}))"
         if plan.outer:
             positions = f"list_resize({positions}, greatest(1, len({positions})))"
-        items = [
-            *(f"unnest({name}s) AS {name}" for name in names),
-            f"unnest({positions}) AS {self.expressions.name(plan.position)}",
-        ]
+        items = [f"unnest({name}s) AS {name}" for name in names]
+        if plan.is_numbered:
+            items.append(f"unnest({positions}) AS {self.expressions.name(plan.position)}")
         return f"SELECT *, {', '.join(items)} FROM (SELECT *, {', '.join(arrays)} FROM ({self.write(plan.input)}))"
 
     def _aggregate(self, plan: Aggregate) -> str:

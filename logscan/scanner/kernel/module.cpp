@@ -113,6 +113,7 @@ NB_MODULE(_kernel, m) {
       .value("TEXT", Form::kText)
       .value("NUMBER", Form::kNumber)
       .value("MEMBER", Form::kMember)
+      .value("UNNESTED", Form::kUnnested)
       .value("LINE", Form::kLine)
       .value("PLAIN_LINE", Form::kPlainLine)
       .value("EVENT", Form::kEvent)
@@ -190,6 +191,7 @@ NB_MODULE(_kernel, m) {
       .def("needs", [](const Scanner& scanner, const std::string& name) { return scanner.needs(name); })
       .def("set_format", &Scanner::set_format)
       .def("add_alias", &Scanner::add_alias)
+      .def("name_members", &Scanner::name_members)
       .def("read_as_splunk", &Scanner::read_as_splunk)
       .def(
           "select",
@@ -273,10 +275,7 @@ NB_MODULE(_kernel, m) {
   m.def("nested_elements", for_python(nested_elements));
   m.def("nested_entries", for_python(nested_entries));
   m.def("nested_members", for_python(nested_members));
-  m.def("nested_columns", [](const nb::capsule& strings, const std::vector<FieldName>& names) {
-    auto [lists, not_objects] = without_gil(nested_columns, array_in(strings), names);
-    return std::pair(to_capsule(std::move(lists)), not_objects);
-  });
+  m.def("nested_columns", for_python(nested_columns));
   m.def("edited", for_python(edited));
   m.def("merged", for_python(merged));
   m.def("delimited", for_python(delimited));

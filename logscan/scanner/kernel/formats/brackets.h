@@ -14,19 +14,13 @@ class BracketScanner {
 
   // Reads the next block, and gives how many of its bytes lead up to and include the balancing bracket; or 0.
   LOGSCAN_INLINE int read(const char* block) {
-    Vec a = Vec::load(block), b = Vec::load(block + kLanes), c = Vec::load(block + 2 * kLanes),
-        d = Vec::load(block + 3 * kLanes);
-    auto mask_of = [&](char wanted, char folding) {
-      return Vec::bits_of((a | folding) == wanted, (b | folding) == wanted, (c | folding) == wanted,
-                          (d | folding) == wanted);
-    };
-    uint64_t quotes = mask_of('"', 0), strings = within(quotes);
-    if (is_escaping_ || ((a == '\\') | (b == '\\') | (c == '\\') | (d == '\\')).bits()) {
-      strings = within_despite_escapes(quotes, mask_of('\\', 0));
-    }
+    Block bytes{Vec::load(block), Vec::load(block + kLanes), Vec::load(block + 2 * kLanes),
+                Vec::load(block + 3 * kLanes)};
+    uint64_t quotes = bytes.mask_of('"'), strings = within(quotes);
+    if (is_escaping_ || bytes.has('\\')) strings = within_despite_escapes(quotes, bytes.mask_of('\\'));
     in_string_ = static_cast<uint64_t>(static_cast<int64_t>(strings) >> 63);
-    // 0x20 turns [ and ] into { and }.
-    uint64_t opens = mask_of('{', 0x20) & ~strings, closes = mask_of('}', 0x20) & ~strings;
+    Block folded = bytes | 0x20;  // turns [ and ] into { and }
+    uint64_t opens = folded.mask_of('{') & ~strings, closes = folded.mask_of('}') & ~strings;
     if (int closed = __builtin_popcountll(closes); closed < depth_) {
       depth_ += __builtin_popcountll(opens) - closed;
       return 0;
@@ -40,6 +34,17 @@ class BracketScanner {
   }
 
  private:
+  struct Block {
+    Vec a, b, c, d;
+    LOGSCAN_INLINE Block operator|(char bits) const { return {a | bits, b | bits, c | bits, d | bits}; }
+    LOGSCAN_INLINE bool has(char wanted) const {
+      return ((a == wanted) | (b == wanted) | (c == wanted) | (d == wanted)).bits();
+    }
+    LOGSCAN_INLINE uint64_t mask_of(char wanted) const {
+      return Vec::bits_of(a == wanted, b == wanted, c == wanted, d == wanted);
+    }
+  };
+
   // The bytes from each opening quote up to its closing one.
   LOGSCAN_INLINE uint64_t within(uint64_t quotes) const {
     for (int shift = 1; shift < 64; shift *= 2) quotes ^= quotes << shift;

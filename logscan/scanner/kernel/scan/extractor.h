@@ -8,6 +8,7 @@
 #include "formats/columns.h"
 #include "formats/documents.h"
 #include "formats/records.h"
+#include "scan/children.h"
 #include "scan/elements.h"
 #include "scan/event_level.h"
 #include "scan/event_time.h"
@@ -22,6 +23,7 @@ enum class Form {
   kText,
   kNumber,
   kMember,
+  kUnnested,
   kLine,
   kPlainLine,
   kEvent,
@@ -41,7 +43,7 @@ enum class Form {
   kElements
 };
 
-// A column's form and field. The name matters only to the text, number, member and elements forms.
+// A column's form and field. The name matters only to the text, number, member, elements and unnested forms.
 using ColumnSpec = std::pair<Form, FieldName>;
 
 class Extractor {
@@ -58,6 +60,7 @@ class Extractor {
       }
       if (form == Form::kElements) outputs_.back().elements = std::make_unique<ElementFinder>(name);
       if (form == Form::kLevel && !level_) level_ = std::make_unique<EventLevel>();
+      if (form == Form::kUnnested) name_members(outputs_.size() - 1, {FieldName()});
       if (form == Form::kVariant) finder_.watch_spellings();
       bool is_plain = is_named(form) ? name.size() == 1 : form == Form::kBlock || form == Form::kPosition;
       if (!is_plain) has_plain_columns_ = false;
@@ -94,6 +97,11 @@ class Extractor {
 
   void add_alias(const NamePart& name, const std::string& format, const std::string& key) {
     finder_.add_alias(name, format, key);
+  }
+
+  // Says which members a column of the unnested form has. Until then, it has the elements themselves.
+  void name_members(size_t column, const std::vector<FieldName>& names) {
+    outputs_.at(column).splitter = std::make_unique<ElementSplitter>(names);
   }
 
   // From now on, the fields in an event's text are those that Splunk finds, and a whole event has them too.
@@ -167,6 +175,12 @@ class Extractor {
             if (!number) ++output.not_numbers;
           }
           column.add_number(number);
+          break;
+        }
+        case Form::kUnnested: {
+          std::optional<string_view> text;
+          if (const Value* value = value_of(output, event)) text = value->escaped ? value->text(scratch_) : value->raw;
+          output.splitter->add(column, text);
           break;
         }
         case Form::kMember: {
@@ -370,6 +384,7 @@ class Extractor {
     int64_t not_numbers = 0;
     bool seen_in_text = false, seen_in_array = false;
     std::unique_ptr<ElementFinder> elements = nullptr;
+    std::unique_ptr<ElementSplitter> splitter = nullptr;
   };
 
   // Appends the values that the output's name has in arrays. Returns whether there are any.
@@ -541,11 +556,13 @@ class Extractor {
   }
 
   static bool is_named(Form form) {
-    return form == Form::kText || form == Form::kNumber || form == Form::kMember || form == Form::kElements;
+    return form == Form::kText || form == Form::kNumber || form == Form::kMember || form == Form::kElements ||
+           form == Form::kUnnested;
   }
 
   static Column empty_column(Form form) {
     if (form == Form::kNumber) return Column::numbers();
+    if (form == Form::kUnnested) return lists_of_string_lists();
     bool is_integer = form == Form::kTime || form == Form::kNanos || form == Form::kBlock || form == Form::kPosition ||
                       form == Form::kHasTextFields;
     return is_integer ? Column::integers() : Column::strings();

@@ -320,11 +320,14 @@ class FieldFinder {
       string_view rest = members.rest();
       size_t scratch_before = scratch_used_;
       bool taken = false;
-      bool ended = members.read(value);
+      // The end of an object is not looked for while all that is wanted may lie inside it.
+      bool is_unread = !rest.empty() && rest[0] == '{';
+      bool ended = !is_unread && members.read(value);
       string_view name = key.raw;
       if (key.escaped || repair_keys_) name = key.text(new_scratch());
       for_each_edge(node, name, visit, outer, [&](Node& target, const Route& route) {
         taken = true;
+        if (target.field >= 0 && std::exchange(is_unread, false)) ended = members.read(value);
         if (ended) settle(target, value, route);
         if (!target.edge_count) return;
         if (ended && may_list_objects(value)) has_met_array_ = true;
@@ -336,6 +339,7 @@ class FieldFinder {
       if (pinned_ && !outer) --pinned_;
       if (!taken) scratch_used_ = scratch_before;
       if (!unsettled_ && !has_optional_) break;
+      if (is_unread) members.read(value);
       if (!unsettled_ && !outer && (taken || members.rest().data() > ask_at)) {
         ask_at = look_ahead(members.rest());
         if (!ask_at) break;
