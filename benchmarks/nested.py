@@ -99,6 +99,7 @@ class Question:
 
 
 _HEADERS = "httpRequest.headers"
+# DuckDB is given a second column, without which its reader is many times slower.
 _SCHEMAS = {
     waf_event: (
         {"httpRequest": "STRUCT(headers STRUCT(name VARCHAR, value VARCHAR)[])", "action": "VARCHAR"},
@@ -198,10 +199,8 @@ def _query_logscan(folder: Path, statement: str) -> pa.Table:
 
 def _with_duckdb(question: Question, folder: Path) -> Iterator[engines.Run]:
     columns, _ = _SCHEMAS[question.shape]
-    # DuckDB's reader can be much slower with one column declared than with two.
-    for declared in (columns, dict(list(columns.items())[:1])):
-        table = f"read_ndjson('{folder}/*', columns={declared})"
-        yield partial(engines.query_duckdb, question.duckdb.replace("from log", f"from {table}"))
+    table = f"read_ndjson('{folder}/*', columns={columns})"
+    yield partial(engines.query_duckdb, question.duckdb.replace("from log", f"from {table}"))
 
 
 def _with_clickhouse(question: Question, folder: Path) -> Iterator[engines.Run]:

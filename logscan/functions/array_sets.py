@@ -92,6 +92,10 @@ def _keys(values: Expr, sides: Sequence[Expr]) -> Expr:
     return each(values, canonical) if values.type.elements[0] == types.NUMBER else values
 
 
+def _distinct(values: Expr) -> Expr:
+    return once(values, lambda values: selected(values, first_positions(_keys(values, ()))))
+
+
 def _union(left: Expr, right: Expr) -> Expr:
     return once(concatenated(left, right), lambda both: selected(both, first_positions(_keys(both, (left, right)))))
 
@@ -163,6 +167,7 @@ for _name, _build, _summary in (
     ("arrays_overlap", _overlap, "Whether they share an element. NULL if a NULL element leaves that open."),
 ):
     define(_name, _summary).rule("array(K), array(V) -> T", _build)
+define("array_distinct", "The first occurrence of each element.").rule("array(T) -> array(T)", _distinct)
 define("array_remove", "The elements that do not equal the value.").rule("array(T), any -> array(T)", _remove)
 define("flatten", "The elements of the arrays in an array.").rule("array(T) -> T", _flatten)
 define("repeat", f"An array of so many copies of a value. At most {MAX_REPEATS:,}.").sql(

@@ -118,9 +118,6 @@ define("array_sort", "The elements in ascending order, NULLs last, or by `(a, b)
     .rule("array(T), varchar -> varchar", _join)
     .rule("array(T), varchar, varchar -> varchar", _join)
 )
-define("array_distinct", "The first occurrence of each element.").sql(
-    "array(T) -> array(T)", "list_filter($0, lambda v, n: list_position($0, v) = n)"
-)
 for _name, _word in (("min", "smallest"), ("max", "largest")):
     define(f"array_{_name}", f"The {_word} element, or NULL if any is NULL.").rule(
         "array(T) -> T", partial(_extreme, _name == "max")

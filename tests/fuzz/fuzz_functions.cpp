@@ -111,6 +111,8 @@ void fuzz_json(const Case& c, const ArrowArray& rows) {
   check(c, nested_entries(rows));
   check(c, nested_members(rows, names));
   check(c, nested_columns(rows, names));
+  names.erase(names.begin() + 2);  // so that shapes are learnt
+  check(c, nested_columns(rows, names));
   check(c, json_unescaped(rows));
   check_json(c, text_fields(rows));
   check_json(c, json_checked(rows));

@@ -185,6 +185,9 @@ class Cursor {
     return guess;
   }
 
+  // In place of `read`, for a value whose end the caller has found.
+  void skip_to(const char* after) { p_ = after; }
+
   // The text from the current value onwards.
   string_view rest() const { return between(p_, end_); }
   // After the last member or element: whether the closing bracket came where it should.

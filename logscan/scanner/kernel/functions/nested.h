@@ -1,7 +1,7 @@
 // Whole arrays of uncast text, read as arrays or objects.
 #pragma once
 
-#include "scan/children.h"
+#include "scan/unnesting.h"
 
 namespace logscan {
 

@@ -1,7 +1,6 @@
 // Reads uncast text as an array or an object. What comes out is uncast text again, as a field's value would be.
 #pragma once
 
-#include <utility>
 #include <vector>
 
 #include "arrow.h"
@@ -9,6 +8,19 @@
 #include "scan/fields.h"
 
 namespace logscan {
+
+// Python's encoder writes the last three.
+inline bool is_sound(const Value& value) {
+  string_view word = value.raw;
+  return value.kind != Kind::kBare || is_json_literal(word) || word == "NaN" || word == "Infinity" ||
+         word == "-Infinity";
+}
+
+// Whether nothing but the closing bracket is left, once a cursor has passed the last child.
+inline bool ends_with_bracket(const Cursor& cursor, char bracket) {
+  string_view rest = cursor.rest();
+  return !rest.empty() && rest[0] == bracket && without_leading_space(rest.substr(1)).empty();
+}
 
 // The children of one text at a time. They point into that text.
 class Children {
@@ -22,21 +34,14 @@ class Children {
     bool is_object = opening == '{';
     Cursor cursor(text);
     for (Value key, value; cursor.next_child(is_object, key);) {
-      if (!cursor.read(value) || (value.kind == Kind::kBare && !is_literal(value.raw))) return false;
+      if (!cursor.read(value) || !is_sound(value)) return false;
       if (is_object) keys.push_back(key);
       values.push_back(value);
     }
-    string_view rest = cursor.rest();
-    return !rest.empty() && rest[0] == (is_object ? '}' : ']') && without_leading_space(rest.substr(1)).empty();
+    return ends_with_bracket(cursor, is_object ? '}' : ']');
   }
 
   std::vector<Value> keys, values;
-
- private:
-  // Python's encoder writes the last three.
-  static bool is_literal(string_view word) {
-    return is_json_literal(word) || word == "NaN" || word == "Infinity" || word == "-Infinity";
-  }
 };
 
 LOGSCAN_INLINE void add_uncast(Column& texts, const Value* value) {
@@ -62,11 +67,12 @@ class MemberFinder {
     return is_object_;
   }
 
+  // It may be JSON's null.
   LOGSCAN_INLINE const Value* member(size_t place) const {
     if (fields_[place] == kWhole) return &whole_;
     const FieldFinder::Field& field = finder_.fields()[fields_[place]];
     // Of a broken object, the finder makes the field `message`, which is all of it.
-    return is_object_ && field.present() && field.value.raw.data() != whole_.raw.data() ? &field.value : nullptr;
+    return is_object_ && field.is_found() && field.value.raw.data() != whole_.raw.data() ? &field.value : nullptr;
   }
 
  private:
@@ -84,62 +90,5 @@ inline Column lists_of_string_lists() {
   column.children.push_back(Column::string_lists());
   return column;
 }
-
-// Turns arrays of objects into columns. A row has a list for each name, of that member of every element; and then a
-// list with a null for each element that is no object. If the text is no array, the names' lists are null.
-class ElementSplitter {
- public:
-  explicit ElementSplitter(const std::vector<FieldName>& names) : finder_(names) {
-    if (names.empty()) throw std::invalid_argument("no member is named");
-    later_.resize(names.size() - 1);
-  }
-
-  void add(Column& out, std::optional<string_view> text) {
-    if (!text) return out.end_list(false);
-    Column &lists = out.children[0], &texts = lists.children[0];
-    bool fits = children_.read(*text, '[');
-    size_t not_objects = 0;
-    if (!fits) children_.values.clear();
-    for (const Value& element : children_.values) {
-      if (!finder_.find(element) && !element.is_null()) ++not_objects;
-      add_uncast(texts, finder_.member(0));
-      for (size_t place = 0; place < later_.size(); ++place) later_[place].add(finder_.member(place + 1));
-    }
-    lists.end_list(fits);
-    for (Waiting& waiting : later_) {
-      waiting.move_to(texts);
-      lists.end_list(fits);
-    }
-    for (; not_objects; --not_objects) texts.end_string(false);
-    lists.end_list(true);
-    out.end_list(true);
-  }
-
- private:
-  // A list's texts lie end to end, so those of the later names wait here.
-  class Waiting {
-   public:
-    LOGSCAN_INLINE void add(const Value* value) {
-      bool is_present = value && !value->is_null();
-      if (is_present) value->append_to(data_);
-      ends_.emplace_back(data_.size(), is_present);
-    }
-    void move_to(Column& texts) {
-      size_t start = texts.data.size();
-      texts.data.append(data_);
-      for (auto [end, is_present] : ends_) texts.add(static_cast<int64_t>(start + end), is_present);
-      data_.truncate(0);
-      ends_.clear();
-    }
-
-   private:
-    Buffer data_;
-    std::vector<std::pair<size_t, bool>> ends_;
-  };
-
-  Children children_;
-  MemberFinder finder_;
-  std::vector<Waiting> later_;
-};
 
 }  // namespace logscan

@@ -8,13 +8,13 @@
 #include "formats/columns.h"
 #include "formats/documents.h"
 #include "formats/records.h"
-#include "scan/children.h"
 #include "scan/elements.h"
 #include "scan/event_level.h"
 #include "scan/event_time.h"
 #include "scan/splunk_fields.h"
 #include "scan/text_fields.h"
 #include "scan/time_spans.h"
+#include "scan/unnesting.h"
 
 namespace logscan {
 
