@@ -32,6 +32,7 @@ from logscan.planner.lookups import keep_lookups_whole
 from logscan.planner.time_range import find_time_ranges
 from logscan.prices.price_list import anywhere
 from logscan.scanner.layouts import files as layout_files
+from logscan.schema_infer.members import members_named
 from logscan.storage import without_secrets
 from logscan.storage.key_template import is_dated
 from logscan.storage.sources import Sources
@@ -221,6 +222,7 @@ class Preparer:
             tuning=self.tuning,
             stop=self.stop,
             notes_if_empty=statement.notes_if_empty,
+            members=members_named(statement.query),
         )
         return spec, heading
 

@@ -20,6 +20,7 @@ from logscan.common.tuning import USUAL, Tuning
 from logscan.engine.budget import Budget, Limits
 from logscan.engine.duckdb.plans import PlanWriter
 from logscan.engine.reader_plan import ReaderPlan
+from logscan.plan.expressions import FieldName
 from logscan.plan.nodes import Command, Query, Subsearch
 from logscan.prices.tariff import Tariff
 from logscan.scanner.batching import BatchPolicy
@@ -50,6 +51,8 @@ class RunSpec:
     threads: int
     notes: tuple[str, ...] = ()
     notes_if_empty: tuple[str, ...] = ()
+    members: Sequence[tuple[FieldName, FieldName]] = ()
+    """The members that the statement names inside fields, each after the path to what holds it."""
     uses_caches: bool = True
     uses_indexes: bool = True
     tariff: Tariff = field(default_factory=Tariff)

@@ -14,6 +14,7 @@ from logscan.engine.context import RunContext
 from logscan.engine.duckdb.kernel_functions import COMPUTED
 from logscan.engine.execution import Execution
 from logscan.engine.field_notes import missing_field_notes
+from logscan.engine.members_met import misspelt_member_notes
 from logscan.plan.expressions import IN_ARRAYS
 from logscan.plan.nodes import Scan
 from logscan.plan.tree import find_all
@@ -21,6 +22,7 @@ from logscan.schema_infer.fields import inferred_schema
 from logscan.storage import without_secrets
 
 MAX_MISFIT_PLACES = 3
+_CURES = {"a map": " To unnest an array of objects, give its elements one name, as in t(r), and read r.name."}
 _REPORT_KEYS = {field.name for field in dataclasses.fields(Report)}
 _WORKER_FIGURES = "tasks", "blocks", "blocks_cached", "bytes_fetched", "bytes_scanned", "bytes_returned"
 
@@ -38,6 +40,7 @@ def report_of(execution: Execution) -> Report:
         *findings.notes,
         *_notes_on_objects(statistics, context),
         *missing_field_notes(context, statistics, findings.spellings),
+        *misspelt_member_notes(context),
         *(context.spec.notes_if_empty if _has_matched_nothing(execution, statistics) else ()),
         *(f"{name} was read from several spellings: {', '.join(found)}." for name, found in spellings.items()),
         *(_misfit_note(name, "a number", count) for name, count in not_numbers.items()),
@@ -45,7 +48,7 @@ def report_of(execution: Execution) -> Report:
     not_nested: Counter[str] = Counter()
     for (name, shape), count in sorted(statistics.not_nested.items()):
         not_nested[name or COMPUTED] += count
-        notes.append(_misfit_note(name or COMPUTED, shape, count))
+        notes.append(_misfit_note(name or COMPUTED, shape, count) + _CURES.get(shape, ""))
     if untimed := statistics.events_without_time:
         cure = "--time-field and --time-format can say where it is."
         notes.append(f"{_counted(untimed, 'event')} had no time that could be read. {cure}")

@@ -63,7 +63,7 @@ def cast(value: Expr, written: TypeName, *, lenient: bool = False) -> Expr:
     if source == types.UNKNOWN:
         return convert(value, target)
     if target == JSON:
-        return json.to_json(value)
+        return once(value, json.cast_to_json)
     if target.elements:
         return attempt(_to_collection(value, written)) if lenient else _to_collection(value, written)
     if source == JSON:

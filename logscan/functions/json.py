@@ -84,6 +84,20 @@ def to_json(value: Expr) -> Expr:
     return Call("$to_json", (value,), Template(sql), type=types.JSON)
 
 
+def cast_to_json(value: Expr) -> Expr:
+    """As `to_json`, but uncast text that holds an array or an object is that."""
+    if value.type == types.UNCAST:
+        template = Template(r"CASE WHEN regexp_matches($0, '^\s*[\[{]') THEN $0 END")
+        nested = Call("$nested", (value,), template, type=types.VARCHAR)
+        checked = kernel_call("$json_checked", nested, "json_checked", type=types.JSON)
+        return call("coalesce", checked, to_json(value))
+    if value.type.name == "array":
+        return to_json(each(value, cast_to_json))
+    if value.type.name == "map":
+        return to_json(call("map", call("map_keys", value), each(call("map_values", value), cast_to_json)))
+    return to_json(value)
+
+
 def _row_as_json(value: Expr) -> Expr:
     """An object if the fields have names, and otherwise an array."""
     fields = array([to_json(field) for field in fields_of(value)])

@@ -7,17 +7,26 @@ from logscan.functions import maps
 from logscan.functions.array_sets import concatenated, first_positions, selected
 from logscan.functions.arrays import array
 from logscan.functions.lambdas import applied
-from logscan.functions.rows import columns_of, fields_of, zipped
+from logscan.functions.rows import columns_of, fields_of, row, zipped
 from logscan.functions.table import UnboundLambda, call, declarer, once
 from logscan.plan import types
-from logscan.plan.expressions import Expr, Lambda, Parameter, new_id
-from logscan.schema_infer.conversion import each
+from logscan.plan.expressions import Expr, Lambda, NamePart, Parameter, new_id
+from logscan.schema_infer.conversion import convert, each
+from logscan.schema_infer.nesting import member
 
 define = declarer(__name__)
 
 
+def _as_entry(element: Expr) -> Expr:
+    """An object's members have no order to go by, so they must have the usual names, as in a header or a tag."""
+    name, key, value = (member(element, (NamePart(word, exact=False),)) for word in ("name", "key", "value"))
+    return row(convert(call("coalesce", name, key), types.VARCHAR), value)
+
+
 def from_entries(entries: Expr) -> Expr:
     element = entries.type.elements[0]
+    if element == types.UNCAST:
+        return from_entries(each(entries, _as_entry))
     if element.name != "row" or len(element.elements) != 2:
         raise StatementError(f"map_from_entries needs rows of a key and a value, not {element}.")
     return once(entries, lambda entries: call("map", *columns_of(entries)))
@@ -61,7 +70,9 @@ def _concat(*values: Expr) -> Expr:
 
 maps.define("map").rule(" -> map(K, V)", lambda: call("map", array([]), array([])))
 define("map_entries", "A row of key and value for each entry.").rule("map(K, V) -> array(T)", _entries)
-define("map_from_entries", "A map from rows of key and value.").rule("array(T) -> map(K, V)", from_entries)
+define("map_from_entries", "A map from rows of key and value, or objects with `name` or `key`, and `value`.").rule(
+    "array(T) -> map(K, V)", from_entries
+)
 define("map_concat", "The entries of all the maps. A repeated key has its last value.").rule(
     "map(K, V), map(K, V)... -> map(K, V)", _concat
 )

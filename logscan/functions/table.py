@@ -32,7 +32,7 @@ from logscan.plan.expressions import (
 from logscan.plan.properties import Property
 from logscan.plan.tree import find_all
 from logscan.plan.types import Type
-from logscan.schema_infer.conversion import common_type, conversion_cost, convert
+from logscan.schema_infer.conversion import common_type, compared_type, conversion_cost, convert
 
 _MAX_REPEATED_CALLS = 8
 _VARIABLES = frozenset("TKVSE")
@@ -100,6 +100,8 @@ class Function:
     def resolve(self, args: Sequence[Expr]) -> tuple[Template | Callable[..., Expr], list[Expr], Type]:
         """The overload nearest to the arguments' types, the arguments converted for it, and its result type."""
         fits = [(fit, overload) for overload in self.overloads if (fit := _fit(overload, args))]
+        if not fits and args and (array := as_array_call(args[0])):
+            return self.resolve([array, *args[1:]])
         if not fits:
             raise StatementError(self._mismatch(args))
         (_, parameters, result), overload = min(fits, key=lambda item: item[0][0])
@@ -242,19 +244,23 @@ def _bind(pattern: Type, actual: Type, bound: dict[str, Type]) -> bool:
         return all(_bind(inner, element, bound) for inner, element in pairs)
     actual = types.UNCAST if (pattern.name, actual) == ("S", types.JSON) else actual
     earlier = bound.get(pattern.name, types.UNKNOWN)
-    common = _compared_as(earlier, actual) if pattern.name == "E" else common_type(earlier, actual)
+    common = compared_type(earlier, actual) if pattern.name == "E" else common_type(earlier, actual)
     bound[pattern.name] = common or actual
     return common is not None and (pattern.name != "S" or types.is_text(actual) or actual == types.UNKNOWN)
 
 
-def _compared_as(left: Type, right: Type) -> Type | None:
-    if types.UNCAST in (left, right):
-        other = right if left == types.UNCAST else left
-        if types.is_numeric(other):
-            return types.NUMBER
-        if other == types.BOOLEAN:
-            return other
-    return common_type(left, right)
+def as_array_call(value: Expr) -> Expr | None:
+    """The array that `a || b` or `reverse(a)` of uncast values is, for a use that takes no text."""
+    if not (isinstance(value, Call) and value.name in ("concat", "reverse") and value.type == types.VARCHAR):
+        return None
+    arrays = []
+    for arg in value.args:
+        logged = arg.args[0] if isinstance(arg, Call) and arg.has(Property.SAME) else arg
+        array = convert(logged, types.array_of(types.UNCAST)) if logged.type == types.UNCAST else as_array_call(arg)
+        if array is None:
+            return None
+        arrays.append(array)
+    return call(value.name, *arrays)
 
 
 def _fill(pattern: Type, bound: dict[str, Type]) -> Type:

@@ -8,7 +8,7 @@ from functools import reduce
 
 from logscan.common.errors import StatementError
 from logscan.plan import types
-from logscan.plan.expressions import Call, Expr, Lambda, Literal, Parameter, Template, new_id
+from logscan.plan.expressions import Call, Expr, Lambda, Literal, NamePart, Parameter, Template, new_id
 from logscan.plan.properties import Property
 from logscan.plan.types import BIGINT, BOOLEAN, DOUBLE, NUMBER, UNCAST, UNKNOWN, VARCHAR, Type
 from logscan.schema_infer import nesting
@@ -89,6 +89,8 @@ def conversion_cost(source: Type, target: Type) -> int | None:
     if source in (UNCAST, types.JSON) and target.name in ("array", "map"):
         rest = conversion_cost(_read_as(target), target)
         return None if rest is None else _PARSING_COST + rest
+    if source == UNCAST and target.names:
+        return _PARSING_COST if all(conversion_cost(UNCAST, field) is not None for field in target.elements) else None
     if source.name == target.name and source.elements:
         if _has_same_storage(source, target):
             return 1
@@ -113,8 +115,8 @@ def convert(value: Expr, target: Type) -> Expr:
         return convert(read_number(value), target)
     if source in (UNCAST, types.JSON) and target.name in ("array", "map"):
         return convert(_parsed(convert(value, UNCAST), target), target)
-    if source.elements and source.name == target.name and not _has_same_storage(source, target):
-        return each(value, lambda element: canonical(convert(element, target.elements[0])))
+    if (source == UNCAST and target.names) or (source.name == target.name and not _has_same_parts(source, target)):
+        return _converted_by_element(value, target)
     if target == UNCAST:
         template = _AS_TEXT.get(source, _CAST)
     elif target == NUMBER and source.digits[1:] == (0,):
@@ -143,15 +145,15 @@ def common_type(left: Type, right: Type) -> Type | None:
         return right if left == UNKNOWN else left
     if UNCAST in (left, right):
         other = right if left == UNCAST else left
-        if other.name in ("array", "map"):
-            return common_type(_read_as(other), other)
+        if other.elements:
+            return _as_logged(other)
         return UNCAST if other in (VARCHAR, BOOLEAN) or types.is_numeric(other) else None
     if {left.name, right.name} <= {"timestamp", "date"}:
         return left if left.name == "timestamp" else right
     if left.name == right.name and left.elements and len(left.elements) == len(right.elements):
-        elements = [common_type(a, b) for a, b in zip(left.elements, right.elements, strict=True)]
+        elements = list(map(compared_type, left.elements, right.elements))
         common = Type(left.name, tuple(element or UNKNOWN for element in elements), names=left.names or right.names)
-        return common if _has_same_storage(left, common) and _has_same_storage(right, common) else None
+        return None if None in (conversion_cost(left, common), conversion_cost(right, common)) else common
     if not (types.is_numeric(left) and types.is_numeric(right)):
         return None
     if DOUBLE in (left, right) and NUMBER not in (left, right):
@@ -159,6 +161,30 @@ def common_type(left: Type, right: Type) -> Type | None:
     if NUMBER in (left, right):
         return NUMBER
     return types.decimal(types.MAX_DECIMAL_DIGITS, max(type_.digits[1] for type_ in (left, right) if type_ != BIGINT))
+
+
+def compared_type(left: Type, right: Type) -> Type | None:
+    """The type in which elements of these types are compared. Uncast text beside a number is one."""
+    if UNCAST in (left, right):
+        return _as_logged(right if left == UNCAST else left)
+    return common_type(left, right)
+
+
+def _as_logged(type_: Type) -> Type | None:
+    """The type that holds both such a value and uncast text that is read as one."""
+    if type_.name == "row" and not type_.names:
+        return None
+    if type_.elements:
+        elements = [_as_logged(element) for element in type_.elements]
+        if type_.name == "map":
+            elements[0] = VARCHAR if elements[0] == UNCAST else None
+        known = tuple(element for element in elements if element)
+        return dataclasses.replace(type_, elements=known) if len(known) == len(elements) else None
+    if types.is_numeric(type_):
+        return NUMBER
+    if types.is_text(type_) or type_ == UNKNOWN:
+        return UNCAST
+    return type_ if conversion_cost(UNCAST, type_) is not None else None
 
 
 def unify(values: Iterable[Expr], role: str) -> list[Expr]:
@@ -200,11 +226,35 @@ def _parsed(value: Expr, collection: Type) -> Expr:
 
 
 def _converts_by_element(source: Type, target: Type) -> bool:
-    if source.name != "array":
-        return False
-    (element,), (wanted,) = source.elements, target.elements
-    is_read = element == UNCAST or wanted == NUMBER or bool(element.elements)
-    return is_read and conversion_cost(element, wanted) is not None
+    def converts(element: Type, wanted: Type) -> bool:
+        is_read = element == UNCAST or wanted == NUMBER or bool(element.elements)
+        return _has_same_storage(element, wanted) or (is_read and conversion_cost(element, wanted) is not None)
+
+    return len(source.elements) == len(target.elements) and all(map(converts, source.elements, target.elements))
+
+
+def _converted_by_element(value: Expr, target: Type) -> Expr:
+    def part(sql: str, type_: Type) -> Expr:
+        return Call("$part", (value,), Template(sql), type=type_)
+
+    if target.name == "array":
+        return each(value, lambda element: canonical(convert(element, target.elements[0])))
+    if target.name == "map":
+        keys, values = map(types.array_of, value.type.elements)
+        arrays = part("map_keys($0)", keys), part("map_values($0)", values)
+        args = tuple(map(convert, arrays, map(types.array_of, target.elements)))
+        return Call("map", args, Template("map($0, $1)", raises=True), type=target)
+    if value.type == UNCAST:
+        fields = [nesting.member(value, (NamePart(name, exact=False),)) for name in target.names]
+    else:
+        fields = [part(f"$0.f{number}", type_) for number, type_ in enumerate(value.type.elements, 1)]
+    packed = ", ".join(f"f{number} := ${number}" for number in range(1, len(fields) + 1))
+    template = Template(f"CASE WHEN $0 IS NOT NULL THEN CAST(struct_pack({packed}) AS $T) END", strict=False)
+    return Call("$as_row", (value, *map(canonical, map(convert, fields, target.elements))), template, type=target)
+
+
+def _has_same_parts(source: Type, target: Type) -> bool:
+    return not source.elements or _has_same_storage(source, target)
 
 
 def _has_same_storage(source: Type, target: Type) -> bool:

@@ -115,3 +115,25 @@ def test_a_literal_inside_an_element_gives_a_byte_filter(tmp_path, rest):
     source = lay_out(tmp_path, {"a.jsonl": jsonl([{"xs": []}])})
     stages = {row["stage"]: row["detail"] for row in logscan.explain(source, f"select count(*) from log {rest}")}
     assert "needle" in stages["byte filter"]
+
+
+@pytest.mark.parametrize(
+    ("rest", "notes"),
+    [
+        (
+            "cross join unnest(rs) t(r) where r.anr = 'a'",
+            ["Nothing in rs seems to have the member anr. Did you mean ARN?"],
+        ),
+        (
+            """where any_match(rs, r -> r."arn" = 'a')""",
+            ["Nothing in rs seems to have the member arn. Did you mean ARN?"],
+        ),
+        ("where rs[1].sub[1].nmae = 'a'", ["Nothing in rs.sub seems to have the member nmae. Did you mean name?"]),
+        ("where rs[1].arn = 'a' or rs[1].types is null or rs[1].zzz = 'a'", []),
+    ],
+)
+def test_a_misspelt_member_gets_a_note(tmp_path, rest, notes):
+    events = [{"rs": [{"ARN": "a", "type": "t", "types": None, "sub": [{"name": "n"}]}]}]
+    result = logscan.query(lay_out(tmp_path, {"a.jsonl": jsonl(events)}), f"select count(*) from log {rest}")
+    result.to_arrow()
+    assert result.report.notes == notes

@@ -150,7 +150,8 @@ def _outputs(items: Node, scope: Scope, binder: Binder) -> tuple[Output, ...]:
             table = dotted(field_name(item.children[0])) if len(item.children) > 1 else None
             columns = scope.columns if table is None else dict(scope.tables).get(table.lower())
             if columns is None:
-                raise refuse(f"There is no table {table}.", item)
+                cure = f"If it is an object, name its members, or write unnest({table}) as t(key, value)."
+                raise refuse(f"There is no table {table}. {cure}", item)
             binder.places.update((column.value, item) for column in columns)
             outputs += columns
         else:

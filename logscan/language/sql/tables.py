@@ -13,6 +13,7 @@ from logscan.functions import call
 from logscan.functions.comparison import compare
 from logscan.functions.conditions import all_of
 from logscan.functions.rows import columns_of
+from logscan.functions.table import as_array_call
 from logscan.language.expressions import name_part
 from logscan.language.scope import Scope
 from logscan.language.syntax import Node, blamed_on, refuse, unquote
@@ -103,7 +104,7 @@ def _unnest(plan: Plan, scope: Scope, node: Node, context: Context, outer: bool)
             arrays += _arrays_in(value)
     if len(values) == 1 and _holds_rows(values[0]):
         # Athena gives the rows whole if there is one name for them.
-        arrays = values if count == 1 < len(arrays) else arrays
+        arrays = values if count == 1 else arrays
         names = names or list(values[0].type.elements[0].names)
     if not names and alias and [array.type for array in arrays] == [TEXTS]:
         names = [unquote(alias.children[0])]  # In `unnest(resources) r`, `r.arn` is a member of each element.
@@ -118,6 +119,7 @@ def _unnest(plan: Plan, scope: Scope, node: Node, context: Context, outer: bool)
 
 def _as_collections(values: list[Expr], names: int | None) -> list[Expr]:
     """The arguments of unnest. Uncast text is an array, or a map if the alias has a name for its keys too."""
+    values = [as_array_call(value) or value for value in values]
     is_uncast = [value.type in (types.UNCAST, types.JSON) for value in values]
     spare = 0 if names is None else names - sum(len(_arrays_in(v)) if v.type.elements else 1 for v in values)
     if any(is_uncast) and spare > 0 and spare != sum(is_uncast):
