@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+import pyarrow.compute as pc
+
 from logscan.common.errors import nearest
 from logscan.engine.context import RunContext
 from logscan.engine.fields_met import sampled_events
@@ -24,8 +26,8 @@ def misspelt_member_notes(context: RunContext) -> Iterator[str]:
             continue
         prefix = f"{dotted(outer)}.".lower()
         members = [path[len(prefix) :] for path in known if path.lower().startswith(prefix)]
-        # A member that is only ever null or empty is spelt rightly.
-        is_known = dotted(name) in members or (not name[-1].exact and dotted(name).lower() in map(str.lower, members))
-        if not is_known and (near := nearest(dotted(name), members, count=3, cutoff=0.6)):
+        # A member that is only ever null has no values, yet is spelt rightly.
+        is_a_key = pc.any(pc.match_substring(events, f'"{name[-1].text}"', ignore_case=not name[-1].exact)).as_py()
+        if not is_a_key and (near := nearest(dotted(name), members, count=3, cutoff=0.6)):
             cure = f"Did you mean {' or '.join(near)}?"
             yield f"Nothing in {dotted(outer)} seems to have the member {dotted(name)}. {cure}"
