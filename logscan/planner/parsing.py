@@ -23,9 +23,10 @@ from logscan.plan.expressions import (
     can_fail,
     is_volatile,
 )
-from logscan.plan.nodes import Aggregate, Extend, Filter, Plan, Query, Stage, Unnest
+from logscan.plan.nodes import Aggregate, Extend, Filter, Plan, Provided, Query, Stage, Unnest
 from logscan.plan.properties import Property
 from logscan.plan.tree import Tree, children, find_all, map_children, rewrite, substitute, walk
+from logscan.planner.gather import is_row_wise, runs_on_readers
 from logscan.schema_infer import nesting
 
 _ITSELF: FieldName = ()
@@ -34,7 +35,25 @@ _ITSELF: FieldName = ()
 def parse_once(query: Query) -> Query:
     if not any(call.has(Property.PARSES) for call in find_all(query, Call)):
         return query
-    return map_children(_gather_members(_unnest_members(query)), _share_parses)
+    query = _gather_members(_unnest_members(rewrite(query, _before_grouping)))
+    return map_children(query, _share_parses)
+
+
+def _before_grouping(node: Tree) -> Tree:
+    """Computes the inputs of an aggregate that need parsing as columns, so the readers do it and send less."""
+    if not (isinstance(node, Aggregate) and is_row_wise(node.input)):
+        return node
+    arguments = (arg for _, part in node.aggregates if not part.filter for arg in part.args)
+    provided = Provided(node.input)
+    columns = {
+        value: Column(type=value.type)
+        for value in (*(key for _, key in node.keys), *arguments)
+        if any(_parses(value, ())) and runs_on_readers(value, provided) and not is_volatile(value)
+    }
+    if not columns:
+        return node
+    named = substitute(dataclasses.replace(node, input=Plan()), lambda part: columns.get(part))
+    return dataclasses.replace(named, input=Extend(node.input, tuple((c, value) for value, c in columns.items())))
 
 
 def _names_by_subject(tree: Tree) -> dict[Expr, list[FieldName]]:
