@@ -20,6 +20,7 @@ from logscan.language.sql.athena import mark_as_athena, notes_on_tables
 from logscan.plan.expressions import TRUE, Expr, NamePart
 from logscan.plan.nodes import Filter, Join, Plan, Query, Scan, Statement, Unnest
 from logscan.plan.tree import find_all
+from logscan.schema_infer.doubles import doubles_spreading
 
 __all__ = ["compile_statement"]
 
@@ -91,7 +92,8 @@ class _Compiler:
                 if self._is_athena:
                     mark_as_athena(tree)
                     self._notes += notes_on_tables(tree, self._stores)
-                query = compile_sql(tree, self._source(part), self._stores)
+                with doubles_spreading(self._is_athena):
+                    query = compile_sql(tree, self._source(part), self._stores)
                 return Statement(query, notes=tuple(self._notes), uses_indexes=not part.forces_scan)
             document = self._pipeline(part)
             if part.defines:

@@ -12,6 +12,7 @@ from logscan.plan.expressions import Call, Expr, Lambda, Literal, NamePart, Para
 from logscan.plan.properties import Property
 from logscan.plan.types import BIGINT, BOOLEAN, DOUBLE, NUMBER, UNCAST, UNKNOWN, VARCHAR, Type
 from logscan.schema_infer import nesting
+from logscan.schema_infer.doubles import join_as_double
 
 EXACT_DOUBLE_LIMIT = 2**53
 
@@ -143,6 +144,8 @@ def common_type(left: Type, right: Type) -> Type | None:
     """The type that holds values of both, as the branches of a `case` or a union need. Uncast text stays uncast."""
     if left == right or UNKNOWN in (left, right):
         return right if left == UNKNOWN else left
+    if join_as_double(left, right):
+        return DOUBLE
     if UNCAST in (left, right):
         other = right if left == UNCAST else left
         if other.elements:
