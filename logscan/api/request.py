@@ -20,6 +20,7 @@ from logscan.common.errors import StatementError, UsageError
 from logscan.common.times import ALL_TIME
 from logscan.common.tuning import Tuning
 from logscan.engine.context import RunContext, RunSpec
+from logscan.engine.date_fields import with_named_dates
 from logscan.engine.execution import Command, Execution
 from logscan.engine.ledger_entry import Heading, record
 from logscan.engine.planning import planned
@@ -181,7 +182,7 @@ class Preparer:
                 lines = Query(statement.query.plan, (Output(name, Field(scan, Form.LINE)),))
 
                 def as_lines() -> Execution:
-                    return execute(dataclasses.replace(spec, query=self._planned(lines)))
+                    return execute(dataclasses.replace(spec, query=self._planned(lines, spec.tables)))
 
         allow_partial, kept_bytes = request.settings.allow_partial, self.tuning.kept_result_bytes
         return Result(partial(execute, spec), layout, allow_partial, statement.query, kept_bytes, as_lines)
@@ -200,16 +201,17 @@ class Preparer:
         list(Execution(keep_value, spec, partial(record, heading), is_dry_run).batches())
         return values[0]
 
-    def _planned(self, query: Query) -> Query:
-        return planned(query, bool(self.cluster), self.tuning)
+    def _planned(self, query: Query, tables: Mapping[str, Table]) -> Query:
+        return planned(with_named_dates(query, tables), bool(self.cluster), self.tuning)
 
     def _spec_of(self, request: Request, statement: Statement) -> tuple[RunSpec, Heading]:
         names = sorted({scan.table for scan in find_all(statement.query, Scan)} - {""})
         joined = {name: self.request("", name, {}, is_joined=True) for name in names}
         heading = request.heading._replace(joined={name: each.heading.source for name, each in joined.items()})
+        tables = {"": request.table} | {name: each.table for name, each in joined.items()}
         spec = RunSpec(
-            self._planned(statement.query),
-            {"": request.table} | {name: each.table for name, each in joined.items()},
+            self._planned(statement.query, tables),
+            tables,
             self.threads,
             request.notes + statement.notes,
             uses_caches=request.options.get("cache", True),

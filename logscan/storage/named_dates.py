@@ -18,6 +18,14 @@ MAX_ENDINGS = 100_000
 
 _NAMED_DATE = re.compile(r"\{([A-Za-z_]\w*):([^{}]*)\}")
 _PIECE = re.compile(r"'(?P<quoted>[A-Za-z=_-]+)'|(?P<letters>([A-Za-z])\3*)|(?P<mark>[-/_.: =])|.", re.DOTALL)
+_YEAR, _MONTH, _DAY = r"(?P<yyyy>(?:19|20)\d\d)", "(?P<mm>0[1-9]|1[0-2])", r"(?P<dd>0[1-9]|[12]\d|3[01])"
+_CLOCK = r"(?:[-/_T ]?(?P<hh>[01]\d|2[0-3])(?:[-/_:]?(?P<minute>[0-5]\d)[-+:.\dZ]*)?)?"
+_PLAIN_DATES = (
+    rf"{_YEAR}[-/._]?{_MONTH}[-/._]?{_DAY}{_CLOCK}[-/T ]?",
+    rf"{_YEAR}[-/._]{_MONTH}[-/._]?",
+    rf"{_DAY}[-/.]{_MONTH}[-/.]{_YEAR}",
+    rf"{_MONTH}[-/.]{_DAY}[-/.]{_YEAR}",
+)
 
 
 def _numbers(first: int, last: int) -> tuple[str, ...]:
@@ -55,6 +63,15 @@ class NamedDate(NamedTuple):
                 return text, self.pieces[place:]
             text += values[self.pieces[place]] + self.pieces[place + 1]
         return text, ()
+
+    def respelt(self, written: str) -> str | None:
+        """This date's spelling of a text that is plainly a date in another. Either may stop short of the other."""
+        padded, spellings = re.sub(r"(?<!\d)(?=\d(?!\d))", "0", written), []
+        for found in filter(None, (re.fullmatch(pattern, padded) for pattern in _PLAIN_DATES)):
+            parts = {MINUTE if part == "minute" else part: text for part, text in found.groupdict().items() if text}
+            spellings.append(re.sub(r"\D+$", "", self.text(parts)[0]))
+        is_own = any(padded.startswith(own) or own.startswith(padded) for own in spellings)
+        return spellings[0] if spellings and not is_own else None
 
 
 @functools.lru_cache(8)

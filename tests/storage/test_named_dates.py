@@ -105,3 +105,37 @@ def test_athenas_own_placeholder_is_explained(tmp_path):
 def test_a_bad_date_is_refused(tmp_path, template, message):
     with pytest.raises(logscan.UsageError, match=message):
         rows(f"{tmp_path}/{template}/", "*")
+
+
+@pytest.mark.parametrize(
+    ("format", "statement", "spelling"),
+    [
+        ("yyyy/MM/dd", "select 1 where day between '2026-01-01' and '2026-01-02'", "2026/01/01"),
+        ("yyyy/MM/dd", "select 1 from (select day d from log) where '2026-01-02 10:00:00' <= d", "2026/01/02"),
+        ("yyyy/MM/dd", "select 1 where day not in ('2026/01/01', '20260102')", "2026/01/02"),
+        ("yyyy/MM/dd", "select 1 where day like '2026-01%'", "2026/01"),
+        ("yyyy/MM/dd", "day=2026-01-02", "2026/01/02"),
+        ("yyyy-MM-dd", "* | where day > '2026/1/2'", "2026-01-02"),
+        ("yyyyMMdd", "select 1 where day <> '2026-01-02'", "20260102"),
+        ("yyyy/MM/dd/HH", "select 1 where day >= '2026-01-02T10:00'", "2026/01/02/10"),
+    ],
+)
+def test_a_date_in_another_spelling_is_refused(tmp_path, format, statement, spelling):
+    with pytest.raises(logscan.StatementError, match=f"Write '{spelling}'"):
+        rows(f"{tmp_path}/{{day:{format}}}/", statement)
+
+
+@pytest.mark.parametrize(
+    ("format", "spelling"),
+    [("yyyy/MM/dd", "%Y/%m/%d"), ("yyyyMMdd", "%Y%m%d"), ("dd-MM-yyyy", "%d-%m-%Y"), ("yyyy/MM/dd/HH", "%Y/%m/%d/%H")],
+)
+def test_a_date_compares_with_times_and_prunes(tmp_path, format, spelling):
+    days = [date(*day).strftime(spelling) for day in [(2025, 12, 31), (2026, 1, 1), (2026, 1, 2)]]
+    lay_out(tmp_path, {f"{day}/a": jsonl([{"n": 1}]) for day in days})
+    for test in (
+        "day >= date '2026-01-02'",
+        "cast(day as date) = date '2026-01-02'",
+        f"date_parse(day, '{spelling}') > timestamp '2026-01-01 12:00'",
+    ):
+        result = logscan.query(f"{tmp_path}/{{day:{format}}}/", f"select day where {test}", cache=False)
+        assert (list(result), result.report.objects_read) == ([{"day": days[2]}], 1), test
