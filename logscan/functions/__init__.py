@@ -23,7 +23,9 @@ from logscan.functions import (
     periods,
     regex,
     rows,
+    sql_json,
     strings,
+    time_sequences,  # noqa: F401 (So does this.)
     times,
     windows,
 )
@@ -38,6 +40,7 @@ GROUPS = (
     formatting,
     regex,
     json,
+    sql_json,
     times,
     intervals,
     arithmetic,

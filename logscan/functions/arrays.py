@@ -133,7 +133,10 @@ define("slice", "So many elements from a position, counted from 1 or, if negativ
     message="'slice needs a start other than 0 and a length that is not negative.'",
 )
 (
-    define("sequence", f"The integers from the first to the second, by a step. At most {MAX_SEQUENCE:,}.")
+    define(
+        "sequence",
+        f"The integers or times from the first to the second, by a step or an interval. At most {MAX_SEQUENCE:,}.",
+    )
     .rule("bigint, bigint -> array(bigint)", _sequence)
     .rule("bigint, bigint, bigint -> array(bigint)", _sequence)
 )

@@ -8,6 +8,8 @@ from logscan.plan.properties import Property
 define = declarer(__name__)
 
 _UNPADDED = "rtrim($0, '=')"
+_PADDING = f"repeat('=', 3 - (length({_UNPADDED}) + 3) % 4)"
+_IS_NOT_BASE64 = "NOT regexp_full_match($0, '({digit}{{4}})*({digit}{{2}}(==)?|{digit}{{3}}=?)?')".format
 
 define("to_utf8", "The text's bytes.").sql("varchar -> varbinary", "encode($0)")
 define("from_utf8", "Bytes as text, with U+FFFD for what is not UTF-8.").sql("varbinary -> varchar", "logscan_utf8($0)")
@@ -39,7 +41,16 @@ define("from_hex", "Hexadecimal as bytes.").sql(
 define("to_base64", "Bytes in Base64.").sql("varbinary -> varchar", "to_base64($0)")
 define("from_base64", "Base64, padded or not, as bytes.").sql(
     "varchar -> varbinary",
-    f"from_base64({_UNPADDED} || repeat('=', 3 - (length({_UNPADDED}) + 3) % 4))",
-    fails_if="NOT regexp_full_match($0, '([A-Za-z0-9+/]{4})*([A-Za-z0-9+/]{2}(==)?|[A-Za-z0-9+/]{3}=?)?')",
+    f"from_base64({_UNPADDED} || {_PADDING})",
+    fails_if=_IS_NOT_BASE64(digit="[A-Za-z0-9+/]"),
     message="'Cannot read ''' || left($0, 200) || ''' as Base64.'",
+)
+define("to_base64url", "Bytes in Base64, with the alphabet for URLs.").sql(
+    "varbinary -> varchar", "translate(to_base64($0), '+/', '-_')"
+)
+define("from_base64url", "Base64 with the alphabet for URLs, padded or not, as bytes.").sql(
+    "varchar -> varbinary",
+    f"from_base64(translate({_UNPADDED}, '-_', '+/') || {_PADDING})",
+    fails_if=_IS_NOT_BASE64(digit="[A-Za-z0-9_-]"),
+    message="'Cannot read ''' || left($0, 200) || ''' as Base64 for URLs.'",
 )

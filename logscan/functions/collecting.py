@@ -6,17 +6,19 @@ import dataclasses
 from functools import partial
 
 from logscan.common.errors import StatementError
-from logscan.functions.aggregates import in_order
+from logscan.functions import maps
+from logscan.functions.aggregates import aggregate, in_order
+from logscan.functions.arithmetic import negative
 from logscan.functions.array_sets import run_starts, selected, with_positions_sorted
 from logscan.functions.arrays import array
 from logscan.functions.conditions import negate
-from logscan.functions.map_entries import from_first_entries
-from logscan.functions.rows import columns_of, row
-from logscan.functions.table import Kind, call, computed_once, constant, declarer
+from logscan.functions.map_entries import from_entries, from_first_entries
+from logscan.functions.rows import columns_of, fields_of, row
+from logscan.functions.table import FUNCTIONS, Kind, call, computed_once, constant, declarer
 from logscan.plan import types
 from logscan.plan.expressions import FALSE, NULL, AggregateCall, Call, Expr, Template, integer, text
-from logscan.schema_infer.conversion import canonical
-from logscan.schema_infer.ordering import ordering
+from logscan.schema_infer.conversion import canonical, each
+from logscan.schema_infer.ordering import ordering, sorted_array
 
 define = declarer(__name__, Kind.AGGREGATE)
 
@@ -80,7 +82,7 @@ def _runs(values: Expr, starts: Expr) -> Expr:
     return columns_of(parts)[0]
 
 
-def _multimap(key: Expr, value: Expr) -> Expr:
+def _multimap(entries: Expr) -> Expr:
     def grouped(keyed: Expr, values: Expr) -> Expr:
         keys, positions = columns_of(keyed)
         starts = run_starts(keyed)
@@ -90,7 +92,28 @@ def _multimap(key: Expr, value: Expr) -> Expr:
         keys, values = columns_of(entries)
         return computed_once(with_positions_sorted(keys), lambda keyed: grouped(keyed, values))
 
-    return computed_once(_entries(key, value), of_entries)
+    return computed_once(entries, of_entries)
+
+
+def _union(value: Expr) -> Expr:
+    entries = in_order("array_agg", call("map_entries", value))
+    return from_first_entries(call("flatten", dataclasses.replace(entries, filter=negate(call("is null", value)))))
+
+
+def _most_frequent(count: Expr, value: Expr, _capacity: Expr) -> Expr:
+    if constant(count, "The number of values") < 1:
+        raise StatementError("The number of values must be at least 1.")
+
+    def ranked(entry: Expr) -> Expr:
+        key, times = fields_of(entry)
+        return row(negative(times), key)
+
+    def unranked(rank: Expr) -> Expr:
+        times, key = fields_of(rank)
+        return row(key, negative(times))
+
+    ranks = each(call("map_entries", aggregate(FUNCTIONS["histogram"], [value])), ranked)
+    return from_entries(each(call("slice", sorted_array(ranks), integer(1), count), unranked))
 
 
 def _listagg(value: Expr, separator: Expr = _NO_SEPARATOR, filler: Expr = NULL, with_count: Expr = FALSE) -> Expr:
@@ -110,7 +133,18 @@ define("map_agg", "A map from each key that is not NULL to its earliest value.")
     "any, any -> map(K, V)", lambda key, value: from_first_entries(_entries(key, value))
 )
 define("multimap_agg", "A map from each key that is not NULL to an array of its values, in event order.").rule(
-    "any, any -> map(K, array(V))", _multimap
+    "any, any -> map(K, array(V))", lambda key, value: _multimap(_entries(key, value))
+)
+define("map_union", "The entries of all the maps. A repeated key has its earliest value.").rule(
+    "map(K, V) -> map(K, V)", _union
+)
+define(
+    "approx_most_frequent",
+    "A map from the n most frequent values to their exact counts: `approx_most_frequent(n, x, capacity)`. "
+    "The lesser value wins a tie, and the capacity is ignored.",
+).rule("bigint, any, bigint -> map(K, bigint)", _most_frequent)
+maps.define("split_to_multimap", "As `split_to_map`, with an array of each key's values.").rule(
+    "S, varchar, varchar -> map(varchar, array(S))", lambda *args: _multimap(maps.split_entries(*args))
 )
 (
     define(

@@ -162,6 +162,9 @@ define(
     'The JSON at a path such as `$.a[0]`, `$["a.b"]` or plain `a`. With `[*]` or `.*`, an array of all the matches.',
 ).rule("varchar, varchar -> json", _extract)
 define("json_parse", "Text as JSON. It is an error if the text is not JSON.").rule("varchar -> json", _parse)
+define("is_json_scalar", "Whether JSON is a string, number, boolean or null. Other text is an error.").rule(
+    "varchar -> boolean", lambda value: call("regexp_like", _parse(value), text(r"^\s*[^\s\[{]"))
+)
 define("json_format", "JSON as text.").sql("varchar -> varchar", "$0")
 define("json_size", "How many members or elements the value at a path has; 0 for a scalar.").rule(
     "varchar, varchar -> bigint", _size

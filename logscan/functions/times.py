@@ -293,6 +293,14 @@ define("from_iso8601_timestamp", "An ISO 8601 time as a timestamp in UTC.").sql(
     "logscan_time($0, true)",
     message="'Cannot read ''' || left($0, 200) || ''' as an ISO 8601 time. Use try(…) to get NULL instead.'",
 )
+define("from_iso8601_timestamp_nanos", "The same. A timestamp holds no more than microseconds.").rule(
+    "varchar -> timestamp", lambda value: call("from_iso8601_timestamp", value)
+)
+_on_times(
+    define("with_timezone", "The time at which a zone's clocks show this one."),
+    "timestamp, varchar -> timestamp",
+    lambda value, zone: from_wall_clock(wall_clock(value), constant(zone, "The zone")),
+)
 define("from_iso8601_date", "An ISO 8601 date, such as `2026-03-04`.").rule(
     "varchar -> date", lambda value: _date(call("from_iso8601_timestamp", value))
 )
