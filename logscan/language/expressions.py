@@ -26,6 +26,7 @@ from logscan.functions.table import UnboundLambda, once
 from logscan.functions.whole_numbers import whole_arithmetic, whole_call
 from logscan.language.scope import Scope, named_columns
 from logscan.language.syntax import AthenaToken, Node, blamed_on, refuse, unquote
+from logscan.language.unsupported import QUANTIFIERS
 from logscan.language.windows import over
 from logscan.plan import types
 from logscan.plan.expressions import (
@@ -301,6 +302,8 @@ class Binder:
         is_athena = isinstance(name, AthenaToken)
         if name.type == "QUOTED_NAME" and not is_athena:
             raise refuse("A function's name takes no quotes.", name)
+        if name.lower() in ("any", "some", "all"):
+            raise refuse(QUANTIFIERS, name)
         with blamed_on(name):
             function = lookup(unquote(name))
         if arguments and isinstance(arguments.children[0], Token):

@@ -15,6 +15,7 @@ from logscan.common.errors import Span, StatementError, did_you_mean, nearest
 from logscan.common.home import cache_path, made_private
 from logscan.language.grammar import Node as Node
 from logscan.language.grammar import grammar, new_parser, saved_parser
+from logscan.language.unsupported import unsupported_feature
 from logscan.plan.tree import allow_deep_trees
 
 MAX_BYTES = 1_000_000
@@ -96,7 +97,7 @@ def parse(statement: str, start: str, span: Span, stages: Collection[str] = ()) 
             lark.TextSlice(statement, *span), start
         )
     except lark.UnexpectedInput as error:
-        raise _explain(error, statement, span[1]) from None
+        raise _explain(error, statement, span, start != "search") from None
     _check_depth(tree)
     allow_deep_trees()
     return tree  # type: ignore[no-any-return]
@@ -153,11 +154,13 @@ def _check_depth(tree: Node) -> None:
         stack.extend((child, depth + 1, nesting, chain) for child in node.children if isinstance(child, Node))
 
 
-def _explain(error: lark.UnexpectedInput, statement: str, end: int) -> StatementError:
-    statement = statement[:end]
+def _explain(error: lark.UnexpectedInput, statement: str, span: Span, has_sql: bool) -> StatementError:
+    statement = statement[: span[1]]
     token = getattr(error, "token", None)
     at_end = token is not None and token.type == "$END"
     position = len(statement.rstrip()) if at_end else error.pos_in_stream or 0
+    if has_sql and (unsupported := unsupported_feature(statement, span[0], position)):
+        return unsupported
     accepted = error.interactive_parser.accepts()  # type: ignore[no-untyped-call]
     word = _WORD.match(statement, position)
     if word is None:
