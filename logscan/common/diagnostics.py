@@ -10,9 +10,16 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 MAX_SAMPLES = 16
+INSIDE_ARRAY = "[]"
+"""Among the kernel's spellings of a name, it says that an event had the name only inside an array."""
 
 Sample = Callable[[], "pa.Array"]
-"""Gives some whole events, whatever the query's filters. It is called only if a name has to be suggested."""
+"""Gives some whole events, whatever the query's filters. It is called only for a note on a name."""
+
+
+def inside_array(name: str) -> str:
+    """The key in `Findings.spellings` that is there if an event had the name only inside an array."""
+    return f"{INSIDE_ARRAY}.{name}"
 
 
 class Findings(NamedTuple):
@@ -53,8 +60,11 @@ class Diagnostics:
 
     def met_spellings(self, name: str, spellings: Iterable[str]) -> None:
         """Adds spellings of a name. With none, it says only that the name was looked for."""
+        found = frozenset(spellings)
         with self._lock:
-            self._spellings[name] = self._spellings.get(name, frozenset()).union(spellings)
+            if INSIDE_ARRAY in found and "." in name:
+                self._spellings[inside_array(name)], found = frozenset([name]), found - {INSIDE_ARRAY}
+            self._spellings[name] = self._spellings.get(name, frozenset()) | found
 
     def met_formats(self, formats: Iterable[str]) -> None:
         with self._lock:

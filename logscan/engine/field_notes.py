@@ -2,13 +2,26 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterator, Mapping
 
+import pyarrow as pa
+
+from logscan.common.diagnostics import inside_array
 from logscan.common.errors import nearest
 from logscan.common.statistics import Statistics
 from logscan.engine.context import RunContext
 from logscan.engine.fields_met import fields_met, sampled_events
-from logscan.plan.expressions import MAX_NAME_PARTS, Call, Field, FieldName, Literal, dotted, in_arrays
+from logscan.plan.expressions import (
+    MAX_NAME_PARTS,
+    Call,
+    Field,
+    FieldName,
+    Literal,
+    dotted,
+    in_arrays,
+    without_brackets,
+)
 from logscan.plan.properties import Property
 from logscan.plan.tree import Tree, children, find_all
 from logscan.scanner import strings
@@ -20,12 +33,41 @@ def missing_field_notes(
     context: RunContext, statistics: Statistics, spellings: Mapping[str, frozenset[str]]
 ) -> Iterator[str]:
     """The byte filter hides most events from the kernel, so a field is also looked for in an unfiltered sample."""
-    names = dict.fromkeys(field.name for field in find_all(context.query, Field) if field.name)
+    names = list(dict.fromkeys(field.name for field in find_all(context.query, Field) if field.name))
+    if not statistics.events_scanned:
+        return
+    missing = _missing(context, statistics, spellings, names)
+    paths = [name for name in names if len(name) > 1 and _is_read_as_one_value(context.query, name)]
+    if not (missing or paths):
+        return
+    events = sampled_events(context.diagnostics)
+    known = functools.cache(lambda: strings.census(events, MAX_NAME_PARTS))
+    for name in missing[:MAX_MISSING_FIELD_NOTES]:
+        is_in_array = spellings.get(in_arrays(name)) or inside_array(dotted(name)) in spellings
+        if not (is_in_array or _is_inside_array(events, name)):
+            yield _absent_note(context, name, known())
+        elif name in paths:
+            yield _array_note(context, dotted(name), known())
+    for name in [name for name in paths if name not in missing]:
+        if inside_array(dotted(name)) in spellings or _is_inside_array(events, name):
+            yield f"In some events, {_array_note(context, dotted(name), known())}"
+
+
+def _is_inside_array(events: pa.Array, name: FieldName) -> bool:
+    """Whether some event has the name only inside an array."""
+    lacking = events.filter(strings.field_values(events, [name])[0].is_null())
+    return bool(strings.field_elements(lacking, name).null_count < len(lacking))
+
+
+def _missing(
+    context: RunContext, statistics: Statistics, spellings: Mapping[str, frozenset[str]], names: list[FieldName]
+) -> list[FieldName]:
+    """The names that no event seems to have as one value, and that have no stand-in."""
     unmet = [name for name in names if not spellings.get(dotted(name))]
     if not statistics.read:  # With no raw bytes read, only the columns that were loaded can tell.
         unmet = [name for name in unmet if dotted(name) in spellings]
-    if not unmet or not statistics.events_scanned:
-        return
+    if not unmet:
+        return []
     found = fields_met(context.diagnostics, unmet)
     missing = {name: None for name in unmet if name not in found}
     for call in find_all(context.query, Call):
@@ -34,13 +76,11 @@ def missing_field_notes(
                 missing.pop(qualified if own not in missing else own, None)
             case Call("$first_present", args):
                 missing = {name: None for name in missing if all(getattr(arg, "name", None) != name for arg in args)}
-    events = sampled_events(context.diagnostics)
-    known = strings.census(events, MAX_NAME_PARTS)
-    for name in list(missing)[:MAX_MISSING_FIELD_NOTES]:
-        if not (spellings.get(in_arrays(name)) or strings.field_elements(events, name).null_count < len(events)):
-            yield _absent_note(context, name, known)
-        elif _is_read_as_one_value(context.query, name):
-            yield _array_note(context, dotted(name), known)
+    by_text = {dotted(name): name for name in names}
+    for written, name in by_text.items():
+        if (plain := by_text.get(without_brackets(written), name)) != name:
+            missing.pop(name if name in missing else plain, None)
+    return list(missing)
 
 
 def _absent_note(context: RunContext, name: FieldName, known: list[strings.FieldCount]) -> str:
@@ -57,6 +97,8 @@ def _array_note(context: RunContext, name: str, known: list[strings.FieldCount])
     inside = next((count for count in known if count.arrays and count.name.lower() == name.lower()), None)
     if inside and _is_splunk(context):
         return f"{name} is inside an array, so its name is {_in_splunk(inside)}."
+    if _is_splunk(context):
+        return f"{name} is inside an array, so its name has {{}} after the array's."
     array = inside.arrays[0] if inside else name.rpartition(".")[0]
     member = name[len(array) + 1 :]
     ways = f"cross join unnest({array}) as t(e) and e.{member}, or any_match({array}, e -> e.{member} = …)"

@@ -34,7 +34,7 @@ def _aliases_met(diagnostics: Diagnostics, name: FieldName) -> list[Alias]:
 
 
 def sampled_events(diagnostics: Diagnostics) -> pa.Array:
-    return pa.concat_arrays([pa.array([], strings.TEXT), *(sample() for sample in diagnostics.samples)])
+    return pa.concat_arrays([pa.nulls(0, strings.TEXT), *(sample() for sample in diagnostics.samples)])
 
 
 def check_requirements(scan: Scan, table: OpenTable, context: RunContext) -> None:

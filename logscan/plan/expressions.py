@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import enum
 import itertools
+import re
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -47,6 +48,11 @@ def dotted(name: FieldName) -> str:
 
 
 IN_ARRAYS = "[]"
+
+
+def without_brackets(written: str) -> str:
+    """The name that a search's `a[*].b` or `a[].b` stands for."""
+    return re.sub(r'(?<=[^."])(?:\[\*?\]){1,8}(?=\.|"?$)', "", written)
 
 
 def in_arrays(name: FieldName) -> str:

@@ -2,11 +2,13 @@
 
 import json
 import random
+import shutil
 
+import fsspec
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from helpers import jsonl, lay_out, rows, seeds, value
+from helpers import TESTS, jsonl, lay_out, rows, seeds, value
 
 import logscan
 from logscan.scanner import sealed
@@ -207,3 +209,43 @@ def test_wildcards_in_spl_and_where_one_value_is_needed(logs):
     for statement in ("select json_extract_scalar(rules, '$[*]')", "* | parse-json -path='$[*]' rules"):
         with pytest.raises(logscan.StatementError, match="gives an array of all its matches"):
             rows(logs, statement)
+
+
+@pytest.mark.parametrize(
+    ("search", "expected"),
+    [("s[*].e:yes", [1, 2]), ("s[].e:yes", [1, 2, 3]), ("s[*].e=own", [3]), ("s[].n>4", [1]), ("not s[].n:*", [2, 3])],
+)
+def test_a_search_may_mark_its_arrays(tmp_path, search, expected):
+    events = [{"s": [{"e": "yes", "n": 5}]}, {"s": {"e": "yes"}}, {"s[*].e": "own", "s": {"e": "yes"}}]
+    lay_out(tmp_path, {"a.jsonl": jsonl({"id": n, **event} for n, event in enumerate(events, 1))})
+    result = logscan.query(tmp_path, f"{search} | select id")
+    assert ([int(row["id"]) for row in result], result.report.notes) == (expected, [])
+
+
+@pytest.mark.parametrize("before", [0, 5000])
+def test_a_note_says_that_only_some_events_have_a_path_inside_an_array(tmp_path, before):
+    events = [{"id": 1, "Statement": [{"Effect": "Allow"}]}, {"id": 2, "Statement": {"Effect": "Allow"}}]
+    plain = [{"Statement": {"Effect": "Deny", "Action": ["a"]}, "text": "x" * 100}]
+    logs = lay_out(tmp_path, {"a.jsonl": jsonl(plain * before + events + plain)})
+    for _ in range(3):  # The last is from the cache.
+        result = logscan.query(logs, "select id where statement.effect = 'Allow'")
+        assert list(result) == [{"id": "2"}]
+        assert "In some events, statement.effect is inside" in str(result.report.notes)
+    for statement in ("statement.effect:Allow | select id", "select count(statement.action)"):
+        result = logscan.query(logs, statement)
+        assert list(result)
+        assert "inside" not in str(result.report.notes)
+
+
+@pytest.mark.parametrize(("sample", "knows_arrays"), [("before-arrays", False), ("with-arrays", True)])
+def test_the_stored_indexes_give_the_right_rows(own_home, monkeypatch, sample, knows_arrays):
+    """Each was built over EVENTS, for id, resources.ARN, ports and the full text, in a store in memory."""
+    fsspec.filesystem("memory").pipe_file("/arrays/a.jsonl", jsonl(EVENTS))
+    monkeypatch.setattr("logscan.storage.generic._stamp", lambda info: "v1")
+    monkeypatch.setattr("logscan.catalog.sidecar.latest_time", lambda log_object: 1_800_000_000)
+    shutil.copytree(TESTS / "stored/v1" / f"indexes-{sample}", own_home / "indexes")
+    for search, expected in [("id:1", 1), ("resources.ARN:two", 0), ("ports=443", 1), ("ports>8000", 0)]:
+        result = logscan.query("memory://arrays", f"{search} | select id", cache=False)
+        assert list(result) == [{"id": str(expected)}]
+        assert (not result.report.bytes_scanned) == (knows_arrays or search == "id:1"), search
+    assert ids("memory://arrays", "not resources.ARN:*") == [2]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Callable
 from functools import partial
 
 from lark import Token
@@ -30,6 +31,7 @@ from logscan.plan.expressions import (
     Parameter,
     Template,
     text,
+    without_brackets,
 )
 from logscan.plan.properties import Property
 from logscan.schema_infer.conversion import read_number
@@ -63,13 +65,22 @@ def _bind(node: Node, scan: int, key: str | None) -> Expr:
         if key is None:
             return _bare_term(scan, token)
         if _is_any_value(*term_of(token)):
-            return _is_present(_field(scan, key))
-        return of_any_value(_field(scan, key), partial(_keyed_term, key=key, token=token), token.type != "PHRASE")
+            return _on_key(scan, key, _is_present)
+        term = partial(_keyed_term, key=key, token=token)
+        return _on_key(scan, key, lambda field: of_any_value(field, term, token.type != "PHRASE"))
 
 
 def _unless(condition: Expr) -> Expr:
     """The condition's negation. In a search, `not k:v` also holds where there is no `k`."""
     return negate(call("coalesce", condition, FALSE))
+
+
+def _on_key(scan: int, name: str, test: Callable[[Expr], Expr]) -> Expr:
+    """The test of a key's field. `a[*].b` and `a[].b` are `a.b`, in the events that lack that very name."""
+    field, plain = _field(scan, name), without_brackets(name)
+    if plain == name:
+        return test(field)
+    return any_of([test(field), all_of([call("is null", field), test(_field(scan, plain))])])
 
 
 def _field(scan: int, name: str) -> Expr:
@@ -106,7 +117,7 @@ def _range(scan: int, written: str) -> Expr:
     pattern = r"(?s)(.*?)\s+in\s*([\[(])\s*([^\s,]+)[\s,]+(\S+?)\s*([\])])"
     name, opener, low, high, closer = re.fullmatch(pattern, written).groups()  # type: ignore[union-attr]
     bounds = (">=" if opener == "[" else ">", _number(low)), ("<=" if closer == "]" else "<", _number(high))
-    return of_any_value(_field(scan, name), lambda value: all_of([_compared(value, *bound) for bound in bounds]))
+    return _on_key(scan, name, partial(of_any_value, test=lambda value: all_of([_compared(value, *b) for b in bounds])))
 
 
 def _compared(value: Expr, operator: str, number: Expr) -> Expr:
@@ -117,12 +128,12 @@ def _compared(value: Expr, operator: str, number: Expr) -> Expr:
 def _comparison(scan: int, name: str, operator: str, value: Token) -> Expr:
     if operator not in ("=", "!="):
         number = _number(value_of(value)[0])
-        return of_any_value(_field(scan, name), partial(_compared, operator=operator, number=number))
+        return _on_key(scan, name, partial(of_any_value, test=partial(_compared, operator=operator, number=number)))
     if value.startswith("="):
         raise refuse("Compare with a single =.", value)
-    field = _field(scan, name)
     is_any = _is_any_value(*value_of(value))
-    equal = _is_present(field) if is_any else of_any_value(field, partial(_equal, key=name, token=value))
+    is_equal = partial(of_any_value, test=partial(_equal, key=name, token=value))
+    equal = _on_key(scan, name, _is_present if is_any else is_equal)
     return equal if operator == "=" else _unless(equal)
 
 

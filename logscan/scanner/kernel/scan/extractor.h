@@ -59,6 +59,9 @@ class Extractor {
         needs_every_field_ = true;
       }
       if (form == Form::kElements) outputs_.back().elements = std::make_unique<ElementFinder>(name);
+      if (name.size() > 1 && (form == Form::kText || form == Form::kNumber || form == Form::kUnnested)) {
+        outputs_.back().array_watch = std::make_unique<ElementFinder>(name);
+      }
       if (form == Form::kLevel && !level_) level_ = std::make_unique<EventLevel>();
       if (form == Form::kUnnested) name_members(outputs_.size() - 1, {FieldName()});
       if (form == Form::kVariant) finder_.watch_spellings();
@@ -159,6 +162,7 @@ class Extractor {
     splunk_fields_found_ = nullptr;
     named_in_text_ = {};
     if (finder_.wants_more() && !is_splunk_ && text_fields_.is_text(event)) find_in_text(event);
+    if (finder_.has_met_array()) watch_for_arrays(json, pinned);
     for (Output& output : outputs_) {
       Column& column = output.column;
       switch (output.form) {
@@ -364,6 +368,7 @@ class Extractor {
       is_own = field.seen_in_event;
       is_in_text = field.seen_in_more || output.seen_in_text;
       if (output.seen_in_text || field.seen_exact) spellings.insert(field.name);
+      if (std::exchange(output.seen_in_array, false)) spellings.insert("[]");  // diagnostics.py's INSIDE_ARRAY
       output.seen_in_text = false;
     }
     finder_.forget_spellings();
@@ -385,7 +390,17 @@ class Extractor {
     bool seen_in_text = false, seen_in_array = false;
     std::unique_ptr<ElementFinder> elements = nullptr;
     std::unique_ptr<ElementSplitter> splitter = nullptr;
+    std::unique_ptr<ElementFinder> array_watch = nullptr;
   };
+
+  // Notes the names that the event has only inside an array, so that the report can say why they are NULL.
+  void watch_for_arrays(string_view json, size_t pinned) {
+    for (Output& output : outputs_) {
+      if (!output.array_watch || output.seen_in_array || finder_.fields()[output.field].is_found()) continue;
+      Buffer unused;
+      output.seen_in_array = output.array_watch->append(unused, json, pinned);
+    }
+  }
 
   // Appends the values that the output's name has in arrays. Returns whether there are any.
   LOGSCAN_INLINE bool append_in_arrays(Buffer& out, Output& output, string_view json, size_t pinned) {
