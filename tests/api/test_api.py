@@ -52,6 +52,7 @@ def test_the_report(logs):
         "schema": {"Host": "varchar", "Status": "number", "Bytes": "bigint", "Hots": "varchar"},
         "spellings": {"Host": ["Host", "host"]},
         "values_not_numbers": {"Status": 1},
+        "values_not_nested": {},
         "objects_listed": 1,
         "objects_skipped": 0,
         "objects_read": 1,
