@@ -52,10 +52,15 @@ def explain(source: Source, statement: str, *, analyze: bool = False, **options:
 
 
 def histogram(
-    source: Source, statement: str = "*", *, interval: str | int | None = None, **options: Unpack[AllOptions]
+    source: Source,
+    statement: str = "*",
+    *,
+    interval: str | int | None = None,
+    by: str | None = None,
+    **options: Unpack[AllOptions],
 ) -> Result:
     session, rest = own_session(options)
-    return session.histogram(source, statement, interval=interval, **rest)
+    return session.histogram(source, statement, interval=interval, by=by, **rest)
 
 
 def fields(source: Source, *, events: int | None = None, **options: Unpack[AllOptions]) -> Result:

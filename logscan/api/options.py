@@ -92,6 +92,7 @@ class ScanOptions(RangeOptions, total=False):
     max_scan: str | int | None
     system_fields: bool
     text_fields: bool
+    headings: bool
 
 
 class AllOptions(ConnectOptions, ScanOptions):

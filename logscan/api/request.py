@@ -78,6 +78,7 @@ class Request(NamedTuple):
     store: str | None
     notes: tuple[str, ...]
     heading: Heading
+    only_shows_times: bool = False
 
 
 @dataclasses.dataclass
@@ -184,8 +185,9 @@ class Preparer:
                 def as_lines() -> Execution:
                     return execute(dataclasses.replace(spec, query=self._planned(lines, spec.tables)))
 
+        zone = request.settings.reading.zone
         allow_partial, kept_bytes = request.settings.allow_partial, self.tuning.kept_result_bytes
-        return Result(partial(execute, spec), layout, allow_partial, statement.query, kept_bytes, as_lines)
+        return Result(partial(execute, spec), layout, allow_partial, statement.query, kept_bytes, as_lines, zone)
 
     def value(
         self, command: Callable[[RunContext], T], request: Request, statement: Statement, is_dry_run: bool = False
@@ -224,6 +226,7 @@ class Preparer:
             tuning=self.tuning,
             stop=self.stop,
             notes_if_empty=statement.notes_if_empty,
+            only_shows_times=request.only_shows_times,
             members=members_named(statement.query),
         )
         return spec, heading

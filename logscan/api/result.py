@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 import math
 from collections.abc import Callable, Generator, Iterator
+from datetime import UTC, tzinfo
 from typing import IO, TYPE_CHECKING, Any, NamedTuple
 
 import pyarrow as pa
@@ -16,6 +17,7 @@ from logscan.engine.execution import Execution
 from logscan.engine.reporting import report_of
 from logscan.output.layout import Layout
 from logscan.output.rows import as_dicts
+from logscan.output.style import View
 from logscan.output.tabular import as_table
 from logscan.plan.nodes import Query
 from logscan.planner.byte_filter import sought_texts
@@ -44,9 +46,11 @@ class Result:
         query: Query,
         kept_bytes: int,
         as_lines: Callable[[], Execution] | None = None,
+        zone: tzinfo = UTC,
     ) -> None:
         """`as_lines` is the same query giving each event's raw text, if the events are as the log had them."""
         self._query = query
+        self._zone = zone
         self._kept_bytes = kept_bytes
         self._as_lines = as_lines
         self._execute = execute
@@ -79,11 +83,16 @@ class Result:
         return polars.DataFrame(self.to_arrow())
 
     def write(self, file: IO[bytes], format: str = "jsonl") -> None:
-        """Streams the rows to a binary file as table, jsonl, csv, raw or parquet."""
+        """Streams the rows to a binary file as table, jsonl, csv, raw, markdown or parquet."""
         as_lines = self._as_lines if format == "raw" else None
         batches = self._scan(as_lines, keep_bytes=-1) if as_lines else self._batches(check=False)
-        output.write(format, self._layout, batches, file)
+        output.write(
+            format, self._layout, batches, file, View(self._zone, lambda: self.terms, self._has_several_objects)
+        )
         self._check_complete()
+
+    def _has_several_objects(self) -> bool:
+        return bool(self._execution and self._execution.context.statistics.total().objects_listed > 1)
 
     @property
     def is_events(self) -> bool:

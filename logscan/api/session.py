@@ -21,9 +21,10 @@ from logscan.common.report import Estimate
 from logscan.common.times import duration_seconds
 from logscan.common.tuning import USUAL, Tuning
 from logscan.engine.coordinator import run_query
-from logscan.language.system_fields import with_system_fields, with_text_fields
+from logscan.language.system_fields import uses_times, with_headings, with_system_fields, with_text_fields
 from logscan.output.layout import Layout
 from logscan.plan.command_types import TRANSFORMING
+from logscan.schema_infer.times import time_outputs
 
 if TYPE_CHECKING:
     from logscan.commands.survey import Survey
@@ -80,9 +81,11 @@ class Session:
             compiled = compiled.changed(with_system_fields)
         if options.get("text_fields") and not is_chart:
             compiled = compiled.changed(with_text_fields)
-        return self._prepare.result(
-            run_query, request, compiled, Layout.of(compiled.query.outputs, compiled.is_table, is_chart)
-        )
+        if options.get("headings") and not is_chart:
+            request = request._replace(only_shows_times=not uses_times(compiled.query))
+            compiled = compiled.changed(with_headings)
+        layout = Layout.of(compiled.query.outputs, compiled.is_table, is_chart, time_outputs(compiled.query))
+        return self._prepare.result(run_query, request, compiled, layout)
 
     def estimate(self, source: Source, statement: str, **options: Unpack[ScanOptions]) -> Estimate:
         """What the query would read and cost. It lists the source at once, and reads at most a small sample."""
@@ -105,19 +108,28 @@ class Session:
         return self._prepare.result(partial(explain, analyze=analyze), request, compiled, layout, not analyze)
 
     def histogram(
-        self, source: Source, statement: str = "*", *, interval: str | int | None = None, **options: Unpack[ScanOptions]
+        self,
+        source: Source,
+        statement: str = "*",
+        *,
+        interval: str | int | None = None,
+        by: str | None = None,
+        **options: Unpack[ScanOptions],
     ) -> Result:
-        """A row for each bucket of time: `from` and `to` in Unix seconds, and the `count` of events that it keeps."""
-        from logscan.commands.histogram import OUTPUTS, counts_by_second, histogram
+        """A row for each bucket of time: `from` and `to` in Unix seconds, and the `count` of events that it keeps.
+
+        With `by`, a field's name, a bucket has a row for each of that field's commonest values, in `value`.
+        """
+        from logscan.commands.histogram import OUTPUTS, VALUE, counts_by_second, histogram
 
         width = None if interval is None else checked("interval", duration_seconds(interval, "the interval"), 1)
         request, compiled = self._prepare.compiled("histogram", source, statement, options)
-        counting = compiled.changed(counts_by_second)
+        counting = compiled.changed(partial(counts_by_second, by=by))
         return self._prepare.result(
             partial(histogram, period=request.settings.period, width=width),
             request,
             counting,
-            Layout.of(OUTPUTS),
+            Layout.of(OUTPUTS if by is None else (*OUTPUTS, VALUE), times=[output.value for output in OUTPUTS[:2]]),
         )
 
     def fields(self, source: Source, *, events: int | None = None, **options: Unpack[ScanOptions]) -> Result:

@@ -13,7 +13,7 @@ import logscan
 from logscan.cli import cache, cost, estimate, format, index, ingest, serve, shell, store, streams, transform
 from logscan.cli.options import PAGE, SCAN, TERMINAL_ROWS, with_options
 from logscan.cli.prompts import confirmation_prompt
-from logscan.cli.results import exit_on_failure, run
+from logscan.cli.results import exit_on_failure, is_for_reading, run
 from logscan.common import interrupts
 
 
@@ -65,6 +65,7 @@ def query(source: str, statement: str, output: str | None, report: Path | None, 
     """
     cap = TERMINAL_ROWS if options["lines"] is None and sys.stdout.isatty() else 0
     options["lines"] = cap or options["lines"]
+    options["headings"] = is_for_reading(output)
     run(
         lambda: logscan.query(source, statement, allow_partial=True, confirm=confirmation_prompt(), **options),
         output,
@@ -90,6 +91,7 @@ def explain(source: str, statement: str, output: str | None, report: Path | None
 @click.argument("source", shell_complete=shell.sources)
 @click.argument("statement", default="*")
 @click.option("--interval", metavar="WIDTH", help="As in 5m or 1d.  [default: a round one that gives up to 60 buckets]")
+@click.option("--by", metavar="FIELD", help="Stack the bars by this field's values, as in --by __level__.")
 @with_options(SCAN)
 def histogram(source: str, statement: str, output: str | None, report: Path | None, **options: Any) -> None:
     """Count over time the events that a statement keeps."""

@@ -66,7 +66,7 @@ def output_option(*formats: str) -> Callable[[F], F]:
     return click.option("-o", "--output", type=click.Choice(formats, case_sensitive=False), help=description)
 
 
-OUTPUT = (output_option("table", "jsonl", "csv", "raw", "parquet"),)
+OUTPUT = (output_option("table", "jsonl", "csv", "raw", "markdown", "parquet"),)
 IN_REGION = (
     click.option("--in-region", is_flag=True, help="This machine is in the bucket's region, so transfer is free."),
 )

@@ -175,5 +175,10 @@ def is_table(output: str | None) -> bool:
     return _format_of(output) == "table"
 
 
+def is_for_reading(output: str | None) -> bool:
+    """Whether a person will read the rows, and not a program."""
+    return output == "markdown" or (is_table(output) and sys.stdout.isatty())
+
+
 def _format_of(output: str | None) -> str:
     return output or ("table" if sys.stdout.isatty() else "jsonl")

@@ -5,29 +5,50 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 import numpy as np
+import numpy.typing as npt
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from logscan.common.errors import StatementError, UsageError
 from logscan.common.times import Period
 from logscan.engine.context import RunContext
 from logscan.engine.coordinator import run_query
-from logscan.functions import FUNCTIONS
+from logscan.functions import FUNCTIONS, call
 from logscan.functions.aggregates import aggregate
+from logscan.functions.casts import TypeName, cast
+from logscan.functions.json import field_in
+from logscan.language.scope import field_of
 from logscan.plan import types
-from logscan.plan.expressions import AggregateCall, Column, Field, Form
-from logscan.plan.nodes import Aggregate, Output, Provided, Query, Scan, Stage, Statement, With
+from logscan.plan.expressions import (
+    MAX_NAME_PARTS,
+    SYSTEM_FIELDS,
+    AggregateCall,
+    Column,
+    Expr,
+    Field,
+    Form,
+    NamePart,
+    references,
+)
+from logscan.plan.nodes import Aggregate, Extend, Output, Provided, Query, Scan, Stage, Statement, With
 from logscan.plan.tree import find_all
+from logscan.scanner import strings
 
 USUAL_BUCKETS = 60
 MAX_BUCKETS = 1_000_000
 OUTPUTS = tuple(Output(name, Column(type=types.BIGINT)) for name in ("from", "to", "count"))
+VALUE = Output("value", Column(type=types.VARCHAR))
+MAX_SERIES = 7
+OTHER = "(other)"
+
+Counts = npt.NDArray[np.int64]
 
 _DAY = 86400
 _WIDTHS = (1, 10, 30, 60, 300, 600, 1800, 3600, 14400, 43200, *(days * _DAY for days in (1, 2, 7, 14, 30, 90, 365)))
 _FIRST_MONDAY = 4 * _DAY
 
 
-def counts_by_second(statement: Statement) -> Query:
+def counts_by_second(statement: Statement, by: str | None = None) -> Query:
     """Counts a statement's events by second. If it aggregates, they are the events that go into its first aggregate."""
     plan = statement.query.plan
     time = statement.time
@@ -44,17 +65,44 @@ def counts_by_second(statement: Statement) -> Query:
     second, count = Column(type=types.BIGINT), Column(type=types.BIGINT)
     counted = aggregate(FUNCTIONS["count"], [])
     assert isinstance(counted, AggregateCall)
-    return Query(
-        Aggregate(plan, ((second, time or times[0]),), ((count, counted),)),
-        (Output("second", second), Output("count", count)),
-    )
+    keys = [(second, time or times[0])]
+    outputs = [Output("second", second), Output("count", count)]
+    if by is not None:
+        value = Column(type=types.VARCHAR)
+        keys.append((value, cast(_value_of(by, statement.query, provided, times[0].scan), TypeName("varchar"))))
+        outputs.append(Output("value", value))
+    return Query(Aggregate(plan, tuple(keys), ((count, counted),)), tuple(outputs))
+
+
+def _value_of(written: str, query: Query, provided: Provided, scan: int) -> Expr:
+    """What a name means after the statement's stages, or else in the event."""
+    name = tuple(NamePart(part, exact=False) for part in written.split("."))
+    if not written or len(name) > MAX_NAME_PARTS:
+        raise UsageError(f"{written!r} is no field's name.")
+    own = field_of(Field(scan, Form.EVENT), name)
+    if written.lower() in SYSTEM_FIELDS:
+        return own
+    assigned = (column for node in find_all(query.plan, Extend) for column, _ in node.assignments)
+    columns = [*query.outputs, *(Output(column.label, column) for column in assigned)]
+    for column in columns:
+        is_named = column.name.lower() == written.lower() and column.value.type not in (types.EVENT, types.MEMBER)
+        if is_named and all(used in provided for used in references(column.value)):
+            return column.value
+    events = [column.value for column in query.outputs if column.value.type == types.EVENT]
+    if (
+        len(events) == 1
+        and not isinstance(events[0], Field)
+        and all(used in provided for used in references(events[0]))
+    ):
+        return call("coalesce", field_in(events[0], name), own)  # A stage may have parsed it out.
+    return own
 
 
 def histogram(context: RunContext, period: Period, width: int | None) -> Iterator[pa.RecordBatch]:
     """The context's query must be one that `counts_by_second` gave."""
     every = pa.Table.from_batches(list(run_query(context)))
-    table = every.drop_null()
-    seconds, counts = (column.to_numpy() for column in table.columns)
+    table = every.filter(every.column(0).is_valid())
+    seconds, counts = (column.to_numpy() for column in table.columns[:2])
     start, end = period
     if start is None and end is None:
         # The report is to count only those that the statement kept, which are missing from the buckets.
@@ -71,12 +119,30 @@ def histogram(context: RunContext, period: Period, width: int | None) -> Iterato
         raise UsageError(
             f"That interval makes {size:,} buckets, and the limit is {MAX_BUCKETS:,}. Choose a longer one."
         )
-    totals = np.zeros(size, np.int64)
-    np.add.at(totals, (seconds - origin) // width, counts)
+    values, series = _series_of(table.column(2), counts) if table.num_columns > 2 else (None, 0)
+    each = 1 if values is None else len(values)
+    totals = np.zeros((size, each), np.int64)
+    np.add.at(totals, ((seconds - origin) // width, series), counts)
     edges = origin + width * np.arange(size + 1, dtype=np.int64)
     if firsts or lasts:
         edges = edges.clip(first if firsts else None, last + 1 if lasts else None)
-    yield pa.record_batch([edges[:-1], edges[1:], totals], names=[output.name for output in OUTPUTS])
+    columns = [edges[:-1].repeat(each), edges[1:].repeat(each), totals.ravel()]
+    if values is not None:
+        columns.append(pa.array(values, strings.TEXT).take(np.tile(np.arange(each), size)))
+    yield pa.record_batch(columns, names=[output.name for output in (*OUTPUTS, VALUE)[: len(columns)]])
+
+
+def _series_of(values: pa.ChunkedArray, counts: Counts) -> tuple[list[str | None], Counts]:
+    """The commonest values, with one more for the rest; and each row's place among them."""
+    coded = values.combine_chunks().dictionary_encode(null_encoding="encode")
+    codes = coded.indices.to_numpy()
+    totals = pa.table({"total": np.bincount(codes, counts), "value": coded.dictionary})
+    ranked = pc.sort_indices(totals, [("total", "descending"), ("value", "ascending")]).to_numpy()
+    kept = ranked if len(ranked) <= MAX_SERIES else ranked[: MAX_SERIES - 1]
+    places = np.full(len(ranked), len(kept))
+    places[kept] = np.arange(len(kept))
+    names = [*coded.dictionary.take(kept).to_pylist(), *([OTHER] if len(kept) < len(ranked) else [])]
+    return names or [None], places[codes]
 
 
 def _start_of_bucket(second: int, width: int) -> int:

@@ -53,6 +53,8 @@ class RunSpec:
     notes_if_empty: tuple[str, ...] = ()
     members: Sequence[tuple[FieldName, FieldName]] = ()
     """The members that the statement names inside fields, each after the path to what holds it."""
+    only_shows_times: bool = False
+    """Whether the answer does not depend on times, so that events with none deserve no note."""
     uses_caches: bool = True
     uses_indexes: bool = True
     tariff: Tariff = field(default_factory=Tariff)

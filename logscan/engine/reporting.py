@@ -49,7 +49,7 @@ def report_of(execution: Execution) -> Report:
     for (name, shape), count in sorted(statistics.not_nested.items()):
         not_nested[name or COMPUTED] += count
         notes.append(_misfit_note(name or COMPUTED, shape, count) + _CURES.get(shape, ""))
-    if untimed := statistics.events_without_time:
+    if (untimed := statistics.events_without_time) and not context.spec.only_shows_times:
         cure = "--time-field and --time-format can say where it is."
         notes.append(f"{_counted(untimed, 'event')} had no time that could be read. {cure}")
     problems = sorted(context.problems)

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from logscan.common.times import ALL_TIME
 from logscan.plan import types
-from logscan.plan.expressions import SYSTEM_FIELDS, Call, Column, Field, Form, Template
+from logscan.plan.expressions import LEVEL_FIELD, SYSTEM_FIELDS, Call, Column, Field, Form, Template
 from logscan.plan.nodes import Extend, Output, Provided, Query, Scan, Statement
 from logscan.plan.tree import find_all
 
@@ -41,3 +42,19 @@ def with_system_fields(statement: Statement) -> Query:
     taken = {out.name.lower() for out in query.outputs} | ({"__time_ns_part__"} if statement.time else set())
     added = (Output(name, Field(scans[0], SYSTEM_FIELDS[name])) for name in _ADDED if name not in taken)
     return Query(query.plan, (*query.outputs, *added))
+
+
+def with_headings(statement: Statement) -> Query:
+    """The statement's query, with what each whole event starts with on a terminal: its time, level and source."""
+    scans = _scans_of_events(statement.query)
+    if len(scans) != 1 or all(out.value.type != types.EVENT for out in statement.query.outputs):
+        return statement.query
+    query = with_system_fields(statement)
+    if any(out.name.lower() == LEVEL_FIELD for out in query.outputs):
+        return query
+    return Query(query.plan, (*query.outputs, Output(LEVEL_FIELD, Field(scans[0], Form.LEVEL))))
+
+
+def uses_times(query: Query) -> bool:
+    has_range = any(scan.period != ALL_TIME or scan.newest_first for scan in find_all(query, Scan))
+    return has_range or any(field.form == Form.TIME for field in find_all(query, Field))

@@ -11,13 +11,16 @@ import pyarrow as pa
 from logscan.common.errors import UsageError
 from logscan.common.files import WholeWriter
 from logscan.common.terminal import defang
-from logscan.output import lines, readable, tabular
+from logscan.output import lines, plain, tabular
 from logscan.output.layout import Layout
+from logscan.output.style import Painter, View
 
-FORMATS = ("table", "jsonl", "csv", "raw", "parquet")
+FORMATS = ("table", "jsonl", "csv", "raw", "markdown", "parquet")
 
 
-def write(format: str, layout: Layout, batches: Iterable[pa.RecordBatch], file: IO[bytes]) -> None:
+def write(
+    format: str, layout: Layout, batches: Iterable[pa.RecordBatch], file: IO[bytes], view: View | None = None
+) -> None:
     """Writes a result to a file, which stays open.
 
     Text goes out batch by batch. On a terminal it has no control characters but the ends of its lines.
@@ -32,8 +35,10 @@ def write(format: str, layout: Layout, batches: Iterable[pa.RecordBatch], file: 
             raise UsageError("Parquet is binary. Send it to a file, as in `> rows.parquet`.")
         return tabular.write_parquet(layout, batches, file)
     pieces: Iterator[bytes]
-    if format == "table":
-        pieces = (text.encode() for text in readable.render(layout, batches, styled=on_terminal))
+    if format == "markdown" or (format == "table" and on_terminal):
+        pieces = (text.encode() for text in _for_reading(format, layout, batches, view or View()))
+    elif format == "table":
+        pieces = (text.encode() for text in plain.render(layout, batches))
     else:
         pieces = getattr(lines, format)(layout, batches)
         if on_terminal:
@@ -42,3 +47,17 @@ def write(format: str, layout: Layout, batches: Iterable[pa.RecordBatch], file: 
         file.write(piece)
         file.flush()
     return None
+
+
+def _for_reading(format: str, layout: Layout, batches: Iterable[pa.RecordBatch], view: View) -> Iterator[str]:
+    from logscan.output.fitted import FittedTable
+    from logscan.output.markdown import markdown
+    from logscan.output.timeline import Timeline
+
+    layout, batches = plain.with_chart_columns(layout, batches)
+    if format == "markdown":
+        return markdown(layout, batches, view)
+    paint = Painter(is_terminal=True)
+    if layout.has_events:
+        return Timeline(view, paint).lines(layout, batches)
+    return FittedTable(layout, view, paint).lines(batches)

@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import pyarrow as pa
 
 from logscan.plan import types
+from logscan.plan.expressions import Expr
 from logscan.plan.nodes import Output
 from logscan.plan.types import Type
+
+_TIMES = ("__time__", "_time")
 
 
 class Slot(NamedTuple):
@@ -19,6 +22,8 @@ class Slot(NamedTuple):
     name: str
     """The column's name or, for an event, the prefix of its fields' names."""
     type: Type
+    is_time: bool = False
+    """Whether it holds Unix seconds, which people are shown as a time."""
 
     @property
     def is_event(self) -> bool:
@@ -36,8 +41,18 @@ class Layout:
     """Whether an event stands only for columns whose names were not known in advance."""
 
     @staticmethod
-    def of(outputs: Iterable[Output], is_table: bool = True, is_chart: bool = False) -> Layout:
-        slots = tuple(Slot(output.name, output.value.type) for output in outputs)
+    def of(
+        outputs: Iterable[Output], is_table: bool = True, is_chart: bool = False, times: Collection[Expr] = ()
+    ) -> Layout:
+        """`times` are the values that are known to be Unix seconds."""
+        slots = tuple(
+            Slot(
+                out.name,
+                out.value.type,
+                (out.name in _TIMES or out.value in times) and types.is_numeric(out.value.type),
+            )
+            for out in outputs
+        )
         return Layout(slots, not is_table or any(slot.is_event for slot in slots), is_chart)
 
     @property
