@@ -121,12 +121,12 @@ def histogram(context: RunContext, period: Period, width: int | None) -> Iterato
         )
     values, series = _series_of(table.column(2), counts) if table.num_columns > 2 else (None, 0)
     each = 1 if values is None else len(values)
-    totals = np.zeros((size, each), np.int64)
-    np.add.at(totals, ((seconds - origin) // width, series), counts)
+    totals = np.zeros(size * each, np.int64)
+    np.add.at(totals, (seconds - origin) // width * each + series, counts)
     edges = origin + width * np.arange(size + 1, dtype=np.int64)
     if firsts or lasts:
         edges = edges.clip(first if firsts else None, last + 1 if lasts else None)
-    columns = [edges[:-1].repeat(each), edges[1:].repeat(each), totals.ravel()]
+    columns = [edges[:-1].repeat(each), edges[1:].repeat(each), totals]
     if values is not None:
         columns.append(pa.array(values, strings.TEXT).take(np.tile(np.arange(each), size)))
     yield pa.record_batch(columns, names=[output.name for output in (*OUTPUTS, VALUE)[: len(columns)]])

@@ -127,14 +127,15 @@ def _cell(text: str | None) -> Cell:
 
 
 def _wrapped(line: str, width: int) -> Iterator[str]:
-    """Pieces that make up the line, broken after a space where one is near. Each fits, but for a space at its end."""
+    """Pieces that make up the line, broken between words where that is near. Each fits, but for a final space."""
     start = 0
     while cell_len(ahead := line[start : start + 4 * width + 1]) > width:
         piece = chop_cells(ahead, width)[0] or ahead[0]
         if ahead[len(piece)] == " ":
             piece += " "
-        elif (space := piece.rfind(" ")) >= len(piece) // 2:
-            piece = piece[: space + 1]
+        elif (gap := max(map(piece.rfind, " /.,"))) >= len(piece) // 2:
+            space = piece.rfind(" ")
+            piece = piece[: (space if space >= len(piece) // 2 else gap) + 1]
         yield piece
         start += len(piece)
     if start < len(line) or not line:

@@ -14,7 +14,6 @@ from logscan.output.clock import shown_time
 from logscan.output.layout import Layout
 from logscan.output.plain import fields_of_events, quoted_if_needed
 from logscan.output.style import DIM, LEVELS, SOURCE, Painter, View, level_colour, matcher
-from logscan.scanner import strings
 
 MAX_SOURCE_WIDTH = 32
 
@@ -156,5 +155,10 @@ def _is_the_time(name: str, text: str, seconds: int) -> bool:
     """The text may state no zone or year, so it need only agree to within a whole step of zones."""
     if not _TIME_NAME.fullmatch(name):
         return False
-    micros = strings.times(pa.array([text], strings.TEXT), False).cast(pa.int64())[0].as_py()
-    return micros is not None and (micros // 10**6 - seconds) % _ZONE_STEP_SECONDS == 0
+    if clock := re.search(r"(?<!\d)\d\d?:(\d\d):(\d\d)", text):
+        own = 60 * int(clock[1]) + int(clock[2])
+    elif number := re.fullmatch(r"(\d{10})(\.?\d*)", text):
+        own = int(number[1])
+    else:
+        return False
+    return (own - seconds) % _ZONE_STEP_SECONDS == 0
