@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from logscan.common.statistics import Statistics
-from logscan.common.usage import SCANNED, Usage
+from logscan.common.usage import SCANNED, Usage, billed_to
 from logscan.scanner.raw_size import RawSize
 from logscan.scanner.splits import Split
 from logscan.storage import LogObject, Store
@@ -11,7 +11,8 @@ from logscan.storage.fetcher import Fetcher
 
 
 class Forecast:
-    def __init__(self, fetcher: Fetcher) -> None:
+    def __init__(self, fetcher: Fetcher, account: str = "") -> None:
+        self.account = account
         self._fetcher = fetcher
         self.known = Usage()
         """What would be used, but for the raw bytes of the objects in `unknown`, and the `index_reads`."""
@@ -32,7 +33,7 @@ class Forecast:
             self.known[SCANNED] += split.raw_size
 
     def assuming(self, ratio: float) -> Usage:
-        return self.known + Usage({SCANNED: round(ratio * self.unknown.stored)})
+        return billed_to(self.account, self.known + Usage({SCANNED: round(ratio * self.unknown.stored)}))
 
     def sampled(self) -> Usage:
-        return self.known + Usage({SCANNED: self.unknown.sampled()})
+        return billed_to(self.account, self.known + Usage({SCANNED: self.unknown.sampled()}))

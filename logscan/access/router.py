@@ -93,7 +93,8 @@ class Router:
     def whole_objects(self, numbered: Iterable[tuple[int, LogObject]], uses_indexes: bool) -> Iterator[Split]:
         """A split for each object that may be in range, with its index if one helps. It reads nothing of them."""
         entries = self._table.index_entries() if uses_indexes else None
-        for page in self._recalled(numbered):
+        first = self._table.first_number
+        for page in self._recalled((first + number, found) for number, found in numbered):
             ruled_out = []
             for number, found, remembered in page:
                 split = self._with_best_index(number, found, entries) if entries else None

@@ -6,7 +6,7 @@ import os
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from logscan.access.remembered import RememberedTimes
 from logscan.catalog import records
@@ -16,10 +16,12 @@ from logscan.catalog.sidecar import Sidecar
 from logscan.catalog.urls import canonical, public
 from logscan.common.channel import Stop
 from logscan.common.diagnostics import Diagnostics
-from logscan.common.errors import SourceError
+from logscan.common.errors import NoObjects, SourceError
 from logscan.common.statistics import Collector, Traffic
 from logscan.common.times import Period
 from logscan.common.usage import REQUESTS, SCANNED, Usage
+from logscan.plan.expressions import OBJECT_BITS
+from logscan.prices.money import Money
 from logscan.scanner.event_time import check_named_dates
 from logscan.scanner.row_blocks import Span
 from logscan.scanner.stretches import Lesson, joined_span
@@ -29,8 +31,11 @@ from logscan.storage.cache.times import TimeCache
 from logscan.storage.fetcher import Fetcher
 from logscan.storage.key_template import KeyTemplate
 from logscan.storage.listing import Listing
+from logscan.storage.members import Members
 from logscan.storage.options import ReadOptions
 from logscan.storage.sources import Sources
+
+MAX_PARTS = 1 << (63 - OBJECT_BITS)
 
 
 @dataclass(frozen=True)
@@ -40,6 +45,27 @@ class Table:
     options: ReadOptions
     uses_disk_cache: bool = True
     index_location: str | None = None
+    rest: tuple[Table, ...] = ()
+    """The sources that follow this one, if the table has several."""
+    is_one_of_several: bool = False
+    members: tuple[str, ...] = ()
+    """The paths or prefixes to list, if it is one of several. `source` is then the folder that they share."""
+    number: int = 0
+    """Its place among the statement's sources."""
+    index: str | None = None
+    """Its name as a store."""
+    account: str = ""
+    """The key of its own prices in the tariff, if they are not the first source's."""
+    max_cost: Money | None = None
+
+    @property
+    def parts(self) -> tuple[Table, ...]:
+        """A table for each of its sources."""
+        return (replace(self, rest=()), *self.rest)
+
+    @property
+    def has_time_field(self) -> bool:
+        return all(part.options.time_field for part in self.parts)
 
 
 class OpenTable:
@@ -64,6 +90,8 @@ class OpenTable:
         if share and is_dry_run:
             share = share.read_only()
         self.table = table
+        self.statistics = statistics = statistics.billed_to(table.account)
+        self.first_number = table.number << OBJECT_BITS
         self.share = share
         self.diagnostics = diagnostics
         self.is_dry_run = is_dry_run
@@ -76,6 +104,10 @@ class OpenTable:
         else:
             self.store = table.sources.open(table.source, traffic, stop)
         self.listing = Listing(self.store, self.template, table.options, periods, diagnostics, on_listed)
+        if table.members:
+            self.listing.members = Members([table.sources.open(each, traffic, stop) for each in table.members])
+        elif table.is_one_of_several and not self.store.children(self.store.root):
+            raise NoObjects(f"There are no objects in {self.store.name}. Check the path, which is case-sensitive.")
         self.fetcher = Fetcher(self.store, share, traffic)
         self.times = RememberedTimes(times, self.store, table.options) if times else None
         self.times_met: Span | None = None
@@ -115,7 +147,7 @@ class OpenTable:
         """An index that cannot be reached or is damaged is passed over, with a note."""
         with self._lock:
             if self._folders is None:
-                indexes = indexes_for(self.table.source, self.table.index_location)
+                indexes = indexes_for(self.table.source, self.table.index_location, self.table.members)
                 mine = (index for index in indexes if index.location or index.endpoint == self.store.endpoint)
                 opened = [(index, self._folder(index)) for index in mine]
                 self._folders = [folder for _, folder in opened if folder]

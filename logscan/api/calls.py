@@ -14,6 +14,7 @@ from logscan.api.options import (
     AllOptions,
     AllRangeOptions,
     ConnectOptions,
+    OneOrMore,
     Settings,
     StoreOptions,
     given,
@@ -35,24 +36,24 @@ def connect(**options: Unpack[ConnectOptions]) -> Session:
     return Session(**options)
 
 
-def query(source: Source, statement: str, **options: Unpack[AllOptions]) -> Result:
-    """`source` is a URL, folder, file, glob, store's name, or `-` for standard input."""
+def query(source: OneOrMore, statement: str, **options: Unpack[AllOptions]) -> Result:
+    """`source` is a URL, folder, file, glob, store's name, `-` for standard input, or a list of those."""
     session, rest = own_session(options)
     return session.query(source, statement, **rest)
 
 
-def estimate(source: Source, statement: str, **options: Unpack[AllOptions]) -> Estimate:
+def estimate(source: OneOrMore, statement: str, **options: Unpack[AllOptions]) -> Estimate:
     session, rest = own_session(options)
     return session.estimate(source, statement, **rest)
 
 
-def explain(source: Source, statement: str, *, analyze: bool = False, **options: Unpack[AllOptions]) -> Result:
+def explain(source: OneOrMore, statement: str, *, analyze: bool = False, **options: Unpack[AllOptions]) -> Result:
     session, rest = own_session(options)
     return session.explain(source, statement, analyze=analyze, **rest)
 
 
 def histogram(
-    source: Source,
+    source: OneOrMore,
     statement: str = "*",
     *,
     interval: str | int | None = None,
@@ -63,7 +64,7 @@ def histogram(
     return session.histogram(source, statement, interval=interval, by=by, **rest)
 
 
-def fields(source: Source, *, events: int | None = None, **options: Unpack[AllOptions]) -> Result:
+def fields(source: OneOrMore, *, events: int | None = None, **options: Unpack[AllOptions]) -> Result:
     session, rest = own_session(options)
     return session.fields(source, events=events, **rest)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import re
 from collections.abc import Collection, Mapping
 from typing import Any
@@ -11,6 +12,7 @@ from logscan.common.errors import StatementError, UsageError
 from logscan.language import compile_statement, syntax
 from logscan.language.division import AmbiguousDivision
 from logscan.language.other_sql import refuse_other_sql
+from logscan.plan.index_names import IndexNames
 from logscan.plan.nodes import Statement
 
 SLS, ATHENA, SPLUNK = "sls", "athena", "splunk"
@@ -22,10 +24,24 @@ _HINTS = {
 }
 
 
+def _with_splunk_hint(statement: Statement, text: str) -> Statement:
+    """`index=main | stats count` parses in both languages, and here tests a field that events seldom have."""
+    if not (term := re.search(r"(?<![\w.])(index|sourcetype|earliest|latest)=", text.partition("|")[0])):
+        return statement
+    hint = f"If {term[0]} is meant as in Splunk, add --dialect splunk."
+    return dataclasses.replace(statement, notes_if_empty=(*statement.notes_if_empty, hint))
+
+
 def compile_in(
-    options: Mapping[str, Any], text: str, settings: Settings, store: str | None, stores: Collection[str]
+    options: Mapping[str, Any],
+    text: str,
+    settings: Settings,
+    store: str | None,
+    stores: Collection[str],
+    indexes: IndexNames,
 ) -> Statement:
-    """`store` is the source's name, and `stores` are all that the statement may use."""
+    """`store` is the source's name, and `stores` are all that the statement may use, besides the call's own tables."""
+    store, stores = None if store in indexes.tables else store, sorted({*stores, *indexes.tables})
 
     def compiled(dialect: str) -> Statement:
         if dialect != SPLUNK:
@@ -36,7 +52,7 @@ def compile_in(
 
         syntax.check_size(text)
         refuse_other_sql(text, 0, stores)
-        environment = environment_of(store, stores, options.get("lookups", ".") or None)
+        environment = environment_of(indexes, stores, options.get("lookups", ".") or None)
         return compile_splunk(text, settings.period, settings.reverse, settings.reading.zone, environment)
 
     def fits(dialect: str) -> bool:
@@ -52,7 +68,7 @@ def compile_in(
     try:
         if dialect == SPLUNK and is_sql and (fits(SLS) or fits(ATHENA)):
             raise StatementError("This is SQL. To search for its first word, put that in quotes.")
-        return compiled(dialect)
+        return compiled(dialect) if dialect == SPLUNK or is_sql else _with_splunk_hint(compiled(dialect), text)
     except StatementError as error:
         if dialect == SPLUNK:
             others = [SLS, ATHENA] if is_sql or "|" in text else []

@@ -21,6 +21,9 @@ from logscan.scanner.event_time import check_time_format
 from logscan.scanner.formats import resolved_format
 from logscan.storage.options import ReadOptions
 
+OneOrMore = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
+"""A source, or a list of them."""
+
 
 class S3Options(TypedDict, total=False):
     endpoint_url: str | None
@@ -86,6 +89,8 @@ class ScanOptions(RangeOptions, total=False):
     offset: int
     lines: int | None
     reverse: bool
+    by_time: bool
+    tables: Mapping[str, OneOrMore] | None
     index: bool
     dialect: str | None
     lookups: str | os.PathLike[str] | None

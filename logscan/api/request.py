@@ -10,8 +10,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from logscan.access.tables import Table
 from logscan.api.dialects import compile_in
-from logscan.api.options import CommandOptions, ScanOptions, Settings, given
+from logscan.api.named_tables import index_names, together, with_named_tables
+from logscan.api.options import CommandOptions, OneOrMore, ScanOptions, Settings, given
 from logscan.api.result import Result
+from logscan.api.several import request_for_all
 from logscan.catalog import stores
 from logscan.catalog.urls import canonical, public
 from logscan.commands.figures import layout_of
@@ -24,6 +26,7 @@ from logscan.engine.date_fields import with_named_dates
 from logscan.engine.execution import Command, Execution
 from logscan.engine.ledger_entry import Heading, record
 from logscan.engine.planning import planned
+from logscan.language.by_time import in_time_order, notes_on_order
 from logscan.language.shape import shape_of
 from logscan.output.layout import Layout
 from logscan.plan.expressions import Field, Form
@@ -34,6 +37,7 @@ from logscan.planner.time_range import find_time_ranges
 from logscan.prices.price_list import anywhere
 from logscan.scanner.layouts import files as layout_files
 from logscan.schema_infer.members import members_named
+from logscan.schema_infer.ordered_text import ordered_texts
 from logscan.storage import without_secrets
 from logscan.storage.key_template import is_dated
 from logscan.storage.sources import Sources
@@ -79,6 +83,8 @@ class Request(NamedTuple):
     notes: tuple[str, ...]
     heading: Heading
     only_shows_times: bool = False
+    named: Mapping[str, Request] = {}
+    """The tables that the call names."""
 
 
 @dataclasses.dataclass
@@ -117,34 +123,58 @@ class Preparer:
         heading = Heading(command, store.name if store else url, url, kept, {})
         return Request(table, settings, options, store.name if store else None, tuple(notes), heading)
 
+    def request_for_any(
+        self, command: str, sources: OneOrMore, options: Mapping[str, Any], is_joined: bool = False
+    ) -> Request:
+        """The request for a source, or for the one table that a list of them makes."""
+        if not isinstance(sources, list | tuple):
+            return self.request(command, sources, options, is_joined)  # type: ignore[arg-type]
+        if not sources:
+            raise UsageError("The list of sources is empty.")
+        if len(sources) == 1:
+            return self.request(command, sources[0], options, is_joined)
+        # Only text can be a store's name.
+        paths = [path_of(each) if isinstance(each, str) else os.path.abspath(path_of(each)) for each in sources]
+        return request_for_all(paths, lambda path: self.request(command, path, options, is_joined))
+
     def compiled(
-        self, command: str, source: Source, text: str, options: Mapping[str, Any]
+        self, command: str, source: OneOrMore, text: str, options: Mapping[str, Any]
     ) -> tuple[Request, Statement]:
-        request = self.request(command, source, given(options, ScanOptions.__optional_keys__))
+        request = self.request_for_any(command, source, given(options, ScanOptions.__optional_keys__))
+        if self.joinable is not None and request.options.get("tables"):
+            raise UsageError("This session can use only its stores as tables.")
+        request = with_named_tables(request, lambda table: self.request_for_any("", table, {}, is_joined=True))
         settings = request.settings
         try:
             names = stores.names() if self.joinable is None else self.joinable
             told = request.options if self.joinable is None else {**request.options, "lookups": ""}
-            statement = compile_in(told, text, settings, request.store, names)
+            statement = compile_in(told, text, settings, request.store, names, index_names(request))
         except StatementError:
             record(request.heading, None)  # Without its text, in which literals cannot be told from the rest.
             raise
         request = request._replace(
             heading=request.heading._replace(shape=lambda names: statement.shape or shape_of(text, names))
         )
-        statement = self._with_whole_lookups(statement)
+        statement = self._with_whole_lookups(request, statement)
+        if request.options.get("by_time"):
+            statement = dataclasses.replace(statement, notes=statement.notes + notes_on_order(statement))
+            statement = statement.changed(partial(in_time_order, newest_first=settings.reverse))
         if settings.offset or settings.lines is not None:
             return request, statement.changed(
                 lambda s: Query(Limit(s.query.plan, settings.offset, settings.lines), s.query.outputs)
             )
         return request, statement
 
-    def _with_whole_lookups(self, statement: Statement) -> Statement:
-        names = {scan.table for scan in find_all(statement.query, Scan) if scan.table and scan.period != ALL_TIME}
+    def _joined(self, request: Request, name: str) -> Request:
+        return request.named.get(name) or together(request, name) or self.request("", name, {}, is_joined=True)
+
+    def _with_whole_lookups(self, request: Request, statement: Statement) -> Statement:
+        joined = (scan for scan in find_all(statement.query, Scan) if not scan.is_searched)
+        names = {scan.table for scan in joined if scan.period != ALL_TIME}
         if not names:
             return statement
-        tables = {name: self.request("", name, {}, is_joined=True).table for name in sorted(names)}
-        timed = [name for name, table in tables.items() if table.options.time_field]
+        tables = {name: self._joined(request, name).table for name in sorted(names)}
+        timed = [name for name, table in tables.items() if table.has_time_field]
         statement = statement.changed(lambda each: keep_lookups_whole(each.query, timed))
         scans = find_all(find_time_ranges(statement.query), Scan)
         unbounded = {scan.table for scan in scans if scan.period == ALL_TIME and not scan.time_tests}
@@ -152,7 +182,7 @@ class Preparer:
             f"{name} may be a lookup, so its folders of every date are read. "
             "If it is a log, add the store with --time-field to read only those in range."
             for name, table in tables.items()
-            if name in unbounded and name not in timed and is_dated(table.source)
+            if name in unbounded and name not in timed and any(is_dated(part.source) for part in table.parts)
         ]
         return dataclasses.replace(statement, notes=(*statement.notes, *notes))
 
@@ -208,8 +238,11 @@ class Preparer:
 
     def _spec_of(self, request: Request, statement: Statement) -> tuple[RunSpec, Heading]:
         names = sorted({scan.table for scan in find_all(statement.query, Scan)} - {""})
-        joined = {name: self.request("", name, {}, is_joined=True) for name in names}
-        heading = request.heading._replace(joined={name: each.heading.source for name, each in joined.items()})
+        joined = {name: self._joined(request, name) for name in names}
+        recorded = dict(request.heading.joined)
+        for name, each in joined.items():
+            recorded |= {name: each.heading.source, **each.heading.joined}
+        heading = request.heading._replace(joined=recorded)
         tables = {"": request.table} | {name: each.table for name, each in joined.items()}
         spec = RunSpec(
             self._planned(statement.query, tables),
@@ -228,6 +261,7 @@ class Preparer:
             notes_if_empty=statement.notes_if_empty,
             only_shows_times=request.only_shows_times,
             members=members_named(statement.query),
+            ordered_texts=() if statement.commands else ordered_texts(statement.query),  # Splunk has no parse_duration.
         )
         return spec, heading
 
@@ -237,6 +271,10 @@ def _recorded(value: Any) -> Any:
 
 
 def path_of(source: Source, role: str = "source") -> str:
+    if isinstance(source, list | tuple):
+        raise UsageError(
+            f"The {role} must be one URL or path here, not a list. A folder or a glob can name many files."
+        )
     if not isinstance(source, str | os.PathLike) or not (path := os.fspath(source)) or "\0" in path:
         raise UsageError(f"The {role} must be a URL or a path, not {source!r}.")
     return path

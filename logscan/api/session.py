@@ -10,7 +10,15 @@ from typing import TYPE_CHECKING, Any, Self, Unpack
 
 from logscan.access.tables import Table
 from logscan.api.format_check import FormatCheck, check_of, layout_named
-from logscan.api.options import CommandOptions, IngestOptions, RangeOptions, ScanOptions, checked, checked_repeats
+from logscan.api.options import (
+    CommandOptions,
+    IngestOptions,
+    OneOrMore,
+    RangeOptions,
+    ScanOptions,
+    checked,
+    checked_repeats,
+)
 from logscan.api.request import NO_STATEMENT, Preparer, Source, path_of
 from logscan.api.result import Result
 from logscan.catalog.urls import canonical, root_of
@@ -73,7 +81,7 @@ class Session:
         """A session on these connections for one request, whose statements can name no file and only these stores."""
         return Branch(self, stores)
 
-    def query(self, source: Source, statement: str, **options: Unpack[ScanOptions]) -> Result:
+    def query(self, source: OneOrMore, statement: str, **options: Unpack[ScanOptions]) -> Result:
         """The statement's rows."""
         request, compiled = self._prepare.compiled("query", source, statement, options)
         is_chart = any(command.type == TRANSFORMING for command in compiled.commands)
@@ -87,7 +95,7 @@ class Session:
         layout = Layout.of(compiled.query.outputs, compiled.is_table, is_chart, time_outputs(compiled.query))
         return self._prepare.result(run_query, request, compiled, layout)
 
-    def estimate(self, source: Source, statement: str, **options: Unpack[ScanOptions]) -> Estimate:
+    def estimate(self, source: OneOrMore, statement: str, **options: Unpack[ScanOptions]) -> Estimate:
         """What the query would read and cost. It lists the source at once, and reads at most a small sample."""
         from logscan.commands.estimate import estimate
 
@@ -95,7 +103,7 @@ class Session:
         return self._prepare.value(estimate, request, compiled, is_dry_run=True)
 
     def explain(
-        self, source: Source, statement: str, *, analyze: bool = False, **options: Unpack[ScanOptions]
+        self, source: OneOrMore, statement: str, *, analyze: bool = False, **options: Unpack[ScanOptions]
     ) -> Result:
         """A row for each stage: `place`, `stage` and `detail`.
 
@@ -109,7 +117,7 @@ class Session:
 
     def histogram(
         self,
-        source: Source,
+        source: OneOrMore,
         statement: str = "*",
         *,
         interval: str | int | None = None,
@@ -132,7 +140,7 @@ class Session:
             Layout.of(OUTPUTS if by is None else (*OUTPUTS, VALUE), times=[output.value for output in OUTPUTS[:2]]),
         )
 
-    def fields(self, source: Source, *, events: int | None = None, **options: Unpack[ScanOptions]) -> Result:
+    def fields(self, source: OneOrMore, *, events: int | None = None, **options: Unpack[ScanOptions]) -> Result:
         """The source's fields, commonest first, from all its events or the first so many.
 
         Each row has `field`, `events` (how many have it), `percent` and `samples`.

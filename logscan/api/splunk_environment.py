@@ -13,11 +13,12 @@ from logscan.catalog import ledger, stores
 from logscan.catalog.indexes import all_indexes
 from logscan.common.errors import StatementError, did_you_mean
 from logscan.language.splunk import Environment
+from logscan.plan.index_names import IndexNames
 
 MAX_JOBS = 1000
 
 
-def environment_of(store: str | None, names: Collection[str], lookups: str | os.PathLike[str] | None) -> Environment:
+def environment_of(indexes: IndexNames, names: Collection[str], lookups: str | os.PathLike[str] | None) -> Environment:
     """`names` are the stores that it may know of. With no `lookups` folder it can read no file."""
 
     def lookup_table(name: str) -> str:
@@ -57,5 +58,5 @@ def environment_of(store: str | None, names: Collection[str], lookups: str | os.
         ]
 
     return Environment(
-        store, lookup_table, {"data/stores": store_rows, "data/indexes": index_rows, "search/jobs": job_rows}
+        indexes, lookup_table, {"data/stores": store_rows, "data/indexes": index_rows, "search/jobs": job_rows}
     )

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple, TypedDict
@@ -71,13 +71,15 @@ def all_indexes() -> list[Index]:
     return [index for path in sorted(data_path("indexes").glob("*.json")) if (index := _load(path))]
 
 
-def indexes_for(source: str, location: str | None) -> list[Index]:
-    """The indexes that may have some of a source's objects, at any endpoint.
+def indexes_for(source: str, location: str | None, members: Sequence[str] = ()) -> list[Index]:
+    """The indexes that may have some of a source's objects, or of these parts of it, at any endpoint.
 
     An entry names its object, so an index too many does no harm.
     """
     names = dict.fromkeys([_name_of(source), _earlier_name_of(source)])
     found = [index for index in all_indexes() if index.source in names or may_overlap(index.source, source)]
+    if len(members) > 1:
+        found = [index for index in found if any(may_overlap(index.source, member) for member in members)]
     shared = [Index(name, "", location) for name in names if location]
     return found + [index for index in shared if all(other.folder != index.folder for other in found)]
 

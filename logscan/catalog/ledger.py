@@ -18,7 +18,7 @@ import msgspec
 
 from logscan.catalog.records import NewerRecord, Options
 from logscan.common.home import data_path, made_private
-from logscan.common.usage import Usage, Use
+from logscan.common.usage import Usage, Use, by_account
 
 VERSION = 1
 FILE_BYTES = 4 * 1024 * 1024
@@ -85,8 +85,11 @@ class LedgerEntry:
 
 
 def amounts_of(usage: Usage) -> Amounts:
+    merged = Usage()
+    for own in by_account(usage).values():
+        merged.update(own)
     return [
-        Amount(use.what, use.place, use.storage_class, use.is_index, amount) for use, amount in usage.items() if amount
+        Amount(use.what, use.place, use.storage_class, use.is_index, amount) for use, amount in merged.items() if amount
     ]
 
 

@@ -36,11 +36,15 @@ class _Record(TypedDict):
     options: records.Options
 
 
-def add(name: str, url: str, options: Mapping[str, Any], replace: bool) -> NamedStore:
+def check_name(name: str, what: str) -> None:
     if not _NAME.fullmatch(name) or name.lower() == "log":
         raise UsageError(
-            f"{name!r} cannot name a store. Use up to 63 letters, digits, _ and -, with a letter first, but not `log`."
+            f"{name!r} cannot name a {what}. Use up to 63 letters, digits, _ and -, with a letter first, but not `log`."
         )
+
+
+def add(name: str, url: str, options: Mapping[str, Any], replace: bool) -> NamedStore:
+    check_name(name, "store")
     if url == "-":
         raise UsageError("Standard input cannot be a store. `logscan ingest - FOLDER` can keep it.")
     options = dict(options)

@@ -11,6 +11,7 @@ import click
 
 import logscan
 from logscan.cli import cache, cost, estimate, format, index, ingest, serve, shell, store, streams, transform
+from logscan.cli.arguments import one_or_several, sources_and_statement, with_sources
 from logscan.cli.options import PAGE, SCAN, TERMINAL_ROWS, with_options
 from logscan.cli.prompts import confirmation_prompt
 from logscan.cli.results import exit_on_failure, is_for_reading, run
@@ -50,19 +51,19 @@ def main() -> None:
 
 
 @main.command()
-@click.argument("source", shell_complete=shell.sources)
-@click.argument("statement")
+@with_sources()
 @with_options(PAGE, SCAN)
-def query(source: str, statement: str, output: str | None, report: Path | None, **options: Any) -> None:
+def query(arguments: tuple[str, ...], output: str | None, report: Path | None, **options: Any) -> None:
     """Run a statement over the logs in SOURCE.
 
-    SOURCE is a URL, folder, file, glob or store, or - for standard input. STATEMENT is SQL over the table log, or a
-    search, which SPL stages or SQL can follow.
+    SOURCE is a URL, folder, file, glob or store, or - for standard input. Several make one table, in the order
+    given. STATEMENT is SQL over the table log, or a search, which SPL stages or SQL can follow.
 
     \b
     logscan query s3://bucket/prefix "select Host, count(*) where Status >= 500 group by 1"
     logscan query logs/ "Status:500 timeout | parse-json Params | project Host, Schema"
     """
+    source, statement = sources_and_statement(arguments)
     cap = TERMINAL_ROWS if options["lines"] is None and sys.stdout.isatty() else 0
     options["lines"] = cap or options["lines"]
     options["headings"] = is_for_reading(output)
@@ -75,12 +76,12 @@ def query(source: str, statement: str, output: str | None, report: Path | None, 
 
 
 @main.command()
-@click.argument("source", shell_complete=shell.sources)
-@click.argument("statement")
+@with_sources()
 @click.option("--analyze", is_flag=True, help="Run the query, and show the rows and time of each stage.")
 @with_options(PAGE, SCAN)
-def explain(source: str, statement: str, output: str | None, report: Path | None, **options: Any) -> None:
+def explain(arguments: tuple[str, ...], output: str | None, report: Path | None, **options: Any) -> None:
     """Show a statement's schema, its byte filter, and where each stage runs."""
+    source, statement = sources_and_statement(arguments)
     start = functools.partial(
         logscan.explain, source, statement, allow_partial=True, confirm=confirmation_prompt(), **options
     )
@@ -88,15 +89,15 @@ def explain(source: str, statement: str, output: str | None, report: Path | None
 
 
 @main.command()
-@click.argument("source", shell_complete=shell.sources)
-@click.argument("statement", default="*")
+@with_sources("[STATEMENT]")
 @click.option("--interval", metavar="WIDTH", help="As in 5m or 1d.  [default: a round one that gives up to 60 buckets]")
 @click.option("--by", metavar="FIELD", help="Stack the bars by this field's values, as in --by __level__.")
 @with_options(SCAN)
-def histogram(source: str, statement: str, output: str | None, report: Path | None, **options: Any) -> None:
+def histogram(arguments: tuple[str, ...], output: str | None, report: Path | None, **options: Any) -> None:
     """Count over time the events that a statement keeps."""
     from logscan.cli.bars import draw_bars
 
+    source, statement = sources_and_statement(arguments, "*")
     start = functools.partial(
         logscan.histogram, source, statement, allow_partial=True, confirm=confirmation_prompt(), **options
     )
@@ -104,13 +105,16 @@ def histogram(source: str, statement: str, output: str | None, report: Path | No
 
 
 @main.command()
-@click.argument("source", shell_complete=shell.sources)
+@with_sources("")
 @click.option(
     "--events", type=click.IntRange(min=1), metavar="N", help="Look at the first N events only.  [default: all]"
 )
 @with_options(SCAN)
-def fields(source: str, events: int | None, output: str | None, report: Path | None, **options: Any) -> None:
+def fields(
+    arguments: tuple[str, ...], events: int | None, output: str | None, report: Path | None, **options: Any
+) -> None:
     """List the fields in SOURCE, how often each occurs, and sample values."""
+    source = one_or_several(arguments)
     run(
         lambda: logscan.fields(source, events=events, allow_partial=True, confirm=confirmation_prompt(), **options),
         output,

@@ -20,6 +20,19 @@ _OFTEN_SOUGHT = re.compile(r"[\w-]+|/[\w-]*/?|/(?:etc|bin|usr|proc)/.*")
 """Words and paths that are searched for, and that a file may have as its name by chance."""
 
 
+class OneSourceCommand(click.Command):
+    """A command that works on one source, and says why it refuses what a shell makes of a glob."""
+
+    allow_extra_args = True
+
+    def invoke(self, context: click.Context) -> Any:
+        if context.args:
+            raise click.UsageError(
+                f"{context.command_path} takes one source, not a list. Give a folder, or a glob in quotes.", context
+            )
+        return super().invoke(context)
+
+
 def with_sources(statement: str = "STATEMENT") -> Callable[[F], F]:
     """A decorator that gives a command `arguments`. The usage line shows `statement` after the sources."""
     metavar = f"SOURCE... {statement}".strip()

@@ -31,8 +31,8 @@ def cost() -> None:
 @click.option(
     "--by", multiple=True, metavar="KEY", help="total, day, store, statement or field. Repeatable.  [default: all]"
 )
-@click.option("--from", "start", metavar="TIME", help="The first time, as in 2026-01-02 or -7d.")
-@click.option("--to", "end", metavar="TIME", help="The time before which to stop.")
+@click.option("--from", "--since", "start", metavar="TIME", help="The first time, as in 2026-01-02 or -7d.")
+@click.option("--to", "--until", "end", metavar="TIME", help="The time before which to stop.")
 @click.option("--tz", metavar="ZONE", help="The zone in which days begin.  [default: UTC]")
 @output_option("table", "jsonl", "csv", "html")
 @with_options(PRICES)

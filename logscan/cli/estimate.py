@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 import logscan
-from logscan.cli import shell
+from logscan.cli.arguments import sources_and_statement, with_sources
 from logscan.cli.options import PAGE, QUERY, with_options
 from logscan.cli.results import errors_as_messages, is_table, print_lines, say, show
 from logscan.cli.summary import money
@@ -21,11 +21,11 @@ if TYPE_CHECKING:
 
 
 @click.command()
-@click.argument("source", shell_complete=shell.sources)
-@click.argument("statement")
+@with_sources()
 @with_options(PAGE, QUERY)
-def estimate(source: str, statement: str, output: str | None, **options: Any) -> None:
+def estimate(arguments: tuple[str, ...], output: str | None, **options: Any) -> None:
     """Say what a query would read and cost, without running it."""
+    source, statement = sources_and_statement(arguments)
     with errors_as_messages():
         found = logscan.estimate(source, statement, **options)
         if is_table(output):

@@ -10,6 +10,7 @@ import click
 
 import logscan
 from logscan.cli import shell
+from logscan.cli.arguments import OneSourceCommand
 from logscan.cli.options import COMMAND, MAX_COST, OUTPUT, PRICES, RANGE, S3, with_options
 from logscan.cli.prompts import confirmation_prompt
 from logscan.cli.results import errors_as_messages, is_table, print_lines, run, say, show
@@ -30,7 +31,7 @@ def index() -> None:
     """Index the fields that are asked for often. Queries use an index without being told."""
 
 
-@index.command()
+@index.command(cls=OneSourceCommand)
 @click.argument("source", shell_complete=shell.sources)
 @click.option("--fields", metavar="A,B", multiple=True, help="The fields to add.  [default: those it has]")
 @click.option("--full-text", is_flag=True, help="Let any search term skip blocks, whatever its field.")
@@ -46,7 +47,7 @@ def build(source: str, output: str | None, report: Path | None, **options: Any) 
     )
 
 
-@index.command()
+@index.command(cls=OneSourceCommand)
 @click.argument("source", required=False, shell_complete=shell.sources)
 @_LOCATION
 @with_options(COMMAND)
@@ -70,7 +71,7 @@ def status(source: str | None, output: str | None, report: Path | None, **option
         show({"source": str, "fields": str, "full_text": bool, "location": str}, rows, output)
 
 
-@index.command()
+@index.command(cls=OneSourceCommand)
 @click.argument("source", shell_complete=shell.sources)
 @click.option("--fields", metavar="A,B", multiple=True, help="Take out just these. No logs are read.")
 @_LOCATION
@@ -80,9 +81,11 @@ def drop(source: str, output: str | None, **options: Any) -> None:
     run(lambda: logscan.drop_index(source, **options), output, None, summarise=False)
 
 
-@index.command()
+@index.command(cls=OneSourceCommand)
 @click.argument("source", required=False, shell_complete=shell.sources)
-@click.option("--from", "start", metavar="TIME", default="-30d", show_default=True, help="Use the queries since then.")
+@click.option(
+    "--from", "--since", "start", metavar="TIME", default="-30d", show_default=True, help="Use the queries since then."
+)
 @with_options(PRICES, MAX_COST, OUTPUT, S3)
 def advise(source: str | None, output: str | None, **options: Any) -> None:
     """Say from the ledger which fields to index or drop, for SOURCE or for each source queried."""

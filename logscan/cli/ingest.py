@@ -9,12 +9,13 @@ from typing import Any
 import click
 
 from logscan.cli import shell
+from logscan.cli.arguments import OneSourceCommand
 from logscan.cli.options import COMMAND, REPEATS, with_options
 from logscan.cli.prompts import confirmation_prompt
 from logscan.cli.results import run
 
 
-@click.command()
+@click.command(cls=OneSourceCommand)
 @click.argument("source", shell_complete=shell.sources)
 @click.argument("destination", shell_complete=shell.sources)
 @click.option("--state", metavar="URL", help="Keep the record of what was ingested there.  [default: in DESTINATION]")

@@ -31,13 +31,20 @@ PAGE = (
         metavar="N",
         help=f"Stop after this many rows.  [default: {TERMINAL_ROWS} on a terminal, else all]",
     ),
+    click.option("--by-time", is_flag=True, help="Take events oldest first, across all objects and sources."),
     click.option("--reverse", is_flag=True, help="Take events newest first."),
 )
 RANGE = (
     click.option(
-        "--from", "start", metavar="TIME", help="The first time: 2026-01-02, 2026-01-02T03:04Z, Unix seconds or -2h."
+        "--from",
+        "--since",
+        "start",
+        metavar="TIME",
+        help="The first time: 2026-01-02T03:04Z, today, 14:10, -2h or Unix seconds.",
     ),
-    click.option("--to", "end", metavar="TIME", help="The time before which to stop."),
+    click.option(
+        "--to", "--until", "end", metavar="TIME", help="The time before which to stop, or +5m after the first."
+    ),
 )
 READING = (
     click.option("--tz", metavar="ZONE", help="The zone of times that state none.  [default: UTC]"),
@@ -64,6 +71,17 @@ READING = (
 def output_option(*formats: str) -> Callable[[F], F]:
     description = "The format of the rows.  [default: table on a terminal, else jsonl]"
     return click.option("-o", "--output", type=click.Choice(formats, case_sensitive=False), help=description)
+
+
+def _tables(_: click.Context, __: click.Parameter, pairs: Sequence[str]) -> dict[str, list[str]] | None:
+    """A name that is given again has several sources."""
+    tables: dict[str, list[str]] = {}
+    for pair in pairs:
+        name, _sign, source = pair.partition("=")
+        if not (name and source):
+            raise click.BadParameter(f"Write NAME=SOURCE, as in users=users.csv, not {pair!r}.")
+        tables.setdefault(name.lower(), []).append(source)
+    return tables or None
 
 
 OUTPUT = (output_option("table", "jsonl", "csv", "raw", "markdown", "parquet"),)
@@ -118,6 +136,14 @@ _LANGUAGE = (
         help="sls, which takes SQL too; athena, for SQL with Athena's names and numbers; or splunk.  [default: sls]",
     ),
     click.option("--lookups", metavar="FOLDER", help="Where Splunk's lookup finds CSV files.  [default: .]"),
+    click.option(
+        "--table",
+        "tables",
+        metavar="NAME=SOURCE",
+        multiple=True,
+        callback=_tables,
+        help="Name a source as a table, for joins, lookups and Splunk's index=. Repeatable.",
+    ),
 )
 QUERY = (*_LANGUAGE, *RANGE, *READING, *OUTPUT, *SHORTCUTS, *PRICES, *S3)
 CLUSTER = (click.option("--scheduler", metavar="ADDRESS", help="Read on this Dask cluster, as in tcp://host:8786."),)

@@ -9,6 +9,7 @@ import click
 
 import logscan
 from logscan.cli import shell
+from logscan.cli.arguments import OneSourceCommand
 from logscan.cli.options import LIMITS, OUTPUT, PRICES, READING, S3, with_options
 from logscan.cli.results import errors_as_messages, say, show
 
@@ -18,7 +19,7 @@ def store() -> None:
     """Name sources, with the options for reading them."""
 
 
-@store.command("add")
+@store.command("add", cls=OneSourceCommand)
 @click.argument("name")
 @click.argument("url", shell_complete=shell.sources)
 @click.option("--replace", is_flag=True, help="Replace a store of this name.")

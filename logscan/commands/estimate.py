@@ -12,7 +12,8 @@ from logscan.common.report import Estimate
 from logscan.common.usage import REQUESTS, SCANNED, STORED, total
 from logscan.engine.context import RunContext
 from logscan.engine.reporting import mode_of
-from logscan.engine.scan_pass import ScanPass, passes_of
+from logscan.engine.scan_pass import ScanPass
+from logscan.engine.table_pass import passes_of
 from logscan.schema_infer.fields import inferred_schema
 
 _ARCHIVE_CLASSES = ("GLACIER", "DEEP_ARCHIVE")
@@ -20,11 +21,13 @@ _ARCHIVE_CLASSES = ("GLACIER", "DEEP_ARCHIVE")
 
 def estimate(context: RunContext) -> Estimate:
     """The context must be that of a dry run."""
-    forecasts = [_forecast(context, scan) for scan in passes_of(context)]
+    forecasts = [_forecast(context, source) for scan in passes_of(context) for source in scan.sources]
     statistics = context.statistics.total()
     usage = statistics.usage  # The query lists too, and reads the same tables of contents.
-    for store, file, start, end in set().union(*(forecast.index_reads for forecast in forecasts)):
-        usage.update({use._replace(is_index=True): n for use, n in store.use_of_reading(file, end - start).items()})
+    index_reads = {read: forecast.account for forecast in forecasts for read in forecast.index_reads}
+    for (store, file, start, end), account in index_reads.items():
+        read = store.use_of_reading(file, end - start)
+        usage.update({use._replace(is_index=True, account=account): n for use, n in read.items()})
     for forecast in forecasts:
         statistics.add(forecast.statistics)
         usage += forecast.sampled()
@@ -52,7 +55,7 @@ def estimate(context: RunContext) -> Estimate:
 
 
 def _forecast(context: RunContext, scan: ScanPass) -> Forecast:
-    forecast, spec = Forecast(scan.table.fetcher), context.spec
+    forecast, spec = Forecast(scan.table.fetcher, scan.table.table.account), context.spec
     # What the workers' caches hold is not known here.
     forecast.is_upper_bound = scan.gather.may_stop_early or bool(spec.cluster and spec.uses_caches)
     for access, routes in itertools.groupby(_checked_routes(context, scan), lambda route: route.access):

@@ -12,7 +12,7 @@ import pyarrow as pa
 from logscan.access.frontier import BY_KNOWN_TIMES
 from logscan.access.index_use import IndexUse
 from logscan.access.indexed import IndexedObject
-from logscan.access.router import BY_REMEMBERED_TIMES, COMMON_HITS
+from logscan.access.router import BY_REMEMBERED_TIMES, COMMON_HITS, Router
 from logscan.catalog.indexes import indexes_for
 from logscan.commands import inspector
 from logscan.commands.analysis import Analysis, analyse
@@ -23,6 +23,7 @@ from logscan.engine.pruning import object_selector
 from logscan.engine.reader_plan import halves_of, stages_of
 from logscan.engine.reporting import mode_of
 from logscan.engine.scan_pass import folder_period, reader_plan_of, router_of
+from logscan.engine.table_pass import plan_for
 from logscan.plan import types
 from logscan.plan.command_types import GENERATING, type_of
 from logscan.plan.expressions import Column, Field, references
@@ -33,6 +34,7 @@ from logscan.planner.byte_filter import MAX_NEEDLES, byte_filter
 from logscan.planner.partials import has_partial
 from logscan.scanner import strings
 from logscan.scanner.request import Needle
+from logscan.scanner.splits import Split
 from logscan.schema_infer.fields import inferred_schema
 
 READERS, COORDINATOR = "readers", "coordinator"
@@ -192,32 +194,36 @@ class _Explainer:
     def _access_planned(self, gather: Gather) -> str | None:
         """Where a scan's columns would come from. None if it would be a plain scan, so that nothing need be listed."""
         context, (scan, _) = self._context, stages_of(gather)
-        source, plan = context.spec.tables[scan.table], reader_plan_of(context, gather)
-        if source.source == "-":
-            return None
-        has_index = context.spec.uses_indexes and bool(indexes_for(source.source, source.index_location))
+        sources, plan = context.spec.tables[scan.table].parts, reader_plan_of(context, gather)
+        has_index = context.spec.uses_indexes and any(
+            indexes_for(each.source, each.index_location, each.members) for each in sources if each.source != "-"
+        )
         has_range = context.spec.uses_caches and folder_period(context, scan) != ALL_TIME
         if not (has_index or has_range or (context.spec.uses_caches and plan.conditions)):
             return None
-        table, statistics = context.open(scan.table, [folder_period(context, scan)]), context.statistics.new()
-        router, counts = router_of(context, plan, table, statistics), Counter[str]()
-        has_times = has_range and table.times and table.times.has_any()
-        if not (has_index or has_times or router.may_narrow):
+        opened, statistics = context.open_all(scan.table, [folder_period(context, scan)]), context.statistics.new()
+        tables = [table for table in opened if table.table.source != "-"]
+        routers = [router_of(context, plan_for(table, plan, context, gather), table, statistics) for table in tables]
+        has_times = has_range and any(table.times and table.times.has_any() for table in tables)
+        if not (has_index or has_times or any(router.may_narrow for router in routers)):
             return None
-        objects = context.listing(table, scan.period, object_selector(gather, table.store, context.diagnostics))
-        for whole in router.whole_objects(enumerate(objects), has_index):
-            if isinstance(whole, IndexedObject):
-                counts[self._route(router.through_index(whole).use)] += 1
-            elif way := router.way_through_cache(whole):
-                counts[way] += 1
-            elif whole.stretches:
-                counts["read whole" if router.trimmed(whole) == [whole] else "read in part, by remembered times"] += 1
-            elif not has_index:
-                counts["read whole"] += 1
+        counts = Counter[str]()
+        for table, router in zip(tables, routers, strict=True):
+            objects = context.listing(table, scan.period, object_selector(gather, table.store, context.diagnostics))
+            for whole in router.whole_objects(enumerate(objects), has_index):
+                if way := self._way(whole, router) or (not (has_index and table.index_folders()) and "read whole"):
+                    counts[way] += 1
         counts += Counter({f"scanned as {why}": count for why, count in statistics.unindexed.items()})
         if not (has_index or has_times) and counts.keys() <= {"read whole"}:
             return None
         return f"objects {_counts(counts + _skipped(statistics))}"
+
+    def _way(self, whole: Split, router: Router) -> str | None:
+        if isinstance(whole, IndexedObject):
+            return self._route(router.through_index(whole).use)
+        if (way := router.way_through_cache(whole)) or not whole.stretches:
+            return way
+        return "read whole" if router.trimmed(whole) == [whole] else "read in part, by remembered times"
 
     def _route(self, use: IndexUse) -> str:
         if use.is_whole:

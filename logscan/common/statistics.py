@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import dataclasses
 import threading
 import time
@@ -10,7 +11,7 @@ from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, Generic, NamedTuple, TypeVar
 
-from logscan.common.usage import REQUESTS, SCANNED, STORED, Usage, Use, total
+from logscan.common.usage import REQUESTS, SCANNED, STORED, Usage, Use, billed_to, total
 
 BY_INDEX, BY_CACHE = "index", "cache"
 
@@ -159,28 +160,48 @@ class Collector:
     """Hands out Statistics to a run's threads, and adds them up. Any thread may call it at any time."""
 
     def __init__(self) -> None:
-        self._parts: list[Statistics] = []
+        self._parts: list[tuple[str, Statistics]] = []
+        self._account = ""
+
+    def billed_to(self, account: str) -> Collector:
+        """The same collector, but what its new Statistics use is that account's in the totals."""
+        view = copy.copy(self)
+        view._account = account
+        return view
 
     def new(self) -> Statistics:
-        self._parts.append(part := Statistics())
+        self._parts.append((self._account, part := Statistics()))
         return part
 
     def total(self) -> Statistics:
         whole = Statistics()
-        for part in self._parts.copy():
-            whole.add(part)
+        for account, part in self._parts.copy():
+            whole.add(_billed(account, part))
         return whole
 
     def totals_in_brief(self) -> Statistics:
         """The bytes, events and traffic alone, which are quick enough to ask for as a scan goes."""
         whole = Statistics()
-        for part in self._parts.copy():
+        for account, own in self._parts.copy():
+            part = _billed(account, own)
             whole.bytes_listed += part.bytes_listed
             whole.bytes_scanned += part.bytes_scanned
             whole.events_scanned += part.events_scanned
             if part.traffic:
                 whole.traffic.update(dict(part.traffic))
         return whole
+
+
+def _billed(account: str, part: Statistics) -> Statistics:
+    if not account:
+        return part
+    billed = dataclasses.replace(part, spared=Counter(dict(part.spared)), traffic=Usage(dict(part.traffic)))
+    billed.traffic = billed_to(account, billed.usage)
+    del billed.traffic[SCANNED]
+    spared, billed.spared = billed.spared_by_shortcut(), Counter()
+    for by, usage in spared.items():
+        billed.spare(by, billed_to(account, usage))
+    return billed
 
 
 class Traffic:

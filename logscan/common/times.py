@@ -13,13 +13,16 @@ from typing import NamedTuple
 
 from logscan.common.errors import UsageError, did_you_mean
 
-Moment = str | int | float | date
+Moment = str | int | float | date | timedelta
 """A datetime is a date too."""
 
 NANOS = 10**9
 
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_TIME_OF_DAY = re.compile(
+    r"(?:(today|yesterday)[ t]*)?(?:([01]?\d|2[0-3]|24(?=[:0]+$)):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?)?"
+)
 _WEEK = 7 * 86400
 _LAST_ZONE_CHANGE = 4_102_444_800  # 2100
 _LOCAL_ABBREVIATIONS = {
@@ -68,7 +71,8 @@ def zone_named(name: str | None) -> tzinfo:
 
 def period_between(start: Moment | None, end: Moment | None, zone: tzinfo) -> Period:
     now = time.time_ns()
-    period = Period(*(None if moment is None else _nanos(moment, zone, now) for moment in (start, end)))
+    first = None if start is None else _start_at(start, end, zone, now)
+    period = Period(first, None if end is None else _end_at(end, first, zone, now))
     if period.start is not None and period.end is not None and period.start >= period.end:
         raise UsageError(f"The time range is empty: its start, {start}, is not before its end, {end}.")
     return period
@@ -115,11 +119,78 @@ def zone_abbreviations(zone: tzinfo) -> dict[str, int]:
     return offsets
 
 
+def _start_at(start: Moment, end: Moment | None, zone: tzinfo, now: int) -> int:
+    """A time of day alone is the last such time that has come, or the last before an end that has a date."""
+    if isinstance(start, timedelta):
+        return now - _nanos_in(abs(start))
+    if re.fullmatch(r"(\d+[smhdw])+", written := str(start).strip()):
+        return _nanos(f"-{written}", zone, now)
+    if _length_of(start) is not None:
+        raise UsageError(
+            f"The start cannot be {written}, which means so long after the start. For ago, write -{written[1:]}."
+        )
+    if (clock := _clock_in(start)) is None:
+        return _nanos(start, zone, now)
+    has_date = not (end is None or isinstance(end, timedelta) or re.match(r"\s*(now|[+-]|\d\d?:)", str(end)))
+    latest = _nanos(end, zone, now) - 1 if end is not None and has_date else now
+    same_day = _on_day(latest, 0, clock, zone)
+    return same_day if same_day <= latest else _on_day(latest, -1, clock, zone)
+
+
+def _end_at(end: Moment, start: int | None, zone: tzinfo, now: int) -> int:
+    """A time of day alone is on the start's day, or on the next if it is earlier in the day than the start."""
+    if (length := _length_of(end)) is not None:
+        if start is None:
+            raise UsageError(f"The end, {end}, is counted from the start, and there is none. Give --from too.")
+        return start + length
+    if (clock := _clock_in(end)) is None or start is None:
+        return _nanos(end, zone, now)
+    same_day = _on_day(start, 0, clock, zone)
+    return same_day if same_day >= start else _on_day(start, 1, clock, zone)
+
+
+def _length_of(moment: Moment) -> int | None:
+    """The nanoseconds in `+5m`, or in a timedelta that is not negative."""
+    if isinstance(moment, timedelta):
+        return _nanos_in(moment) if moment >= timedelta() else None
+    found = re.fullmatch(r"\+(\d+[smhdw]\w*)", str(moment).strip())
+    return NANOS * duration_seconds(found[1], "the time") if found else None
+
+
+def _clock_in(moment: Moment) -> int | None:
+    """The nanoseconds after midnight, for a time of day with no day."""
+    found = _TIME_OF_DAY.fullmatch(str(moment).strip()) if isinstance(moment, str) else None
+    return _clock_of(found) if found and found[2] and not found[1] else None
+
+
+def _clock_of(found: re.Match[str]) -> int:
+    hours, minutes, seconds = (Decimal(part or 0) for part in found.groups()[1:])
+    return int((hours * 3600 + minutes * 60 + seconds) * NANOS)
+
+
+def _on_day(moment: int, days_later: int, clock: int, zone: tzinfo) -> int:
+    """When the zone's clocks show this time, on the moment's day or another."""
+    try:
+        day = (EPOCH + timedelta(seconds=moment // NANOS)).astimezone(zone).date()
+        shown = datetime(day.year, day.month, day.day) + timedelta(days_later, clock // NANOS)
+    except OverflowError:
+        raise UsageError("The time range is beyond the years 1 to 9999.") from None
+    return _nanos_in(shown.replace(tzinfo=zone) - EPOCH) + clock % NANOS
+
+
+def _nanos_in(length: timedelta) -> int:
+    return length // timedelta(microseconds=1) * 1000
+
+
 def _nanos(moment: Moment, zone: tzinfo, now: int) -> int:
+    if isinstance(moment, timedelta):
+        return now + _nanos_in(moment)
     if isinstance(moment, date):
         exact = moment if isinstance(moment, datetime) else datetime(moment.year, moment.month, moment.day)
-        return (exact.replace(tzinfo=exact.tzinfo or zone) - EPOCH) // timedelta(microseconds=1) * 1000
+        return _nanos_in(exact.replace(tzinfo=exact.tzinfo or zone) - EPOCH)
     written = str(moment).strip()
+    if written and (clock := _TIME_OF_DAY.fullmatch(written.lower())):
+        return _on_day(now, -1 if clock[1] == "yesterday" else 0, _clock_of(clock), zone)
     if relative := re.fullmatch(r"now|(?:now)?-(\d+[smhdw]\w*)", written):
         return now - NANOS * duration_seconds(relative[1] or 0, "the time")
     # Eight digits alone are a date, such as 20260102, far more often than a moment in 1970.
@@ -132,5 +203,6 @@ def _nanos(moment: Moment, zone: tzinfo, now: int) -> int:
         return _nanos(datetime.fromisoformat(written), zone, now)
     except ValueError:
         raise UsageError(
-            f"Cannot read the time {moment!r}. Write 2026-01-02, 2026-01-02T03:04:05Z, Unix seconds or -2h."
+            f"Cannot read the time {moment!r}. "
+            "Write 2026-01-02, 2026-01-02T03:04:05Z, today, 14:10, Unix seconds or -2h."
         ) from None

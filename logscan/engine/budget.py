@@ -55,6 +55,7 @@ class Budget:
         self._lock = threading.Lock()
         self._prices = FREE
         self._max_cost: Decimal | None = None
+        self._watched: set[tuple[str, Money | None]] = set()
         self._granted = self._reserved = 0
         self.reason = ""
         """Why reading has stopped, if it has."""
@@ -67,6 +68,20 @@ class Budget:
         """Says that the command reads from there."""
         if (prices := self._tariff.list_for([place])) is not FREE and self._prices is FREE:
             self._prices, self._max_cost = prices, _limit_under(prices, self._limits.max_cost)
+
+    def watch_one_of_several(self, place: str, account: str, max_cost: Money | None) -> None:
+        """The same for a source with prices and a limit of its own. The lowest limit holds for the whole command."""
+        prices = self._tariff.others.get(account, self._tariff).list_for([place])
+        if prices is FREE or (key := (prices.name, max_cost)) in self._watched:
+            return
+        if self._prices is not FREE and prices.currency != self._prices.currency:
+            raise UsageError(
+                f"The sources have prices in {self._prices.currency} and in {prices.currency}, which cannot be added. "
+                "Choose one list for all with --prices."
+            )
+        self._watched.add(key)
+        limits = [self._max_cost, _limit_under(prices, max_cost)]
+        self._prices, self._max_cost = prices, min((most for most in limits if most is not None), default=None)
 
     def admit(self, forecasts: Sequence[Forecast], is_whole: bool = True) -> None:
         """Refuses reading that would pass a limit. It is not whole if more may follow."""

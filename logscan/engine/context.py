@@ -9,9 +9,11 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Protocol, TypeVar
 
 from logscan.access.forecast import Forecast
+from logscan.access.overlap import leave_to_earlier
 from logscan.access.tables import OpenTable, Table
 from logscan.common.channel import Channel, Stop
 from logscan.common.diagnostics import Diagnostics
+from logscan.common.errors import UsageError
 from logscan.common.pages import growing_pages
 from logscan.common.report import Problem
 from logscan.common.statistics import Collector, Traffic
@@ -27,12 +29,15 @@ from logscan.scanner.batching import BatchPolicy
 from logscan.scanner.decompress_thread import IdleCores
 from logscan.scanner.pieces import ReadContext
 from logscan.scanner.splits import Split
+from logscan.schema_infer.ordered_text import OrderedText
 from logscan.storage import OVER_BUDGET, LogObject, Store, without_secrets
 from logscan.storage.cache import caches
 from logscan.storage.cache.share import Share
 from logscan.storage.listing import Selector
 
 if TYPE_CHECKING:
+    import pyarrow as pa
+
     from logscan.engine.cluster.connection import Cluster
 
 MAX_OBJECTS_AHEAD = 50_000
@@ -55,6 +60,7 @@ class RunSpec:
     """The members that the statement names inside fields, each after the path to what holds it."""
     only_shows_times: bool = False
     """Whether the answer does not depend on times, so that events with none deserve no note."""
+    ordered_texts: Sequence[OrderedText] = ()
     uses_caches: bool = True
     uses_indexes: bool = True
     tariff: Tariff = field(default_factory=Tariff)
@@ -88,6 +94,8 @@ class RunContext:
         """The subsearches that have run."""
         self.reader_plans: list[ReaderPlan] = []
         """The plans of the last query to start."""
+        self.first_rows: pa.RecordBatch | None = None
+        """A few rows of the query's result, for notes on its values."""
         self.stopped_early = False
         self.problems: set[Problem] = set()
         self.stop = Stop(spec.stop)
@@ -107,22 +115,36 @@ class RunContext:
         return any(table.store.has_read_a_pipe for table in self._tables)
 
     def open(self, name: str = "", periods: Sequence[Period] = (ALL_TIME,)) -> OpenTable:
-        """Opens one of the spec's tables. There is a period for each pass that will be made over it."""
+        """Opens one of the spec's tables, for what cannot take several sources."""
+        if self.spec.tables[name].is_one_of_several:
+            raise UsageError("This takes one source, and several were given. Give their folder, or a glob in quotes.")
+        return self._open(self.spec.tables[name], periods)
+
+    def open_all(self, name: str = "", periods: Sequence[Period] = (ALL_TIME,)) -> list[OpenTable]:
+        """Opens each source of one of the spec's tables. There is a period for each pass that will be made over it."""
+        sources = [self._open(part, periods) for part in self.spec.tables[name].parts]
+        leave_to_earlier(sources)
+        return sources
+
+    def _open(self, source: Table, periods: Sequence[Period]) -> OpenTable:
         kept = caches(self.spec.tuning) if self.spec.uses_caches else None
         if kept and not self.spec.cluster:
             self._share = self._share or Share(kept)
         table = OpenTable(
-            self.spec.tables[name],
+            source,
             periods,
             self.stop,
             self.statistics,
             self.diagnostics,
             share=self._share,
-            times=kept.times_for(self.spec.tables[name].uses_disk_cache) if kept else None,
+            times=kept.times_for(source.uses_disk_cache) if kept else None,
             is_dry_run=self.is_dry_run,
             on_listed=self.listed.set,
         )
-        self.budget.watch(table.store.place)
+        if source.is_one_of_several:
+            self.budget.watch_one_of_several(table.store.place, source.account, source.max_cost)
+        else:
+            self.budget.watch(table.store.place)
         self._tables.append(table)
         return table
 
@@ -166,11 +188,13 @@ class RunContext:
         rows_wanted: int | None = None,
         stop: Stop | None = None,
         idle_cores: IdleCores | None = None,
+        account: str = "",
     ) -> ReadContext:
         """What one more reading thread needs, with statistics and a BatchPolicy of its own."""
         grant = self.budget.grant if self.budget.is_limited else None
         batching = BatchPolicy(self.spec.tuning, prompt, rows_wanted)
-        return ReadContext(stop or self.stop, self.statistics.new(), self.diagnostics, batching, grant, idle_cores)
+        statistics = self.statistics.billed_to(account).new()
+        return ReadContext(stop or self.stop, statistics, self.diagnostics, batching, grant, idle_cores)
 
     def admit(self, table: OpenTable, objects: Iterable[LogObject]) -> None:
         """Refuses a command that would pass a limit by reading all of these."""

@@ -13,13 +13,14 @@ from logscan.common.signals import LULL
 from logscan.engine.context import RunContext
 from logscan.engine.duckdb import database, kernel_functions
 from logscan.engine.planning import planned
-from logscan.engine.scan_pass import ScanPass, passes_of
 from logscan.engine.steps import result_schema
+from logscan.engine.table_pass import TablePass, passes_of
 from logscan.output.layout import Layout
 from logscan.output.rows import as_dicts
 from logscan.plan.nodes import Gather, Plan
 
 MAX_SUBSEARCH_ROWS = 200_000
+FIRST_ROWS = 100
 RESULT_BATCH_ROWS = 16_384
 MAX_WAITING_RESULT_BYTES = 8 * 1024 * 1024
 
@@ -33,7 +34,9 @@ def run_query(context: RunContext, stepper: Stepper | None = None) -> Iterator[p
     With a stepper, the readers too run their stages one at a time, so that each can be counted.
     """
     _run_subsearches(context)
-    yield from _Coordinator(context, stepper).batches()
+    for batch in _Coordinator(context, stepper).batches():
+        context.first_rows = context.first_rows or batch.slice(0, FIRST_ROWS)
+        yield batch
 
 
 def _run_subsearches(context: RunContext) -> None:
@@ -69,11 +72,12 @@ class _Coordinator:
     def _admit(self) -> None:
         """A pass with a limit may end at any moment, so it is held to the budget only as it runs."""
         if self._context.budget.is_limited:
-            foreseen = [each.foresee() for each in self._passes if not each.gather.may_stop_early]
+            whole = [each for each in self._passes if not each.gather.may_stop_early]
+            foreseen = [source.foresee() for each in whole for source in each.sources]
             is_whole = all(is_whole for _, is_whole in foreseen)
             self._context.budget.admit([forecast for forecast, _ in foreseen], is_whole)
 
-    def _streamed(self, scan: ScanPass) -> Iterator[pa.RecordBatch]:
+    def _streamed(self, scan: TablePass) -> Iterator[pa.RecordBatch]:
         """With no whole-set stage, rows go from the readers straight to the consumer."""
         names = [self._context.writer.expressions.write(output.value) for output in self._query.outputs]
         schema = result_schema(scan.plan)
@@ -90,7 +94,7 @@ class _Coordinator:
         size = pa.RecordBatch.get_total_buffer_size
         return context.in_background("coordinator", lambda: self._results(connection), MAX_WAITING_RESULT_BYTES, size)
 
-    def _feeding(self, scan: ScanPass) -> Callable[[], Iterator[pa.RecordBatch]]:
+    def _feeding(self, scan: TablePass) -> Callable[[], Iterator[pa.RecordBatch]]:
         def batches() -> Iterator[pa.RecordBatch]:
             try:
                 with contextlib.closing(scan.rows()) as items:

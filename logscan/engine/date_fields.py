@@ -30,35 +30,50 @@ def with_named_dates(query: Query, tables: Mapping[str, Table]) -> Query:
         return query
     for test in find_all(query, Call):
         for field, written in _compared_texts(test):
-            if field in dates and (spelling := dates[field].respelt(written)):
-                raise StatementError(
-                    f"{dates[field].name} is text, spelt as in the source's keys, so it cannot be compared with "
-                    f"'{written}'. Write '{spelling}'."
-                )
+            for date in filter(None, dates.get(field, ())):
+                if spelling := date.respelt(written):
+                    raise StatementError(
+                        f"{date.name} is text, spelt as in the source's keys, so it cannot be compared with "
+                        f"'{written}'. Write '{spelling}'."
+                    )
 
     def as_time(node: Tree) -> Expr | None:
         match node:
             case Call("$convert" | "cast" | "try_cast", (Field() as field, *_)) if (
-                node.type in (types.DATE, types.TIMESTAMP) and field in dates and "yyyy" in dates[field].pieces[1::2]
+                node.type in (types.DATE, types.TIMESTAMP) and field in dates
             ):
-                pieces = enumerate(dates[field].pieces)
-                format = "".join(_STRPTIME[piece] if place % 2 else piece for place, piece in pieces)
-                time = attempt(parsed_time(field, format, text(format)))
-                return call("date", time) if node.type == types.DATE else time
+                readings = dict.fromkeys(_reading(node, field, date) for date in dates[field])
+                first, *others = sorted(readings, key=lambda reading: reading is node)
+                return call("coalesce", first, *others) if others else first
         return None
 
     return substitute(query, as_time)
 
 
-def _date_fields(query: Query, tables: Mapping[str, Table]) -> Iterator[tuple[Field, NamedDate]]:
+def _reading(cast: Call, field: Field, date: NamedDate | None) -> Expr:
+    """What the cast is for one source."""
+    if date is None or "yyyy" not in date.pieces[1::2]:
+        return cast
+    format = "".join(_STRPTIME[piece] if place % 2 else piece for place, piece in enumerate(date.pieces))
+    time = attempt(parsed_time(field, format, text(format)))
+    return call("date", time) if cast.type == types.DATE else time
+
+
+def _date_fields(query: Query, tables: Mapping[str, Table]) -> Iterator[tuple[Field, list[NamedDate | None]]]:
+    """Each field that is a named date in some source, with what it is in each of its table's sources."""
     for scan in find_all(query, Scan):
-        source = tables[scan.table].source
-        template = None if os.path.lexists(source) else KeyTemplate.of(source)
-        for date in template.named_dates if template else ():
-            for field in find_all(query, Field):
-                is_named = (field.scan, field.form) == (scan.id, Form.TEXT) and is_spelling_of(field.name, date.name)
-                if is_named and (not field.name[0].exact or field.name[0].text == date.name):
-                    yield field, date
+        sources = (part.source for part in tables[scan.table].parts)
+        templates = (None if os.path.lexists(source) else KeyTemplate.of(source) for source in sources)
+        named = [template.named_dates if template else () for template in templates]
+        for field in find_all(query, Field) if any(named) else ():
+            if (field.scan, field.form) == (scan.id, Form.TEXT):
+                dates = [next((date for date in own if _is_named(field, date)), None) for own in named]
+                if any(dates):
+                    yield field, dates
+
+
+def _is_named(field: Field, date: NamedDate) -> bool:
+    return is_spelling_of(field.name, date.name) and (not field.name[0].exact or field.name[0].text == date.name)
 
 
 def _compared_texts(test: Call) -> Iterator[tuple[Field, str]]:

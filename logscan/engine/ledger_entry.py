@@ -86,6 +86,8 @@ def _needs(context: RunContext, statistics: Statistics, allowed: set[str]) -> di
     spec = context.spec
     if len(context.reader_plans) != 1 or context.subsearches or len(spec.tables) > 1 or not spec.uses_indexes:
         return None
+    if spec.tables[""].is_one_of_several:
+        return None
     (plan,) = context.reader_plans
     absent: tuple[str, ...] = ()
     traits = None

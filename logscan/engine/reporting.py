@@ -12,6 +12,7 @@ from logscan.common.report import Problem, Report
 from logscan.common.statistics import Statistics
 from logscan.engine.context import RunContext
 from logscan.engine.duckdb.kernel_functions import COMPUTED
+from logscan.engine.duration_notes import duration_cure, ordered_duration_notes
 from logscan.engine.execution import Execution
 from logscan.engine.field_notes import missing_field_notes
 from logscan.engine.members_met import misspelt_member_notes
@@ -43,7 +44,8 @@ def report_of(execution: Execution) -> Report:
         *misspelt_member_notes(context),
         *(context.spec.notes_if_empty if _has_matched_nothing(execution, statistics) else ()),
         *(f"{name} was read from several spellings: {', '.join(found)}." for name, found in spellings.items()),
-        *(_misfit_note(name, "a number", count) for name, count in not_numbers.items()),
+        *(_misfit_note(name, "a number", count) + duration_cure(name, context) for name, count in not_numbers.items()),
+        *ordered_duration_notes(context),
     ]
     not_nested: Counter[str] = Counter()
     for (name, shape), count in sorted(statistics.not_nested.items()):
@@ -89,7 +91,7 @@ def mode_of(statistics: Statistics, bytes_scanned: int) -> str:
 
 
 def _notes_on_objects(statistics: Statistics, context: RunContext) -> Iterator[str]:
-    tables = context.spec.tables.values()
+    tables = [part for table in context.spec.tables.values() for part in table.parts]
     layouts = {layout.name for table in tables for layout in table.options.layouts if not layout.extends}
     for reason, count in statistics.skipped.items():
         yield f"Skipped {_counted(count, 'object')} {reason}."
@@ -121,7 +123,7 @@ def _has_matched_nothing(execution: Execution, statistics: Statistics) -> bool:
     context = execution.context
     if context.is_dry_run or not execution.finished or not statistics.objects_listed:
         return False
-    own = {scan.id for scan in find_all(context.query, Scan) if not scan.table}
+    own = {scan.id for scan in find_all(context.query, Scan) if scan.is_searched}
     plans = [plan for plan in context.reader_plans if plan.scan_id in own]
     return bool(plans) and all(
         plan.steps and plan.rows_wanted != 0 and not statistics.rows_out_of(plan.last_step) for plan in plans

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import itertools
+import math
 from collections.abc import Callable, Generator, Iterator, Sequence
 from functools import partial
 
@@ -22,15 +23,12 @@ from logscan.common.statistics import Statistics
 from logscan.common.times import ALL_TIME, Period
 from logscan.engine.by_time import PageByTime, edge_to_try
 from logscan.engine.context import RunContext
-from logscan.engine.empty_range import note_empty_range
-from logscan.engine.fields_met import check_requirements
 from logscan.engine.pruning import object_selector
 from logscan.engine.reader import Reader
 from logscan.engine.reader_plan import ReaderPlan, stages_of
 from logscan.engine.scheduler import Scheduler, ThreadScheduler
 from logscan.engine.steps import Steps
 from logscan.plan.nodes import Gather, Scan, TimeOrder
-from logscan.plan.tree import find_all
 from logscan.scanner.decompress_thread import IdleCores
 from logscan.scanner.pieces import ReadContext
 from logscan.scanner.prefetch import in_runs
@@ -41,17 +39,14 @@ from logscan.storage.local import is_pipe
 ROUTES_AHEAD = 1000
 
 
-def passes_of(context: RunContext, stage_by_stage: bool = False) -> list[ScanPass]:
-    """A pass for each scan in the context's query. Those of one table share its listing."""
-    gathers = list(find_all(context.query, Gather))
-    scans = [stages_of(gather)[0] for gather in gathers]
-    context.reader_plans = [reader_plan_of(context, gather, stage_by_stage) for gather in gathers]
-    tables = {
-        name: context.open(name, [folder_period(context, scan) for scan in scans if scan.table == name])
-        for name in dict.fromkeys(scan.table for scan in scans)
-    }
-    parts = zip(gathers, context.reader_plans, scans, strict=True)
-    return [ScanPass(context, gather, plan, tables[scan.table]) for gather, plan, scan in parts]
+@dataclasses.dataclass
+class PageSoFar:
+    """What the passes over a table's earlier sources have left of its page."""
+
+    to_skip: int
+    to_give: int | None
+    floor: float = -math.inf
+    """In a page by time, the rank below which no event can be on it."""
 
 
 def reader_plan_of(context: RunContext, gather: Gather, stage_by_stage: bool = False) -> ReaderPlan:
@@ -70,7 +65,7 @@ def router_of(context: RunContext, plan: ReaderPlan, table: OpenTable, statistic
 
 def folder_period(context: RunContext, scan: Scan) -> Period:
     """The dates of the folders worth listing. A joined store with no time field may be a lookup in any of them."""
-    if scan.joined_period != ALL_TIME and context.spec.tables[scan.table].options.time_field:
+    if scan.joined_period != ALL_TIME and context.spec.tables[scan.table].has_time_field:
         return scan.joined_period.within(scan.period)
     return scan.period
 
@@ -92,7 +87,7 @@ class ScanPass:
     def routes(self, stop: Stop) -> Iterator[Route]:
         """The routes, made ahead on their own thread, so that no reader waits for another's seek table or look-up."""
         context = self._context
-        router = router_of(context, self.plan, self.table, context.statistics.new())
+        router = router_of(context, self.plan, self.table, self.table.statistics.new())
         if self.gather.by_time:
             splits = self._splits_by_time(self.gather.by_time)
         else:
@@ -102,7 +97,7 @@ class ScanPass:
     def foresee(self) -> tuple[Forecast, bool]:
         """The reading that is certain, and whether there is no more. What an index will leave to read is not known."""
         stop, most = Stop(self._context.stop), self._context.spec.tuning.splits_foreseen
-        routes, forecast = self.routes(stop), Forecast(self.table.fetcher)
+        routes, forecast = self.routes(stop), Forecast(self.table.fetcher, self.table.table.account)
         ahead = list(itertools.islice(routes, most))
         self._foreseen = itertools.chain(ahead, routes), stop
         for route in ahead:
@@ -110,29 +105,23 @@ class ScanPass:
                 forecast.add(route.split)
         return forecast, len(ahead) < most
 
-    def rows(self) -> Generator[pa.RecordBatch | Lull]:
-        """The readers' results, within the gather's offset and count. Closing it stops the readers."""
+    def rows(self, page: PageSoFar) -> Generator[pa.RecordBatch | Lull, None, bool]:
+        """The readers' results for the rest of the page, and whether any was left unread. Closing it stops them."""
         context = self._context
         (routes, stop), self._foreseen = self._foreseen or (None, Stop(context.stop)), None
         try:
             if self.gather.count == 0:
                 next(self.objects(stop), None)  # Even an empty page tells of a source that is not there.
-                return
+                return True
             if self.gather.by_time:
-                has_stopped = yield from self._page_by_time(self.gather.by_time, stop)
-            else:
-                scheduler = self._scheduler(self.plan, routes or self.routes(stop), stop)
-                has_stopped = yield from self._page_of(scheduler, stop)
-            if not has_stopped:
-                context.note_overrun()
-                note_empty_range(self.plan, self.table, context)
-                if not context.problems:
-                    check_requirements(stages_of(self.gather)[0], self.table, context)
+                return (yield from self._page_by_time(self.gather.by_time, page, stop))
+            scheduler = self._scheduler(self.plan, routes or self.routes(stop), stop)
+            return (yield from self._page_of(scheduler, page, stop))
         finally:
             stop.set()
 
     def _frontier(self, order: TimeOrder) -> Frontier:
-        context, statistics = self._context, self._context.statistics.new()
+        context, statistics = self._context, self.table.statistics.new()
         select = object_selector(self.gather, self.table.store, context.diagnostics)
         shelves = self.table.listing.shelves(self.plan.request.period, select, statistics)
         return Frontier(order, self.plan, self.table, shelves, statistics, context.spec.uses_indexes)
@@ -148,14 +137,16 @@ class ScanPass:
             taken = frontier.take(ROUTES_AHEAD)
         frontier.close()
 
-    def _page_by_time(self, order: TimeOrder, stop: Stop) -> Generator[pa.RecordBatch, None, bool]:
+    def _page_by_time(self, order: TimeOrder, page: PageSoFar, stop: Stop) -> Generator[pa.RecordBatch, None, bool]:
         """Returns whether it left anything unread, and not for the budget."""
         context, frontier = self._context, self._frontier(order)
+        frontier.floor = page.floor
         for item in PageByTime(order, self.plan, frontier, partial(self._read_round, stop), context).items():
             if isinstance(item, Problem):
                 context.problems.add(item)
             else:
                 yield item
+        page.floor = frontier.floor
         if context.budget.reason or not frontier.close():
             return False
         context.stopped_early = True
@@ -181,9 +172,11 @@ class ScanPass:
         """Cutting an object up takes a request, which a consumer that may stop at any row should not run up ahead."""
         return ROUTES_AHEAD if self.plan.prompt and isinstance(route.split, RowBlock | RowGroup | LineRange) else 1
 
-    def _page_of(self, scheduler: Scheduler, stop: Stop) -> Generator[pa.RecordBatch | Lull, None, bool]:
+    def _page_of(
+        self, scheduler: Scheduler, page: PageSoFar, stop: Stop
+    ) -> Generator[pa.RecordBatch | Lull, None, bool]:
         """Returns whether the count was reached."""
-        to_skip, to_give, statistics = self.gather.offset, self.gather.count, self._context.statistics.new()
+        statistics = self._context.statistics.new()
         for item in scheduler:
             if item is LULL:
                 yield item
@@ -192,15 +185,17 @@ class ScanPass:
                 if item.reason == OVER_BUDGET and self.gather.ordered:
                     break  # The rows so far are then the answer's first, with no gap.
             else:
-                page = item.slice(min(to_skip, item.num_rows), to_give)
-                statistics.record((self.plan.name, "limit"), item.num_rows, page.num_rows)
-                to_skip = max(0, to_skip - item.num_rows)
-                if to_give is not None and (to_give := to_give - page.num_rows) == 0:
+                rows = item.slice(min(page.to_skip, item.num_rows), page.to_give)
+                statistics.record((self.plan.name, "limit"), item.num_rows, rows.num_rows)
+                page.to_skip = max(0, page.to_skip - item.num_rows)
+                if page.to_give is not None:
+                    page.to_give -= rows.num_rows
+                if page.to_give == 0:
                     self._context.stopped_early = True
                     stop.set()
-                if page.num_rows:
-                    yield page
-                if to_give == 0:
+                if rows.num_rows:
+                    yield rows
+                if page.to_give == 0:
                     return True
         return False
 
@@ -224,7 +219,7 @@ class ScanPass:
         learn = self.table.learn if self.table.times else None
 
         def new_reader() -> Reader:
-            reading = context.for_reader(plan.prompt, rows_wanted, stop, idle_cores)
+            reading = context.for_reader(plan.prompt, rows_wanted, stop, idle_cores, self.table.table.account)
             return Reader(plan, self.table.fetcher, dataclasses.replace(reading, learn=learn))
 
         runs = in_runs(map(Route.started, routes))

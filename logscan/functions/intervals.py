@@ -10,6 +10,8 @@ from logscan.plan.types import BIGINT, DOUBLE, INTERVAL
 
 define = declarer(__name__)
 
+DURATION_TEXT = r"\s*[0-9]+(?:\.[0-9]+)?\s*(?:ns|us|ms|s|m|h|d)\s*"
+"""A pattern for what parse_duration reads."""
 _DURATION = r"'^\s*(\d+(?:\.\d+)?)\s*([a-z]+)\s*$'"
 _MILLISECONDS = {"ns": 1e-6, "us": 1e-3, "ms": 1, "s": 1000, "m": 60_000, "h": 3_600_000, "d": 86_400_000}
 _UNIT = " ".join(f"WHEN '{unit}' THEN {size:e}" for unit, size in _MILLISECONDS.items())

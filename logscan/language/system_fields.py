@@ -25,7 +25,7 @@ def with_text_fields(statement: Statement) -> Query:
 def _scans_of_events(query: Query) -> list[int]:
     """The scans of the query's own source whose events reach its result."""
     provided = Provided(query.plan)
-    scans = [scan.id for scan in find_all(query.plan, Scan) if not scan.table]
+    scans = [scan.id for scan in find_all(query.plan, Scan) if scan.is_searched]
     return [scan for scan in scans if Field(scan, Form.TIME) in provided]
 
 
@@ -56,5 +56,5 @@ def with_headings(statement: Statement) -> Query:
 
 
 def uses_times(query: Query) -> bool:
-    has_range = any(scan.period != ALL_TIME or scan.newest_first for scan in find_all(query, Scan))
+    has_range = any(scan.period != ALL_TIME or scan.is_by_time for scan in find_all(query, Scan))
     return has_range or any(field.form == Form.TIME for field in find_all(query, Field))

@@ -60,6 +60,10 @@ def in_arrays(name: FieldName) -> str:
     return dotted(name) + IN_ARRAYS
 
 
+OBJECT_BITS = 52
+"""The low bits of a BLOCK number the objects of a source, and the others number the sources."""
+
+
 class Form(enum.Enum):
     """What the scanner makes of an event for one column."""
 

@@ -54,6 +54,16 @@ class Scan(Plan):
     """A joined store's range, in place of `period`. A filter applies it, so a scan heeds it only to read less."""
     time_tests: TimeTests | None = None
     """What the conditions above it say of its times, until the engine has made that part of `period`."""
+    oldest_first: bool = False
+
+    @property
+    def is_by_time(self) -> bool:
+        return self.newest_first or self.oldest_first
+
+    @property
+    def is_searched(self) -> bool:
+        """Whether its events are those that the statement searches, as a lookup's or a joined store's are not."""
+        return not self.table or self.reads_text_fields
 
 
 @dataclass(frozen=True)

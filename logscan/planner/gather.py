@@ -34,7 +34,7 @@ def is_streamed(plan: Plan) -> bool:
     """Whether the rows of `plan` can be taken in order as the readers find them."""
     if isinstance(plan, Limit):
         return is_streamed(plan.input)
-    return is_row_wise(plan) and not next(find_all(plan, Scan)).newest_first
+    return is_row_wise(plan) and not next(find_all(plan, Scan)).is_by_time
 
 
 def split_at_readers(query: Query) -> Query:

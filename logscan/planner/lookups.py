@@ -27,7 +27,7 @@ def keep_lookups_whole(query: Query, with_time_field: Collection[str]) -> Query:
     """
 
     def filtered(scan: Tree) -> Tree:
-        if not (isinstance(scan, Scan) and scan.table and scan.period != ALL_TIME):
+        if not (isinstance(scan, Scan) and not scan.is_searched and scan.period != ALL_TIME):
             return scan
         start, end = scan.period
         bounds = [] if start is None else [negate(_is_before(scan, start))]

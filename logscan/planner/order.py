@@ -50,7 +50,7 @@ def order_of(plan: Plan) -> tuple[SortKey, ...]:
     match plan:
         case Scan(scan, _, newest_first):
             forms = [Form.BLOCK, Form.POSITION]
-            if newest_first:
+            if plan.is_by_time:
                 forms = [Form.TIME, Form.NANOS, *forms]
             return tuple(SortKey(Field(scan, form), descending=newest_first) for form in forms)
         case Values(_, _, position):

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
 from decimal import Decimal
 from functools import cached_property
 
-from logscan.common.usage import AWS, LOCAL, RAW, REQUESTS, STORED, Usage, Use, total
+from logscan.common.usage import AWS, LOCAL, RAW, REQUESTS, STORED, Usage, Use, by_account, total
 from logscan.prices.money import ZERO, Cost, rounded
 from logscan.prices.price_list import FREE, GB, PriceList, price_list
 
@@ -23,11 +23,24 @@ class Tariff:
     chosen: PriceList | None = None
     """The list that the user chose. With none, what is read from AWS has S3's prices, and the rest is free."""
     in_region: bool = False
+    others: Mapping[str, Tariff] = field(default_factory=dict, hash=False)
+    """The tariffs of the sources that have their own, by account. They must be in one currency."""
 
     def list_for(self, places: Iterable[str]) -> PriceList:
         return self.chosen or (self._s3 if AWS in places else FREE)
 
     def cost(self, usage: Usage) -> Cost:
+        if not self.others:
+            return self._own_cost(usage)
+        costs = [self.others.get(account, self)._own_cost(own) for account, own in by_account(usage).items()]
+        priced = [cost for cost in costs if cost.prices != FREE.name] or costs[:1]
+        items: dict[str, Decimal] = defaultdict(Decimal)
+        for name, amount in (item for cost in priced for item in cost.items.items()):
+            items[name] += amount
+        names, date = " + ".join(dict.fromkeys(cost.prices for cost in priced)), min(cost.date for cost in priced)
+        return Cost(sum(items.values(), ZERO), priced[0].currency, names, date, dict(items))
+
+    def _own_cost(self, usage: Usage) -> Cost:
         prices = self.list_for(use.place for use in usage)
         billed = Usage({use: amount for use, amount in usage.items() if self._is_billed(use)})
         items: dict[str, Decimal] = defaultdict(Decimal)

@@ -7,6 +7,9 @@ from logscan.plan import types
 from logscan.plan.expressions import Call, Expr, SortKey, Template
 from logscan.schema_infer.conversion import EXACT_DOUBLE_LIMIT, convert, each, read_number
 
+OTHER_TEXT = "$other_text"
+"""The name of the key that orders the uncast text that is no number."""
+
 # Doubles tell smaller integers apart by themselves, and 5 must tie with 5.0.
 _LARGE_INTEGER = Template(f"CASE WHEN abs($0.d) >= {EXACT_DOUBLE_LIMIT} THEN $0.i END")
 _OTHER_TEXT = Template("CASE WHEN $1 IS NULL THEN $0 END", strict=False)
@@ -31,7 +34,7 @@ def ordering(value: Expr, descending: bool = False, nulls_first: bool = False) -
         Call("$large_integer", (number,), _LARGE_INTEGER, type=types.decimal(38, 0)),
     ]
     if value.type == types.UNCAST:
-        parts.append(Call("$other_text", (value, number), _OTHER_TEXT, type=types.VARCHAR))
+        parts.append(Call(OTHER_TEXT, (value, number), _OTHER_TEXT, type=types.VARCHAR))
     nulls = [SortKey(Call("is null", (value,), _IS_NULL, type=types.BOOLEAN), descending=True)] if nulls_first else []
     return (*nulls, *(SortKey(part, descending) for part in parts))
 

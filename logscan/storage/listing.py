@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import bisect
+import contextlib
 import dataclasses
 import itertools
 import math
@@ -23,6 +24,7 @@ from logscan.common.times import ALL_TIME, NANOS, Period
 from logscan.storage import INDEX_FOLDER, JOBS_FOLDER, UNFINISHED_PREFIX, LogObject, Store, key_template
 from logscan.storage.key_template import KeyTemplate
 from logscan.storage.listed import ListedStore
+from logscan.storage.members import Members
 from logscan.storage.options import ReadOptions
 
 BY_FILTER = "by a filter on folders or __source__"
@@ -76,6 +78,10 @@ class Listing:
         self._whole: list[LogObject] | None = None
         self._passes_listed = 0
         self.has_pruned = False
+        self.members: Members | None = None
+        """What is listed in place of the store. It has checked that they exist."""
+        self.is_anothers: Callable[[LogObject], bool] | None = None
+        """Whether an earlier source of the same table has the object."""
         self._first_urls: list[str] = []
         self.too_old: Sequence[LogObject] = ()
         """The first and last written of the objects that were skipped for their dates."""
@@ -123,6 +129,13 @@ class Listing:
             self._end_listing()
         return [Shelf(self._times_in_folder(dates), partial(objects, dates)) for dates in by_date]
 
+    def everything(self) -> Iterator[LogObject]:
+        """The logs that the source names, of any time. They are listed anew, and not counted."""
+        again = Listing(self._store, self._template, self._options, [ALL_TIME], Diagnostics())
+        again.members = self.members and self.members.again()
+        with contextlib.suppress(NoObjects):
+            yield from again.worth_reading(ALL_TIME, None, Statistics())
+
     def assumed_times(self, log_object: LogObject) -> tuple[float, float]:
         """The least and greatest time that its events are taken to have, by its own date and its folder's."""
         least, greatest = self._times_in_folder(log_object.folder_dates)
@@ -166,7 +179,7 @@ class Listing:
         if self._template:
             yield from self._own(self._expand([(self._store.root, {})], self._template.segments, select), statistics)
         else:
-            yield from self._own(self._store.list(), statistics)
+            yield from self._own((self.members or self._store).list(), statistics)
         self._end_listing()
 
     def _own(self, objects: Iterable[LogObject], statistics: Statistics) -> Iterator[LogObject]:
@@ -175,14 +188,18 @@ class Listing:
         for log_object in listed:
             if _OWN_FILES.search(log_object.url):
                 continue
+            if len(self._first_urls) < _TEMPLATE_SAMPLE:
+                self._first_urls.append(log_object.url)
+            if self.is_anothers and self.is_anothers(log_object):
+                continue
             statistics.objects_listed += 1
             statistics.record("list", 0, 0, listed.seconds)
             listed.seconds = 0
-            if len(self._first_urls) < _TEMPLATE_SAMPLE:
-                self._first_urls.append(log_object.url)
             yield with_folder_fields(log_object)
 
     def _end_listing(self) -> None:
+        if self.members:
+            return
         if not self._first_urls and not self.has_pruned:
             cure = "Check the path, which is case-sensitive."
             if "${" in self._store.name:

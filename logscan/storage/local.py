@@ -211,7 +211,7 @@ class LocalStore(Store):
                 if is_named:
                     yield LogObject(_shown(path), path, 0, is_stream=True)
             # As in `logscan query . … > out.jsonl`, which must not read its own rows.
-            elif is_named or not _is_standard_output(status):
+            elif is_named or not is_standard_output(status):
                 size, version, stamp = status.st_size, _version(status), _stamp(status)
                 yield LogObject(
                     _shown(path), path, size, version, status.st_mtime, stamp=stamp, changed=status.st_ctime
@@ -264,7 +264,7 @@ def _in_key_order(path: str) -> bytes:
     return os.fsencode(f"{path}/" if os.path.isdir(path) else path)
 
 
-def _is_standard_output(status: os.stat_result) -> bool:
+def is_standard_output(status: os.stat_result) -> bool:
     try:
         return os.path.samestat(status, os.fstat(1))
     except OSError:

@@ -219,5 +219,6 @@ def test_the_command_and_its_formats(logs):
     assert shown("n<2 | chart count over n by host", "csv") == "n,h0,h1\n0,1,0\n1,0,1\n"
     assert shown("n<2 | timechart span=1h count by host", "table").split()[:3] == ["_time", "h0", "h1"]
     assert sum(row["count"] for row in logscan.histogram(logs, "host=h1 | head 7", dialect="splunk")) == 7
-    refused = cli("query", logs, "* | stats count by host")
+    refused = cli("query", logs, "* | timechart count by host")
     assert refused.returncode == 2 and "add --dialect splunk" in refused.stderr
+    assert "add --dialect splunk" in cli("query", logs, "index=main | stats count by host").stderr

@@ -72,7 +72,7 @@ class ClusterScheduler(Scheduler):
             self._cluster.remember(self._placement.moved)
 
     def _work(self, worker: Worker) -> None:
-        wake, statistics = threading.Event(), self._context.statistics.new()
+        wake, statistics = threading.Event(), self._table.statistics.new()
         self._stop.on_set(wake.set)
         while assignment := self._placement.take(worker.name):
             self._placement.done(worker.name, assignment, self._read(assignment, worker, wake, statistics))

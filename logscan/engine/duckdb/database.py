@@ -23,12 +23,14 @@ from logscan.common.sizes import bytes_in
 from logscan.engine.duckdb import kernel_functions
 from logscan.engine.duckdb.expressions import FAILURE
 from logscan.engine.duckdb.plans import BATCH_TABLE
+from logscan.functions.intervals import DURATION_TEXT
 
 Connection = duckdb.DuckDBPyConnection
 
 MEMORY_VARIABLE = "LOGSCAN_MEMORY_LIMIT"
 
 _SPILL_PREFIX = "logscan-spill-"
+_DURATION_AS_NUMBER = re.compile(rf"'{DURATION_TEXT}' (?:to|as) (?:bigint|integer|double|real|decimal)")
 _LEAST_MEMORY, _MOST_MEMORY = 10**6, 10**15
 _SETTINGS: dict[str, str | bool | int | float | list[str]] = {
     "autoinstall_known_extensions": False,
@@ -103,7 +105,8 @@ def explain_failure(error: Exception) -> QueryError:
     """Words DuckDB's error in the statement's terms, without the SQL that was written for it."""
     message = str(error).partition("\n\nLINE ")[0]
     if failure := FAILURE.search(message):
-        return QueryError(bytes.fromhex(failure[1]).decode(errors="replace"))
+        reason = bytes.fromhex(failure[1]).decode(errors="replace")
+        return QueryError(f"{reason} parse_duration reads such text." if _DURATION_AS_NUMBER.search(reason) else reason)
     if "max_temp_directory_size" in message:  # DuckDB sets that from the free space.
         return QueryError(no_temporary_space("there is too little space for the rows that do not fit in memory"))
     if isinstance(error, duckdb.IOException) and _SPILL_PREFIX in message:

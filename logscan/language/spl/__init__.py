@@ -12,6 +12,7 @@ from logscan.language.remainder import ABSENT, NOTHING
 from logscan.language.spl import parsing, projection
 from logscan.language.spl.document import Document, NamedField
 from logscan.language.spl.instructions import arguments_of, check_distinct
+from logscan.language.spl.measures import measure_of
 from logscan.language.syntax import Node, blamed_on, refuse
 from logscan.plan import types
 from logscan.plan.expressions import Column, Expr, Field, FieldName, Form, SortKey, dotted, integer
@@ -69,8 +70,8 @@ def _bind_stage(document: Document, stage: Node, notes: list[str]) -> Document:
             return dataclasses.replace(document, plan=Filter(document.plan, binder.condition(condition)))
         case Node("extend", [_, assignments]):
             return _extend(document, assignments, binder)
-        case Node("stats", [_, assignments, keys]):
-            return _stats(document, assignments, keys, binder)
+        case Node("stats", [_, measures, keys]):
+            return _stats(document, measures, keys, binder)
         case Node("sort", [_, *keys]):
             if constant := next((key for key in keys if key.children[0].kind in ("number", "string")), None):
                 raise refuse("Sort by a field, not by a constant.", constant)
@@ -97,14 +98,12 @@ def _extend(document: Document, assignments: Node, binder: Binder) -> Document:
     return document.setting(list(zip(names, columns, strict=True)))
 
 
-def _stats(document: Document, assignments: Node, keys: Node | None, binder: Binder) -> Document:
+def _stats(document: Document, measures: Node, keys: Node | None, binder: Binder) -> Document:
     inside = dataclasses.replace(binder, clause="an aggregate")
     binder = dataclasses.replace(binder, inside_aggregate=inside)
     paths = keys.children if keys else []
-    nodes = [(path, Node("reference", [path])) for path in paths] + [
-        assignment.children for assignment in assignments.children
-    ]
-    names = [field_name(path) for path, _ in nodes]
+    nodes = [(field_name(path), Node("reference", [path])) for path in paths] + list(map(measure_of, measures.children))
+    names = [name for name, _ in nodes]
     check_distinct(names)
     values = [binder.bind(value) for _, value in nodes]
     grouping = Grouping(

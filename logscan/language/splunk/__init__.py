@@ -100,10 +100,10 @@ def _command(context: Context, rows: Rows | None, is_implied: bool) -> Rows:
 
 def _events(context: Context) -> Rows:
     """The events that a search starts from. A range in the search replaces the one that was given outside it."""
-    scan, store = Scan(newest_first=True, reads_text_fields=True), context.environment.store
+    scan, indexes = Scan(newest_first=True, reads_text_fields=True), context.environment.indexes
     parts = Field(scan.id, Form.TIME), Field(scan.id, Form.NANOS)
     seconds = sql(TIME, "($0 + $1 / 1e9)", *parts, type=types.DOUBLE, properties=Property.ADDS | Property.SAME_MOMENT)
-    given = {name: defaults.value_of(name, scan.id, store) for name in DEFAULT_FIELDS}
+    given = {name: defaults.value_of(name, scan.id, indexes) for name in DEFAULT_FIELDS}
     named = {TIME: seconds, RAW: Field(scan.id, Form.PLAIN_LINE)}
     test = SearchReader(context, Rows(scan, {**named, **given}, Flattened(scan.id))).all()
     start, end = test.period
@@ -112,8 +112,9 @@ def _events(context: Context) -> Rows:
         context.range = Period(context.period.start if start is None else start or None, now if end is None else end)
     if None not in context.range and context.range[0] >= context.range[1]:  # type: ignore[operator]
         raise StatementError("The time range is empty: earliest is not before latest.")
-    requirements = filter(None, (defaults.requirement(name, values, store) for name, values in test.needs))
-    scan = dataclasses.replace(scan, period=context.range, requirements=tuple(requirements))
+    requirements = filter(None, (defaults.requirement(name, values, indexes) for name, values in test.needs))
+    table = indexes.table_for([values for name, values in test.needs if name == "index"])
+    scan = dataclasses.replace(scan, table=table, period=context.range, requirements=tuple(requirements))
     # They are shown only if a later command names them.
     later = context.cursor.text[context.cursor.position :]
     named |= {name: value for name, value in given.items() if re.search(rf"\b{name}\b", later)}

@@ -10,6 +10,7 @@ from logscan.common.times import Period
 from logscan.functions.splunk.clock import Clock
 from logscan.language.splunk.cursor import Cursor
 from logscan.language.splunk.rows import Rows
+from logscan.plan.index_names import IndexNames
 
 Records = Sequence[Mapping[str, Any]]
 
@@ -17,7 +18,7 @@ Records = Sequence[Mapping[str, Any]]
 class Environment(NamedTuple):
     """What a search can name, besides its source."""
 
-    store: str | None
+    indexes: IndexNames
     lookup_table: Callable[[str], str]
     """Gives a scan's `table` for a lookup's name, or raises StatementError."""
     rest: Mapping[str, Callable[[], Records]]

@@ -147,9 +147,9 @@ class SearchReader:
 
         def equal(one: Expr) -> Expr:
             scan = one.args[0].scan if isinstance(one, Call) and one.args and isinstance(one.args[0], Field) else None
-            store = self._context.environment.store
-            if name in DEFAULT_FIELDS and scan is not None and one == defaults.value_of(name, scan, store):
-                return defaults.equal_to_any(name, written, scan, store)
+            indexes = self._context.environment.indexes
+            if name in DEFAULT_FIELDS and scan is not None and one == defaults.value_of(name, scan, indexes):
+                return defaults.equal_to_any(name, written, scan, indexes)
             return terms.equal_to_any(one, written, minds_case)
 
         if operator != "!=" and name == TIME:

@@ -23,8 +23,8 @@ from logscan.language.splunk.rows import RAW, TIME, Rows
 from logscan.language.splunk.search import test_in
 from logscan.plan import types
 from logscan.plan.command_types import CENTRALIZED
-from logscan.plan.expressions import FALSE, Column, Expr, SortKey
-from logscan.plan.nodes import Sort, Unnest
+from logscan.plan.expressions import FALSE, Column, Expr, Field, Form, SortKey
+from logscan.plan.nodes import Aggregate, Join, Plan, Scan, Sort, Stage, Unnest
 
 _UNLIMITED = 1e300
 
@@ -42,7 +42,7 @@ def _transaction(context: Context, rows: Rows) -> Rows:
         [(TIME, as_number(rows[TIME])), *((n, as_text(as_key(rows[n]))) for n in names)]
     )
     rows = rows.where(any_of(list(map(is_set, keys)))) if keys else rows
-    rows, place = numbered(rows, order=[SortKey(time, descending=True)])
+    rows, place = numbered(rows, order=[SortKey(time, descending=True), *_latest_first(rows.plan)])
     marks = [_mark(context, rows, option) for option in ("startswith", "endswith")]
     limits = [_limit(context, option) for option in ("maxspan", "maxpause", "maxevents")]
     has_marks = [mark != FALSE for mark in marks]
@@ -79,6 +79,20 @@ def _transaction(context: Context, rows: Rows) -> Rows:
     plan = Sort(table.plan, (SortKey(table["*place"]),))
     named = {name: value for name, value in table.named.items() if not name.startswith("*")}
     return Rows(plan, named, table.remainder).setting({"closed_txn": is_closed})
+
+
+def _latest_first(plan: Plan) -> list[SortKey]:
+    """What puts events of one moment latest first, even with --by-time, unless a command has sorted them."""
+    while not isinstance(plan, Scan):
+        if isinstance(plan, Join):
+            plan = plan.left
+        elif isinstance(plan, Stage) and not (isinstance(plan, Aggregate) or (isinstance(plan, Sort) and plan.keys)):
+            plan = plan.input
+        else:
+            return []
+    return [
+        SortKey(Field(plan.id, form), descending=True) for form in (Form.TIME, Form.NANOS, Form.BLOCK, Form.POSITION)
+    ]
 
 
 def _merged(context: Context, rows: Rows, keys: dict[str, Expr], time: Expr, place: Expr) -> Rows:
