@@ -102,6 +102,10 @@ class IndexedAccess(Access):
         else:
             yield from self._scan_survivors(splits, self._survivors(splits, request), request)
 
+    def may_have_hits(self, split: IndexedObject) -> bool:
+        """Whether the summaries of the object's index blocks leave any of them."""
+        return bool(self._blocks_left(split, Forecast(self._table.fetcher)))
+
     def first_survivors(self, split: IndexedObject, request: ReadRequest) -> tuple[Positions, int]:
         """The survivors of the object's first index block that is in range, and its number of events."""
         none = np.empty(0, np.int64)

@@ -51,11 +51,8 @@ class RawAccess(Access):
                 yield from self._filler.whole_columns(route, request)
             elif self._plan.request.byte_filter and self._cache.hits.wants(route.split):
                 yield from self._filler.hits(route, request)
-            elif needs_members(route.split.object, self._plan.request) and self._tests_of_source:
-                selection = Selection(wants_member=partial(self._may_have_rows, request))
-                yield from self._unkept(route, request, selection)
             else:
-                yield from self._unkept(route, request, EVERYTHING)
+                yield from self._unkept(route, request, self._members_wanted(route.split, request))
 
     def read_at(self, positions: Positions, route: Route, request: ReadRequest) -> Items:
         """The rows of just these events. It stops after the last."""
@@ -67,6 +64,11 @@ class RawAccess(Access):
         reader = request.reader(self._plan.request)
         yield from scanned(reader, route.split, route.download, selection)
         yield from reader.problems
+
+    def _members_wanted(self, split: Split, request: ReadRequest) -> Selection:
+        if needs_members(split.object, self._plan.request) and self._tests_of_source:
+            return Selection(wants_member=partial(self._may_have_rows, request))
+        return EVERYTHING
 
     def _may_have_rows(self, request: ReadRequest, url: str) -> bool:
         """Whether an archive's member passes the filters on `__source__`."""

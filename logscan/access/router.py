@@ -9,6 +9,7 @@ from functools import cached_property
 from logscan.access.cached import CachedAccess
 from logscan.access.column_cache import ColumnCache
 from logscan.access.common_hits import CommonHits
+from logscan.access.direct import DirectAccess, has_any
 from logscan.access.index_use import IndexUse
 from logscan.access.indexed import IndexedAccess, IndexedObject
 from logscan.access.interface import Route
@@ -25,6 +26,7 @@ from logscan.catalog.indexes import BEFORE_ARRAYS, Entries, Match
 from logscan.catalog.sidecar import Coverage, Stamps, Traits
 from logscan.common.pages import growing_pages
 from logscan.common.statistics import BY_CACHE, BY_INDEX, Statistics
+from logscan.common.times import ALL_TIME
 from logscan.common.usage import GET, Usage
 from logscan.planner.lookups import TABLE_FORMATS
 from logscan.scanner.parquet.footer import Footer
@@ -62,10 +64,14 @@ class Router:
         self._raw = RawAccess(plan, table, self._cache)
         self._cached = CachedAccess(plan, table, self._cache, self._raw)
         self._narrowed = NarrowedAccess(plan, table, self._cache, self._raw)
+        is_direct = plan.request.reach or plan.offsets is not None
+        self._direct = DirectAccess(plan, table, self._cache) if is_direct else None
         self._indexed: dict[tuple[Coverage, bool, Traits], IndexedAccess] = {}
         self._partly_remembered: dict[int, Sequence[Stretch]] = {}
 
     def route(self, split: Split) -> Route:
+        if self._direct:
+            return Route(split, self._direct)
         if isinstance(split, IndexedObject):
             return Route(split, self.through_index(split))
         if self._cache.has(split):
@@ -92,7 +98,7 @@ class Router:
 
     def whole_objects(self, numbered: Iterable[tuple[int, LogObject]], uses_indexes: bool) -> Iterator[Split]:
         """A split for each object that may be in range, with its index if one helps. It reads nothing of them."""
-        entries = self._table.index_entries() if uses_indexes else None
+        entries = self._table.index_entries() if uses_indexes and self._plan.offsets is None else None
         first = self._table.first_number
         for page in self._recalled((first + number, found) for number, found in numbered):
             ruled_out = []
@@ -114,6 +120,9 @@ class Router:
 
     def cut(self, wholes: Iterable[Split], is_fine: bool = False) -> Iterator[Split]:
         """The objects' splits. Fine ones are as small as what is known of their times allows."""
+        if self._direct and self._plan.request.reach:
+            yield from (self._direct.sought_part(whole) for whole in wholes if self._may_have_hits(whole))
+            return
         to_cut = (
             ((whole, footer), None if isinstance(whole, IndexedObject) else whole.object)
             for whole, footer in with_footers(self._table.fetcher, wholes)
@@ -125,6 +134,8 @@ class Router:
                 yield from self._row_groups(whole, footer)
             elif isinstance(table, SeekTable):
                 yield from self._row_blocks(whole, table)
+            elif self._direct:
+                yield self._direct.sought_part(whole)
             else:
                 # If a table could not be read, reading its object from the start meets that too, and reports it.
                 ranges = ranges_of(whole, self._table.fetcher, self._plan.request.options)
@@ -135,7 +146,7 @@ class Router:
 
     def trimmed(self, split: Split, is_fine: bool = False) -> Sequence[Split]:
         """What is worth reading of a split, by its remembered stretches."""
-        if not split.stretches or isinstance(split, IndexedObject | RowGroup):
+        if self._direct or not split.stretches or isinstance(split, IndexedObject | RowGroup):
             return [split]
         wanted = [each for each in split.stretches if not is_outside(each.span, self._plan.request.period)]
         parts: Sequence[Split] = []
@@ -162,6 +173,28 @@ class Router:
         if kind not in self._indexed:
             self._indexed[kind] = IndexedAccess(self._plan, self._table, IndexUse(self._plan, *kind))
         return self._indexed[kind]
+
+    def _may_have_hits(self, whole: Split) -> bool:
+        """Context needs all of an object, unless the search alone would find that no part of it has a hit."""
+        if isinstance(whole, IndexedObject) and not self.through_index(whole).may_have_hits(whole):
+            usage = self._table.use_of_scanning(whole.object, whole.size, whole.raw_size or 0)
+            self._statistics.indexed[self._plan.name, whole.number] = 1
+            self._statistics.spare(BY_INDEX, usage)
+            self._skip(whole.size, whole.raw_size or 0, 0)
+            return False
+        if self._plan.request.period == ALL_TIME and not self._cache.hits.known_filters:
+            return True
+        search = dataclasses.replace(self._plan, request=dataclasses.replace(self._plan.request, reach=None))
+        skipped = Statistics()
+        for split in Router(search, self._table, skipped, self._cache).cut([whole]):
+            hits = None if isinstance(split, IndexedObject) else self._cache.hits.of(split)
+            if hits is None or len(hits.values):
+                return True
+            skipped.cached[self._plan.name, split.number] = 1
+            skipped.bytes_listed -= split.size
+            skipped.spare(BY_CACHE, self._table.use_of_scanning(split.object, split.size, hits.raw_size))
+        self._statistics.add(skipped)
+        return False
 
     def _recalled(
         self, numbered: Iterable[tuple[int, LogObject]]
@@ -239,6 +272,10 @@ class Router:
 
     def _row_blocks(self, whole: Split, table: SeekTable) -> Iterator[RowBlock]:
         for frame in table.frames:
+            if not has_any(self._plan.offsets, frame.raw_start, frame.raw_size):
+                self._statistics.bytes_listed -= frame.size
+                self._statistics.blocks_skipped["by offset"] += 1
+                continue
             if frame.times.overridden_by(self._plan.request.options) != frame.times:
                 yield RowBlock(whole.number, whole.object, frame)
                 continue
@@ -260,7 +297,10 @@ class Router:
         self._statistics.bytes_listed -= whole.object.size - len(footer.tail) - sum(group.size for group in groups)
         self._table.meet_times(group.known.span for group in groups if group.known)
         for group in groups:
-            if group.known and self._is_ruled_out(group.known, [footer.format.name]):
+            if not has_any(self._plan.offsets, footer.first_rows[group.group], footer.rows[group.group]):
+                self._statistics.bytes_listed -= group.size
+                self._statistics.blocks_skipped["by offset"] += 1
+            elif group.known and self._is_ruled_out(group.known, [footer.format.name]):
                 self._skip(group.size, group.raw_size, group.known.untimed)
                 self._statistics.blocks_skipped["by time"] += 1
             else:

@@ -20,6 +20,8 @@ class ScanPlan:
     column_filters: tuple[ColumnFilter, ...]
     rows_wanted: int | None
     joined_period: Period
+    offsets: tuple[int, ...] | None = None
+    """The only positions, in order, at which the conditions allow an event."""
 
     @property
     def scan_id(self) -> int:

@@ -47,6 +47,9 @@ class _PriceOptions(TypedDict, total=False):
     max_cost: str | int | float | Decimal | None
 
 
+CONTEXT_OPTIONS = ("context", "before", "after")
+MAX_CONTEXT = 1000
+
 READING_OPTIONS = ("format", "encoding", "tz", "time_field", "time_format", "exclude", "slack")
 """The options that say which of its objects are logs, and how to read them."""
 
@@ -95,6 +98,9 @@ class ScanOptions(RangeOptions, total=False):
     dialect: str | None
     lookups: str | os.PathLike[str] | None
     max_scan: str | int | None
+    context: int | None
+    before: int | None
+    after: int | None
     system_fields: bool
     text_fields: bool
     headings: bool
@@ -187,6 +193,13 @@ def given(options: Mapping[str, Any], allowed: Collection[str]) -> dict[str, Any
         "exclude": (),
     }
     return {name: value for name, value in options.items() if value is not None and value != defaults.get(name)}
+
+
+def reach_of(options: Mapping[str, Any]) -> tuple[int, int] | None:
+    """How many events of context are wanted before each hit, and after. Either overrides `context`."""
+    told = {name: checked(name, options[name], most=MAX_CONTEXT) for name in CONTEXT_OPTIONS if name in options}
+    both = told.get("context", 0)
+    return (told.get("before", both), told.get("after", both)) if told else None
 
 
 def checked_repeats(repeats: object) -> str | None:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 from logscan.access.tables import Table
 from logscan.api.dialects import compile_in
 from logscan.api.named_tables import index_names, together, with_named_tables
-from logscan.api.options import CommandOptions, OneOrMore, ScanOptions, Settings, given
+from logscan.api.options import CommandOptions, OneOrMore, ScanOptions, Settings, given, reach_of
 from logscan.api.result import Result
 from logscan.api.several import request_for_all
 from logscan.catalog import stores
@@ -32,6 +32,7 @@ from logscan.output.layout import Layout
 from logscan.plan.expressions import Field, Form
 from logscan.plan.nodes import Limit, Output, Query, Scan, Statement, Values
 from logscan.plan.tree import find_all
+from logscan.planner.context import are_marks, with_context
 from logscan.planner.lookups import keep_lookups_whole
 from logscan.planner.time_range import find_time_ranges
 from logscan.prices.price_list import anywhere
@@ -160,9 +161,13 @@ class Preparer:
             statement = dataclasses.replace(statement, notes=statement.notes + notes_on_order(statement))
             statement = statement.changed(partial(in_time_order, newest_first=settings.reverse))
         if settings.offset or settings.lines is not None:
-            return request, statement.changed(
+            statement = statement.changed(
                 lambda s: Query(Limit(s.query.plan, settings.offset, settings.lines), s.query.outputs)
             )
+        if reach := reach_of(request.options):
+            if command not in ("query", "explain", "estimate"):
+                raise UsageError(f"Context is for the events of a query, and {command} shows none.")
+            statement = statement.changed(lambda s: with_context(s.query, *reach))
         return request, statement
 
     def _joined(self, request: Request, name: str) -> Request:
@@ -209,8 +214,8 @@ class Preparer:
         execute = partial(Execution, command, on_end=partial(record, heading), is_dry_run=is_dry_run)
         as_lines: Callable[[], Execution] | None = None
         match statement.query.outputs:
-            case [Output(name, Field(scan, Form.EVENT))] if layout.has_events:
-                lines = Query(statement.query.plan, (Output(name, Field(scan, Form.LINE)),))
+            case [Output(name, Field(scan, Form.EVENT)), *marks] if layout.has_events and are_marks(marks):
+                lines = Query(statement.query.plan, (Output(name, Field(scan, Form.LINE)), *marks))
 
                 def as_lines() -> Execution:
                     return execute(dataclasses.replace(spec, query=self._planned(lines, spec.tables)))

@@ -19,7 +19,9 @@ from logscan.output.layout import Layout
 from logscan.output.rows import as_dicts
 from logscan.output.style import View
 from logscan.output.tabular import as_table
-from logscan.plan.nodes import Query
+from logscan.plan.expressions import CONTEXT_FIELD
+from logscan.plan.nodes import Around, Query
+from logscan.plan.tree import find_all
 from logscan.planner.byte_filter import sought_texts
 
 if TYPE_CHECKING:
@@ -59,6 +61,7 @@ class Result:
         self._execution: Execution | None = None
         self._kept: list[pa.RecordBatch] | None = None
         self._report: Report | None = None
+        self._context_rows = 0
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
         for batch in self._batches():
@@ -98,6 +101,11 @@ class Result:
     def is_events(self) -> bool:
         """Whether the rows are events, and not a table's."""
         return self._layout.is_sparse and not self._layout.is_chart
+
+    @property
+    def hits(self) -> int:
+        """How many rows have been given so far, without those that are only context."""
+        return self._execution.rows_returned - self._context_rows if self._execution else 0
 
     @property
     def columns(self) -> dict[str, str]:
@@ -152,8 +160,11 @@ class Result:
             raise UsageError("A pipe can be read only once. Collect the result with to_arrow() to use it again.")
         self._execution, self._report = execute(), None
         kept: list[pa.RecordBatch] | None = []
-        size = 0
+        size = self._context_rows = 0
+        names = [slot.name for slot in self._layout.slots] if any(find_all(self._query, Around)) else []
         for batch in self._execution.batches():
+            if CONTEXT_FIELD in names:
+                self._context_rows += batch.column(names.index(CONTEXT_FIELD)).true_count
             size += batch.get_total_buffer_size()
             if kept is not None and size <= keep_bytes:
                 kept.append(batch)

@@ -33,6 +33,9 @@ PAGE = (
     ),
     click.option("--by-time", is_flag=True, help="Take events oldest first, across all objects and sources."),
     click.option("--reverse", is_flag=True, help="Take events newest first."),
+    click.option("-C", "--context", type=int, metavar="N", help="Show N events around each hit. --lines counts hits."),
+    click.option("-B", "--before", type=int, metavar="N", help="Show N events before each hit."),
+    click.option("-A", "--after", type=int, metavar="N", help="Show N events after each hit."),
 )
 RANGE = (
     click.option(

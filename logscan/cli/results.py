@@ -57,8 +57,9 @@ def run(
             for note in report.notes:
                 say(f"note: {note}")
             return
-        if row_cap and report.rows_returned == row_cap:
-            say(f"Showing the first {row_cap} rows. For more, use --lines or --offset, or a pipe or file.")
+        if row_cap and result.hits == row_cap:
+            rows = "rows" if report.rows_returned == row_cap else "hits"
+            say(f"Showing the first {row_cap} {rows}. For more, use --lines or --offset, or a pipe or file.")
         for line in summary_lines(report):
             say(line)
         if not report.complete:

@@ -11,8 +11,8 @@ from logscan.engine.context import RunContext
 from logscan.engine.coordinator import run_query
 from logscan.engine.duckdb import database
 from logscan.engine.duckdb.plans import Stored
-from logscan.plan.expressions import new_id
-from logscan.plan.nodes import Gather, Plan, Same, Sort, With
+from logscan.plan.expressions import SortKey, new_id
+from logscan.plan.nodes import Around, Gather, Plan, Same, Sort, With
 from logscan.plan.tree import Tree, children, map_children
 
 
@@ -49,6 +49,8 @@ def _stored_stages(context: RunContext, plan: Plan, connection: database.Connect
         sql = f"CREATE TEMP TABLE {table} AS SELECT * {context.writer.in_order(stage)}"
         ((rows,),) = connection.execute(sql).fetchall()
         statistics.record(id(node), rows_in, rows, time.perf_counter() - started)
+        if isinstance(node, Around):
+            return Sort(Stored(table, rows), (SortKey(node.group), SortKey(node.reach.serial)))
         # A limit needs to know the order of its input.
         return Sort(Stored(table, rows), node.keys) if isinstance(node, Sort) else Stored(table, rows)
 

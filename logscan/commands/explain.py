@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 from collections import Counter
 from collections.abc import Iterator
 from datetime import UTC, datetime
@@ -26,7 +27,7 @@ from logscan.engine.scan_pass import folder_period, reader_plan_of, router_of
 from logscan.engine.table_pass import plan_for
 from logscan.plan import types
 from logscan.plan.command_types import GENERATING, type_of
-from logscan.plan.expressions import Column, Field, references
+from logscan.plan.expressions import Column, Field, Form, references
 from logscan.plan.nodes import Filter, Gather, Limit, Output, Plan, Same, Scan, With
 from logscan.plan.printing import Printer
 from logscan.plan.tree import Tree, children, find_all
@@ -159,10 +160,15 @@ class _Explainer:
         yield _Step(READERS, "byte filter", _byte_filter(gather, any(isinstance(stage, Filter) for stage in stages)))
         if access := self._access_used(name) if self._analysis else self._access_planned(gather):
             yield _Step(READERS, "access", access)
-        fields = self._printer.listed(used for used in references(gather) if isinstance(used, Field)) or "no fields"
+        extracted = references(dataclasses.replace(gather, reach=None))
+        shown = (used for used in extracted if isinstance(used, Field) and used.form != Form.SERIAL)
+        fields = self._printer.listed(shown) or "no fields"
         yield _Step(READERS, "extract", fields + _time_range(scan), work_of((name, "extract")), GENERATING)
         for number, stage in enumerate(stages):
             yield _Step(READERS, *self._printer.stage(stage), work_of((name, number)), type_of(stage))
+        if gather.reach:
+            detail = "the events around each hit, so an object that may have one is read raw, from its start"
+            yield _Step(READERS, "neighbours", detail, work_of((name, "context")))
         if partial:
             stage_name, detail = self._printer.stage(partial)
             if isinstance(partial, Limit):
@@ -195,6 +201,8 @@ class _Explainer:
         """Where a scan's columns would come from. None if it would be a plain scan, so that nothing need be listed."""
         context, (scan, _) = self._context, stages_of(gather)
         sources, plan = context.spec.tables[scan.table].parts, reader_plan_of(context, gather)
+        if plan.offsets is not None:
+            return "only as far as the offsets, and from just before them where an object allows"
         has_index = context.spec.uses_indexes and any(
             indexes_for(each.source, each.index_location, each.members) for each in sources if each.source != "-"
         )
@@ -211,7 +219,9 @@ class _Explainer:
         for table, router in zip(tables, routers, strict=True):
             objects = context.listing(table, scan.period, object_selector(gather, table.store, context.diagnostics))
             for whole in router.whole_objects(enumerate(objects), has_index):
-                if way := self._way(whole, router) or (not (has_index and table.index_folders()) and "read whole"):
+                if plan.context:
+                    counts["read whole" if list(router.cut([whole])) else "known to have no hit"] += 1
+                elif way := self._way(whole, router) or (not (has_index and table.index_folders()) and "read whole"):
                     counts[way] += 1
         counts += Counter({f"scanned as {why}": count for why, count in statistics.unindexed.items()})
         if not (has_index or has_times) and counts.keys() <= {"read whole"}:

@@ -12,12 +12,13 @@ from logscan.common.errors import QueryError
 from logscan.common.signals import LULL
 from logscan.engine.context import RunContext
 from logscan.engine.duckdb import database, kernel_functions
+from logscan.engine.neighbours import PageOfHits
 from logscan.engine.planning import planned
 from logscan.engine.steps import result_schema
 from logscan.engine.table_pass import TablePass, passes_of
 from logscan.output.layout import Layout
 from logscan.output.rows import as_dicts
-from logscan.plan.nodes import Gather, Plan
+from logscan.plan.nodes import Around, Gather, Plan
 
 MAX_SUBSEARCH_ROWS = 200_000
 FIRST_ROWS = 100
@@ -67,7 +68,10 @@ class _Coordinator:
 
     def batches(self) -> Iterator[pa.RecordBatch]:
         self._admit()
-        return self._streamed(self._passes[0]) if isinstance(self._query.plan, Gather) else self._coordinated()
+        match self._query.plan:
+            case Gather() | Around(keys=()):
+                return self._streamed(self._passes[0])
+        return self._coordinated()
 
     def _admit(self) -> None:
         """A pass with a limit may end at any moment, so it is held to the budget only as it runs."""
@@ -81,9 +85,22 @@ class _Coordinator:
         """With no whole-set stage, rows go from the readers straight to the consumer."""
         names = [self._context.writer.expressions.write(output.value) for output in self._query.outputs]
         schema = result_schema(scan.plan)
-        batches = (_no_rows(schema) if item is LULL else item for item in scan.rows())
-        for batch in _at_least_one(batches, schema):
-            yield batch.select(names)
+        with contextlib.closing(scan.rows()) as items:
+            batches = _at_least_one((_no_rows(schema) if item is LULL else item for item in items), schema)
+            if isinstance(self._query.plan, Around):
+                batches = self._with_context(self._query.plan, batches)
+            for batch in batches:
+                yield batch.select(names)
+
+    def _with_context(self, around: Around, gathered: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        page, statistics = PageOfHits(around, self._context.writer), self._context.statistics.new()
+        for batch in gathered:
+            rows = page.rows_of(batch)
+            statistics.record(id(around), batch.num_rows, rows.num_rows)
+            self._context.stopped_early |= page.is_full
+            yield rows
+            if page.is_full:
+                return
 
     def _coordinated(self) -> Iterator[pa.RecordBatch]:
         """DuckDB runs on a thread of its own, so that this one stays free to take Ctrl-C."""

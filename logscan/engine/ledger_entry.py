@@ -89,6 +89,8 @@ def _needs(context: RunContext, statistics: Statistics, allowed: set[str]) -> di
     if spec.tables[""].is_one_of_several:
         return None
     (plan,) = context.reader_plans
+    if plan.context or plan.offsets is not None:
+        return None
     absent: tuple[str, ...] = ()
     traits = None
     if plan.request.reads_text_fields:

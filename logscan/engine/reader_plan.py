@@ -10,12 +10,15 @@ from logscan.access.scan_plan import ScanPlan
 from logscan.common.times import ALL_TIME
 from logscan.engine.duckdb.expressions import sql_type
 from logscan.engine.duckdb.plans import PlanWriter
+from logscan.engine.neighbours import Marks
 from logscan.plan.expressions import Expr, Field, Form, Reference, is_volatile, references
 from logscan.plan.nodes import Aggregate, Gather, Plan, Provided, Scan, Sort, Stage
 from logscan.plan.tree import substitute
 from logscan.planner.byte_filter import byte_filter, column_filters
+from logscan.planner.context import unfiltered
 from logscan.planner.elements import without_elements
 from logscan.planner.index_hints import conditions_of
+from logscan.planner.offsets import offsets_of
 from logscan.planner.partials import of_one_row
 from logscan.scanner.request import ScanRequest
 from logscan.storage.options import ReadOptions
@@ -46,6 +49,14 @@ class Partial(NamedTuple):
     """SQL for the same columns with each row as a group of its own, if it is an aggregate with keys."""
 
 
+class ContextPlan(NamedTuple):
+    """With this, the steps only find the hits among the candidates."""
+
+    marks: Marks
+    sql: str
+    """The query that gives the result's columns, for hits and their context."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class ReaderPlan(ScanPlan):
     steps: tuple[str, ...]
@@ -59,6 +70,7 @@ class ReaderPlan(ScanPlan):
     prompt: bool
     """Whether rows are wanted in order, each as soon as it is found."""
     is_volatile: bool
+    context: ContextPlan | None
 
     @property
     def last_step(self) -> tuple[str, int]:
@@ -76,10 +88,15 @@ class ReaderPlan(ScanPlan):
             options,
             scan.reads_text_fields,
             counts_untimed=scan.joined_period == ALL_TIME,
+            reach=(gather.reach.before, gather.reach.after) if gather.reach else None,
         )
         row_wise, partial = halves_of(gather)
         stages, provided = stages_of(Gather(row_wise))[1], Provided(row_wise)
         passed = [used for used in references(Gather(partial or Plan(), gather.columns)) if used in provided]
+        context = None
+        if reach := gather.reach:
+            shown = writer.select(unfiltered(row_wise, reach.is_hit), writer.named(gather.columns))
+            passed, context = [reach.candidate], ContextPlan(Marks.of(reach, writer), shown)
         steps = [writer.write(dataclasses.replace(stage, input=scan)) for stage in stages] if stage_by_stage else []
         if stages:
             steps.append(writer.select(scan if stage_by_stage else row_wise, writer.named(passed)))
@@ -99,6 +116,8 @@ class ReaderPlan(ScanPlan):
             rows_wanted=None if gather.count is None else gather.offset + gather.count,
             is_volatile=is_volatile(row_wise),
             joined_period=scan.joined_period,
+            offsets=offsets_of(conditions),
+            context=context,
         )
 
 

@@ -5,14 +5,17 @@ from __future__ import annotations
 import time
 from collections.abc import Sequence
 
+import numpy as np
 import pyarrow as pa
 
+from logscan.access.survivors import as_numbers
 from logscan.common.channel import Stop
 from logscan.common.statistics import Statistics
 from logscan.engine.duckdb import database, kernel_functions
 from logscan.engine.duckdb.nested_functions import misfits_in_columns
 from logscan.engine.duckdb.plans import PlanWriter
-from logscan.engine.reader_plan import ReaderPlan
+from logscan.engine.neighbours import Neighbourhood, as_flags
+from logscan.engine.reader_plan import ContextPlan, ReaderPlan
 from logscan.functions.conditions import all_of, attempt
 from logscan.plan.expressions import Expr, Field, Form, dotted
 from logscan.plan.nodes import Filter, Scan
@@ -22,7 +25,8 @@ _UNGROUPED_BATCHES = 16
 
 
 def result_schema(plan: ReaderPlan) -> pa.Schema:
-    return database.schema_of(plan.result) if plan.steps or plan.partial else batch_schema(plan.request)
+    has_queries = plan.steps or plan.partial or plan.context
+    return database.schema_of(plan.result) if has_queries else batch_schema(plan.request)
 
 
 class Steps:
@@ -36,8 +40,25 @@ class Steps:
         self._elements = [name for name, field in plan.request.columns if field.form == Form.ELEMENTS]
         self._ungrouped_left = 0
         self._filters: dict[tuple[Expr, ...], tuple[str, list[str]]] = {}
+        self._neighbourhood = Neighbourhood(plan.context.marks) if plan.context else None
 
     def run(self, rows: pa.Table) -> pa.Table:
+        return self._with_context(self._plan.context, rows) if self._plan.context else self._run_steps(rows)
+
+    def _with_context(self, plan: ContextPlan, rows: pa.Table) -> pa.Table:
+        assert self._neighbourhood
+        name, are_hits = plan.marks.candidate, np.zeros(rows.num_rows, np.bool_)
+        # Each candidate carries its row's number through the steps.
+        candidates = rows.set_column(rows.schema.get_field_index(name), name, pa.arange(0, rows.num_rows))
+        if rows[name].null_count:
+            candidates = candidates.filter(rows[name].is_valid())
+        are_hits[as_numbers(self._run_steps(candidates)[name])] = True
+        near = self._neighbourhood.near(rows, are_hits) if rows.num_rows else None
+        if not (near and near.rows.num_rows):
+            return rows[:0]
+        return self._counted("context", plan.sql, near.rows.append_column(plan.marks.is_hit, as_flags(near.are_hits)))
+
+    def _run_steps(self, rows: pa.Table) -> pa.Table:
         for name, field in self._plan.request.columns:
             if field.form == Form.UNNESTED:
                 self._statistics.not_nested.update(

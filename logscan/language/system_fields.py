@@ -8,7 +8,7 @@ from logscan.plan.expressions import LEVEL_FIELD, SYSTEM_FIELDS, Call, Column, F
 from logscan.plan.nodes import Extend, Output, Provided, Query, Scan, Statement
 from logscan.plan.tree import find_all
 
-_ADDED = ("__time__", "__time_ns_part__", "__source__")
+_ADDED = ("__time__", "__time_ns_part__", "__source__", "__offset__")
 
 
 def with_text_fields(statement: Statement) -> Query:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import json
 from collections.abc import Iterable, Iterator
 
@@ -12,6 +13,7 @@ from logscan.output import tabular
 from logscan.output.layout import Layout
 from logscan.output.text import as_json, as_text, concat, or_else, to_bytes
 from logscan.plan import types
+from logscan.plan.expressions import CONTEXT_FIELD, GROUP_FIELD
 from logscan.scanner import strings
 
 # A spreadsheet runs a cell that starts like this. A plain number or a lone dash is harmless, and common in logs.
@@ -41,17 +43,30 @@ def json_objects(layout: Layout, batch: pa.RecordBatch) -> pa.Array:
 
 
 def raw(layout: Layout, batches: Iterable[pa.RecordBatch]) -> Iterator[bytes]:
-    """An event as it was in the log, or as JSON if fields were added to it. Other rows have tabs between values."""
+    """An event as it was in the log, or as JSON if fields were added to it. Other rows have tabs between values.
+
+    Context is not marked, but a line `--` stands between its groups.
+    """
+    names = [slot.name for slot in layout.slots]
+    has_context = CONTEXT_FIELD in names and GROUP_FIELD in names
+    shown = [place for place, name in enumerate(names) if not (has_context and name in (CONTEXT_FIELD, GROUP_FIELD))]
     if layout.is_sparse and "_raw" in layout.names:
-        place = [slot.name for slot in layout.slots].index("_raw")
-        layout, batches = Layout(layout.slots[place : place + 1]), (batch.select([place]) for batch in batches)
-    if layout.has_events and len(layout.slots) > 1:
-        yield from jsonl(layout, batches)
-        return
+        shown = [names.index("_raw")]
+    own, last_group = dataclasses.replace(layout, slots=tuple(layout.slots[place] for place in shown)), None
     for batch in batches:
         if batch.num_rows:
-            cells = [or_else(as_text(column, slot.type), "") for slot, column in layout.columns(batch)]
-            yield to_bytes(concat(concat(*cells, separator="\t"), "\n"))
+            lines = _raw_lines(own, batch.select(shown))
+            if has_context:
+                groups = batch.column(names.index(GROUP_FIELD))
+                previous = pa.concat_arrays([last_group or groups[:1], groups[:-1]])
+                lines, last_group = pc.if_else(pc.equal(groups, previous), lines, concat("--\n", lines)), groups[-1:]
+            yield to_bytes(concat(lines, "\n"))
+
+
+def _raw_lines(layout: Layout, batch: pa.RecordBatch) -> pa.Array:
+    if layout.has_events and len(layout.slots) > 1:
+        return json_objects(layout, batch)
+    return concat(*(or_else(as_text(column, slot.type), "") for slot, column in layout.columns(batch)), separator="\t")
 
 
 def csv(layout: Layout, batches: Iterable[pa.RecordBatch]) -> Iterator[bytes]:

@@ -17,7 +17,7 @@ from logscan.output.style import DIM, LEVELS, SOURCE, Painter, View, level_colou
 
 MAX_SOURCE_WIDTH = 32
 
-_HEADING = ("__time__", "__time_ns_part__", "__level__", "__source__", "__context__", "__group__")
+_HEADING = ("__time__", "__time_ns_part__", "__level__", "__source__", "__offset__", "__context__", "__group__")
 _MESSAGES = ("message", "msg", "log", "@m", "@message")
 _LEVEL_NAME = re.compile(r"(?i)@?(log[._]?)?(level(_?name)?|lvl|severity(_?text)?)")
 _TIME_NAME = re.compile(r"(?i).*(time|date|stamp).*|@?ts?|(.*_)?at")

@@ -18,7 +18,7 @@ def type_of(stage: nodes.Plan) -> str:
             return GENERATING
         case nodes.Filter() | nodes.Extend() | nodes.Unnest():
             return DISTRIBUTABLE
-        case nodes.Limit() | nodes.Gather():
+        case nodes.Limit() | nodes.Gather() | nodes.Around(keys=()):
             return CENTRALIZED
         case nodes.Aggregate():
             return TRANSFORMING

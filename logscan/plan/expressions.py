@@ -95,6 +95,10 @@ class Form(enum.Enum):
     BLOCK = "block"
     POSITION = "position"
     """The event's position in its block. With BLOCK, it makes the event's ordinal."""
+    SERIAL = "serial"
+    """A number that differs by one between two rows of a block only if no event lies between them."""
+    CANDIDATE = "candidate"
+    """NULL if the event is a row only because it may be context."""
     RECORD = "record"
     """The event as a row block stores it. This and the rest are for ingest and indexes, and are in no plan."""
     ALL_WORDS = "all words"
@@ -109,9 +113,11 @@ MADE_FROM_TEXT = (Form.NUMBER, Form.NUMBER_IF_ANY, Form.UNNESTED)
 """The forms that follow from a field's text, so that a cache or an index of that can give them."""
 
 LEVEL_FIELD = "__level__"
+CONTEXT_FIELD, GROUP_FIELD = "__context__", "__group__"
 SYSTEM_FIELDS = {
     LEVEL_FIELD: Form.LEVEL,
     "__line__": Form.LINE,
+    "__offset__": Form.POSITION,
     "__source__": Form.SOURCE,
     "__time__": Form.TIME,
     "__time_ns_part__": Form.NANOS,
@@ -138,6 +144,8 @@ _FORM_TYPES = {
     Form.HAS_TEXT_FIELDS: types.BIGINT,
     Form.BLOCK: types.BIGINT,
     Form.POSITION: types.BIGINT,
+    Form.SERIAL: types.BIGINT,
+    Form.CANDIDATE: types.BIGINT,
     Form.RECORD: types.VARCHAR,
     Form.ALL_WORDS: types.VARCHAR,
     Form.VARIANT: types.VARCHAR,

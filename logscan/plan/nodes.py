@@ -131,6 +131,34 @@ class Local(Stage):
 
 
 @dataclass(frozen=True)
+class Reach(Tree):
+    """How many events before and after a hit are its context, and the columns that tell which those are."""
+
+    before: int
+    after: int
+    block: Field
+    serial: Field
+    candidate: Field
+    is_hit: Column = field(default_factory=lambda: Column(type=types.BOOLEAN))
+    may_stop_early: bool = False
+
+
+@dataclass(frozen=True)
+class Around(Stage):
+    """Its input's rows, which are hits, and the events within reach of them, in groups of adjacent events.
+
+    The planner gives it the sorts and limits below it. With no `keys`, the hits are in event order.
+    """
+
+    reach: Reach
+    is_context: Column = field(default_factory=lambda: Column(type=types.BOOLEAN))
+    group: Column = field(default_factory=lambda: Column(type=types.BIGINT))
+    keys: tuple[SortKey, ...] = ()
+    offset: int = 0
+    count: int | None = None
+
+
+@dataclass(frozen=True)
 class With(Plan):
     """Computes `rows` once, for each Same in `body` that has this id."""
 
@@ -195,10 +223,12 @@ class Gather(Plan):
     count: int | None = None
     by_time: TimeOrder | None = None
     """If set, rows that cannot be on that page may be left out."""
+    reach: Reach | None = None
+    """If set, the filters only decide which rows are hits, and the events around those are sent too."""
 
     @property
     def may_stop_early(self) -> bool:
-        return self.count is not None or self.by_time is not None
+        return self.count is not None or self.by_time is not None or bool(self.reach and self.reach.may_stop_early)
 
 
 @dataclass(frozen=True)
@@ -280,6 +310,8 @@ def own_columns(plan: Plan) -> list[Column]:
             return [*columns, position]
         case SetOperation(_, _, columns):
             return list(columns)
+        case Around(_, _, is_context, group):
+            return [is_context, group]
     return []
 
 

@@ -33,6 +33,7 @@ _SYSTEM_NAMES = {
     Form.PLAIN_LINE: "_raw",
     Form.WORDS: "any field",
     Form.NANOS: "__time_ns_part__",
+    Form.POSITION: "__offset__",
 }
 
 
@@ -61,6 +62,11 @@ class Printer:
                 return f"{kind} join", self.expression(condition)
             case nodes.SetOperation(operator, _, columns):
                 return operator.lower(), self.listed(columns)
+            case nodes.Around(_, reach, _, _, keys, offset, count):
+                hits = "each hit" if count is None else f"{count:,} hits"
+                hits += f" after the first {offset:,}" if offset else ""
+                order = ", once all are found and sorted" if keys else ""
+                return "context", f"{reach.before} events before and {reach.after} after {hits}{order}"
             case nodes.Local():
                 return "localop", ""
         assert isinstance(plan, nodes.Values)

@@ -3,7 +3,9 @@
 from collections.abc import Callable
 
 from logscan.common.tuning import USUAL, Tuning
-from logscan.plan.nodes import Query
+from logscan.plan.nodes import Around, Query
+from logscan.plan.tree import find_all
+from logscan.planner.context import plan_around
 from logscan.planner.gather import split_at_readers
 from logscan.planner.limits import lift_limits, lower_limits
 from logscan.planner.numbers import read_numbers_in_scan
@@ -29,9 +31,12 @@ RULES: tuple[Callable[[Query], Query], ...] = (
     stop_at_page_edge,
 )
 _NEEDED_RULES = (make_order_explicit, split_at_readers)
+_ROW_WISE_RULES = (find_time_ranges, push_filters_down, drop_unused_columns, read_numbers_in_scan, parse_once)
 
 
 def plan_query(query: Query, is_for_cluster: bool = False, tuning: Tuning = USUAL) -> Query:
+    if around := next(find_all(query, Around), None):
+        return plan_around(query, around, _ROW_WISE_RULES if tuning.is_optimised else ())
     for rule in RULES if tuning.is_optimised else _NEEDED_RULES:
         query = rule(query)
     # In one process no rows travel, and DuckDB is quicker given all of them than given batches shrunk one by one.

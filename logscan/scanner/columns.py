@@ -34,6 +34,8 @@ _KERNEL_FORMS = {
     Form.LEVEL: (_kernel.Form.LEVEL, strings.TEXT),
     Form.BLOCK: (_kernel.Form.BLOCK, pa.int64()),
     Form.POSITION: (_kernel.Form.POSITION, pa.int64()),
+    Form.SERIAL: (_kernel.Form.SERIAL, pa.int64()),
+    Form.CANDIDATE: (_kernel.Form.CANDIDATE, pa.int64()),
     Form.RECORD: (_kernel.Form.RECORD, strings.TEXT),
     Form.ALL_WORDS: (_kernel.Form.ALL_WORDS, strings.TEXT),
     Form.VARIANT: (_kernel.Form.VARIANT, strings.TEXT),
@@ -64,6 +66,8 @@ def new_scanner(request: ScanRequest, max_event_bytes: int, time_rules: int = RU
             scanner.name_members(number, field.members)
     if request.reads_text_fields:
         scanner.read_as_splunk()
+    if request.reach:
+        scanner.keep_neighbours(*request.reach)
     return scanner
 
 

@@ -72,6 +72,8 @@ class Feeder:
         """The `__source__` of all members, if they cannot have their own."""
         self._base = 0
         """What is added to the positions of its events."""
+        self._serials: dict[int, int] = {}
+        """The next serial under each base, for a block that goes on from another."""
         self._aheads: list[tuple[str, ReadAhead]] = []
         """The streams that it comes through, outermost first, each with its object's URL."""
         self._members_failed: list[Problem] = []
@@ -134,6 +136,7 @@ class Feeder:
         if (key := (self._name, split.number + (self._base << 64), format.name)) not in self._statistics.read:
             self._statistics.read[key] = 1
             diagnostics.offer_sample(self.sample, format.name)
+        self._scanner.serial = self._serials.get(self._base, self._base)
         self._scanner.begin(spec)
 
     def _may_filter(self, folder_fields: tuple[tuple[str, str], ...], format: Format) -> bool:
@@ -198,6 +201,7 @@ class Feeder:
         finally:
             is_cut = is_stopped or isinstance(failure, Unreadable) or bool(tap and tap.is_holding)
             too_long, is_unfinished = scanner.finish(is_cut)
+            self._serials[self._base] = scanner.serial
             events += self._count(0, scanner.take_event_count())
             self._count_untimed()
             self._statistics.misfits[format.name] += scanner.take_misfit_count()
@@ -222,7 +226,7 @@ class Feeder:
             self._statistics.bytes_materialised += raw_size
         else:
             self._statistics.bytes_scanned += raw_size
-        if self._selection.positions is not None:
+        if self._selection.positions is not None and not self._selection.is_sought:
             return 0
         self._statistics.events_scanned += events
         return events

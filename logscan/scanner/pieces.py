@@ -62,6 +62,8 @@ class Selection(NamedTuple):
     """Whether the download has been decoded already."""
     wants_member: Callable[[str], bool] | None = None
     """Says by its URL whether an archive's member can have rows."""
+    is_sought: bool = False
+    """Whether the statement itself named any positions, so that nothing has counted the other events."""
 
     def ends_before(self, position: int) -> bool:
         return self.positions is not None and bool((np.frombuffer(self.positions[-8:], np.int64) < position).all())

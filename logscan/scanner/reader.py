@@ -261,6 +261,8 @@ class SplitReader(ParquetReader):
         yield from self._scan(head, rest, part.format, Segment(0, latest_time(part.object), ()), offset)
         self._hand_in_times(part.format, part.start, part.end)
         yield from self._take()
+        if self._selection.is_sought and self._scanner.has_passed_selection:
+            return
         for _ in chunks:  # The overlap. A download that is read to its end can be cached.
             pass
 

@@ -34,6 +34,8 @@ class ScanRequest:
     reads_text_fields: bool = False
     counts_untimed: bool = True
     """Whether events with no time are for the report. A joined store's are kept, and are no fault."""
+    reach: tuple[int, int] | None = None
+    """So many events before and after each that the byte filter and the period leave are rows too."""
 
     @property
     def needs_times(self) -> bool:

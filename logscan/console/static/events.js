@@ -5,7 +5,7 @@ import { insertField } from "./editor.js";
 import { clock, counted, indented, visible, whole } from "./format.js";
 import { view } from "./view.js";
 
-const SYSTEM = ["__time__", "__time_ns_part__", "__source__", "__text_fields__"];
+const SYSTEM = ["__time__", "__time_ns_part__", "__source__", "__offset__", "__text_fields__"];
 const SUMMARY_CHARACTERS = 700;
 const MAX_SHOWN_CHARACTERS = 200000;
 const TOP_VALUES = 5;

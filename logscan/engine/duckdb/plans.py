@@ -6,10 +6,12 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
+from logscan.engine.duckdb.around import around_sql
 from logscan.engine.duckdb.expressions import ExpressionWriter, sql_type
-from logscan.plan.expressions import Call, Column, Expr, Reference
+from logscan.plan.expressions import Call, Column, Expr, Reference, SortKey
 from logscan.plan.nodes import (
     Aggregate,
+    Around,
     Extend,
     Filter,
     Gather,
@@ -67,6 +69,8 @@ class PlanWriter:
     def in_order(self, plan: Plan) -> str:
         """The plan's SQL from FROM onwards. A sort and limit must be in the outermost SELECT to bind its order."""
         page = ""
+        if isinstance(plan, Around):
+            plan = Sort(plan, (SortKey(plan.group), SortKey(plan.reach.serial)))
         if isinstance(plan, Limit):
             page = f" LIMIT {'ALL' if plan.count is None else plan.count} OFFSET {plan.offset}"
             plan = plan.input
@@ -94,6 +98,8 @@ class PlanWriter:
                 return f"{sql} OFFSET 0" if parses else sql
             case Unnest():
                 return self._unnest(plan)
+            case Around(source):
+                return around_sql(plan, self.write(source), self.expressions)
             case Aggregate():
                 return self._aggregate(plan)
             case Join(left, right, kind, condition):

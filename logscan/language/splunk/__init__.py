@@ -22,7 +22,7 @@ from logscan.language.splunk.rows import RAW, TIME, Rows
 from logscan.language.splunk.search import SearchReader
 from logscan.plan import types
 from logscan.plan.command_types import GENERATING
-from logscan.plan.expressions import DEFAULT_FIELDS, TRUE, Field, Form
+from logscan.plan.expressions import DEFAULT_FIELDS, SYSTEM_FIELDS, TRUE, Field, Form
 from logscan.plan.nodes import Command, Extend, Filter, Local, Plan, Scan, Statement, Subsearch, Unnest
 from logscan.plan.properties import Property
 from logscan.plan.tree import allow_deep_trees, substitute
@@ -104,6 +104,7 @@ def _events(context: Context) -> Rows:
     parts = Field(scan.id, Form.TIME), Field(scan.id, Form.NANOS)
     seconds = sql(TIME, "($0 + $1 / 1e9)", *parts, type=types.DOUBLE, properties=Property.ADDS | Property.SAME_MOMENT)
     given = {name: defaults.value_of(name, scan.id, indexes) for name in DEFAULT_FIELDS}
+    given |= {name: Field(scan.id, SYSTEM_FIELDS[name]) for name in ("__source__", "__offset__")}
     named = {TIME: seconds, RAW: Field(scan.id, Form.PLAIN_LINE)}
     test = SearchReader(context, Rows(scan, {**named, **given}, Flattened(scan.id))).all()
     start, end = test.period

@@ -130,6 +130,8 @@ NB_MODULE(_kernel, m) {
       .value("HAS_TEXT_FIELDS", Form::kHasTextFields)
       .value("TEXT_FIELDS", Form::kTextFields)
       .value("LEVEL", Form::kLevel)
+      .value("SERIAL", Form::kSerial)
+      .value("CANDIDATE", Form::kCandidate)
       .value("ELEMENTS", Form::kElements);
 
   nb::enum_<Ending>(m, "Ending")
@@ -202,6 +204,8 @@ NB_MODULE(_kernel, m) {
             scanner.select(start, std::move(copy));
           },
           nb::arg(), nb::arg().none())
+      .def("keep_neighbours", &Scanner::keep_neighbours)
+      .def_prop_rw("serial", &Scanner::serial, &Scanner::set_serial)
       .def_prop_ro("has_passed_selection", &Scanner::has_passed_selection)
       .def("feed",
            [](Scanner& scanner, const nb::bytes& window) {

@@ -41,15 +41,16 @@ class ParquetReader(Feeder):
         if footer.is_summary:
             self._statistics.skipped["as summaries of other Parquet files"] += 1
             return
-        times = [] if period == ALL_TIME else GroupTimes(self._request.options).of(footer, self._found)
+        needs_all = self._request.reach is not None  # Any group may have context.
+        times = [] if period == ALL_TIME or needs_all else GroupTimes(self._request.options).of(footer, self._found)
         for group, rows in enumerate(footer.rows):
             first = self._base + footer.first_rows[group]
-            self._selection = selection.within(first, first + rows)
+            self._selection = selection if needs_all else selection.within(first, first + rows)
             if times and (known := times[group]) and is_outside(known.span, period):
                 self._statistics.blocks_skipped["by time"] += 1
                 if self._request.counts_untimed and selection.positions is None:
                     self._statistics.events_without_time += known.untimed
-            elif rows and self._selection.positions != b"":
+            elif rows and (needs_all or self._selection.positions != b""):
                 yield from self._read_group(footer, group, open_range)
 
     def _read_group(self, footer: Footer, group: int, open_range: Open) -> Pieces[None]:

@@ -40,6 +40,8 @@ enum class Form {
   kHasTextFields,
   kTextFields,
   kLevel,
+  kSerial,
+  kCandidate,
   kElements
 };
 
@@ -132,8 +134,7 @@ class Extractor {
 
   // With `may_have_codes`, the event is its own text, and may be JSON that has escaped some colour codes.
   void add(const Event& event, bool may_have_codes = false) {
-    if (event.position < start_ || (selected_ && !is_selected(event.position))) return;
-    add_selected(event, may_have_codes);
+    if (takes_position(event.position)) add_selected(event, may_have_codes);
   }
 
   void add_selected(const Event& event, bool may_have_codes) {
@@ -154,7 +155,7 @@ class Extractor {
       return add_selected(uncoloured, false);
     }
     if (!unhidden_.empty()) watch_for_hidden(event.json);
-    if (time_.is_needed()) {
+    if (time_.is_needed() && !is_neighbour_) {
       if (spans_.is_on()) spans_.add(event.position, time);
       if (!time) ++untimed_;
       if (time_.has_range() && !(time && time_.in_range(*time))) return;
@@ -294,6 +295,12 @@ class Extractor {
         case Form::kPosition:
           column.add(event.position);
           break;
+        case Form::kSerial:
+          column.add(serial_++);
+          break;
+        case Form::kCandidate:
+          column.add(int64_t{1}, !is_neighbour_);
+          break;
       }
     }
     ++rows_;
@@ -379,7 +386,28 @@ class Extractor {
   // How many bytes at the end of the event that `time_of` last read are known to have no joint between two objects.
   size_t unjoined_bytes() const { return folder_count_ ? 0 : time_.unjoined_bytes(); }
 
+  LOGSCAN_INLINE bool takes_position(int64_t position) {
+    return position >= start_ && (!selected_ || is_selected(position));
+  }
+
+  // Whether `add` would make a row of it. If so, the caller must, with `add_selected`.
+  bool takes(const Event& event) {
+    if (!takes_position(event.position)) return false;
+    if (!time_.has_range()) return true;
+    std::optional<Instant> time = time_of(event);
+    if (!time) ++untimed_;
+    return time && time_.in_range(*time);
+  }
+
+  // Adds a row for an event that can only be context, whatever its time.
+  void add_neighbour(const Event& event, bool may_have_codes) {
+    is_neighbour_ = true;
+    add_selected(event, may_have_codes);
+    is_neighbour_ = false;
+  }
+
   TimeSpans spans_;
+  int64_t serial_ = 0;
 
  private:
   struct Output {
@@ -579,7 +607,7 @@ class Extractor {
     if (form == Form::kNumber) return Column::numbers();
     if (form == Form::kUnnested) return lists_of_string_lists();
     bool is_integer = form == Form::kTime || form == Form::kNanos || form == Form::kBlock || form == Form::kPosition ||
-                      form == Form::kHasTextFields;
+                      form == Form::kHasTextFields || form == Form::kSerial || form == Form::kCandidate;
     return is_integer ? Column::integers() : Column::strings();
   }
 
@@ -600,7 +628,7 @@ class Extractor {
   string_view named_in_text_;
   std::unordered_set<std::string> taken_;
   std::unique_ptr<EventLevel> level_;
-  bool is_splunk_ = false;
+  bool is_splunk_ = false, is_neighbour_ = false;
   SplunkFields splunk_fields_;
   const std::vector<SplunkFields::Entry>* splunk_fields_found_ = nullptr;
   Value splunk_level_;

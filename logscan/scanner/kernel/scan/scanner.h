@@ -8,6 +8,7 @@
 #include "scan/event_sample.h"
 #include "scan/extractor.h"
 #include "scan/misfits.h"
+#include "scan/neighbours.h"
 
 namespace logscan {
 
@@ -43,7 +44,21 @@ class Scanner final : public Extractor, private Sink {
     offset_ = block.offset;
     const std::string& reader = block.format.reader;
     misfits_.begin_block(offset_, reader == "access" || reader == "headed" || reader == "csv");
+    is_part_ = has_records_ || reader == "rows";
+    neighbours_.begin_block(is_part_);
+    rereader_.reset();
+    defers_fields_ = neighbours_.is_on() && Rereader::can_read(spec_);
   }
+
+  // From now on, so many events before and after each candidate become rows too. A candidate is an event that passes
+  // the byte filter, the time range and the selection. No times can be learnt meanwhile.
+  void keep_neighbours(size_t before, int64_t after) { neighbours_.set_reach(before, after); }
+
+  // The next row's. Two rows' serials differ by one only if no event lies between them.
+  int64_t serial() const { return serial_; }
+  void set_serial(int64_t serial) { serial_ = serial; }
+
+  bool has_passed_selection() const { return Extractor::has_passed_selection() && !neighbours_.is_owed(); }
 
   // The filter makes several passes, so the bytes go through it in pieces that stay in the first-level cache.
   void feed(string_view window) {
@@ -62,9 +77,10 @@ class Scanner final : public Extractor, private Sink {
   }
 
   Damage finish(bool cut) {
-    if (!format_) return {lines_.finish(cut, *this)};
     std::unique_ptr<Format> finished = std::move(format_);
-    return finished->finish(cut);
+    Damage damage = finished ? finished->finish(cut) : Damage{lines_.finish(cut, *this)};
+    if (is_part_) release_neighbours();  // The next part may start with a candidate.
+    return damage;
   }
 
   // The calls for following a log, as Format describes them. Positions are among the object's raw bytes.
@@ -101,6 +117,7 @@ class Scanner final : public Extractor, private Sink {
 
  private:
   friend class LineFramer;
+  using Stage = Neighbours::Stage;
   static constexpr ptrdiff_t kPieceBytes = 16 * 1024;
 
   void feed_format(string_view piece) {
@@ -148,6 +165,7 @@ class Scanner final : public Extractor, private Sink {
       ++events_;
       sample(text, position);
       if (spans_.is_on()) add_times(text, position);
+      if (neighbours_.is_on()) pass_by(Stage::kLine, text, position);
       return;
     }
     add_events(text, position);
@@ -157,7 +175,7 @@ class Scanner final : public Extractor, private Sink {
     for_each_event(text, position, [&](string_view raw, const Event& event) {
       ++events_;
       sample(raw, event.position);
-      add(event, /*may_have_codes=*/!has_records_);
+      offer(event, /*may_have_codes=*/!has_records_);
     });
   }
 
@@ -174,8 +192,49 @@ class Scanner final : public Extractor, private Sink {
       ++events_;
       sample(raw, event.position);
       if (raw.size() == plain.size()) event.shown = text;
-      add(event);
+      offer(event);
     });
+  }
+
+  LOGSCAN_INLINE void offer(const Event& event, bool may_have_codes = false) {
+    if (!neighbours_.is_on()) return add(event, may_have_codes);
+    if (!takes(event)) return pass_by(event, may_have_codes);
+    release_neighbours();
+    add_selected(event, may_have_codes);
+    neighbours_.follow_candidate();
+  }
+
+  // An event that is no candidate is context of the last one, or is held in case it is of the next.
+  void pass_by(const Event& event, bool may_have_codes) {
+    if (!neighbours_.is_owed()) return neighbours_.hold_event(event, may_have_codes);
+    neighbours_.pay();
+    add_neighbour(event, may_have_codes);
+  }
+  LOGSCAN_INLINE void pass_by(Stage stage, string_view text, int64_t position) {
+    if (!neighbours_.is_owed()) return neighbours_.hold_text(stage, text, position);
+    neighbours_.pay();
+    add_neighbours(stage, text, position);
+  }
+
+  void release_neighbours() {
+    if (neighbours_.take_gap()) ++serial_;
+    neighbours_.release([&](const Neighbours::Held& held) {
+      if (held.stage == Stage::kEvent) return add_neighbour(held.event, held.may_have_codes);
+      add_neighbours(held.stage, held.event.line, held.event.position);
+    });
+  }
+
+  // A candidate may be half read, so this shares no reader with those.
+  void add_neighbours(Stage stage, string_view text, int64_t position) {
+    if (stage == Stage::kFramed) {
+      auto new_reader = [&](Sink& sink) { return new_format(spec_, time_parser(), sink, max_event_); };
+      if (!rereader_) rereader_.emplace(new_reader, static_cast<const Sink&>(*this));
+      rereader_->read(text, position, [&](const Event& event) { add_neighbour(event, false); });
+    } else if (has_records_) {
+      add_neighbour(held_records_.read(text, position), false);
+    } else {
+      for_each_joined(text, position, [&](string_view, const Event& event) { add_neighbour(event, true); });
+    }
   }
 
   // Adds to the spans a line that the filter has turned away. Reading its time mostly shows that it is one event, too.
@@ -222,7 +281,11 @@ class Scanner final : public Extractor, private Sink {
     count(raw, position);
     if (coded_.may_be_in(position) || !is_filtered_) return true;
     is_turned_away_ = !passes(raw);
-    return !is_turned_away_ || spans_.is_on();
+    if (is_turned_away_ && defers_fields_) {
+      pass_by(Stage::kFramed, raw, position + offset_);
+      return false;
+    }
+    return !is_turned_away_ || spans_.is_on() || neighbours_.is_on();
   }
   void count(string_view raw, int64_t position) override {
     ++events_;
@@ -240,10 +303,12 @@ class Scanner final : public Extractor, private Sink {
     Event placed = event;
     if (coded_.may_be_in(event.position)) placed.shown = coded_.restore(event.line, event.position);
     placed.position += offset_;
-    if (is_turned_away_) {
-      add_time(placed);
+    if (!is_turned_away_) {
+      offer(placed);
+    } else if (neighbours_.is_on()) {
+      pass_by(placed, false);
     } else {
-      add(placed);
+      add_time(placed);
     }
   }
   void note_codes(int64_t position, string_view plain, string_view coded) override {
@@ -255,16 +320,20 @@ class Scanner final : public Extractor, private Sink {
   CodedLines coded_;
   Buffer plain_;
   bool has_filter_, is_filtered_ = false, has_records_ = false;
-  bool is_turned_away_ = false;  // the format's current event failed the filter, and is read only for its time
+  bool is_turned_away_ = false;  // the format's current event failed the filter, and is read only for its time or as context
   const char *window_end_ = nullptr, *next_joint_ = nullptr;
   int64_t offset_ = 0;
-  RecordReader records_;
+  RecordReader records_, held_records_;
   size_t max_event_;
   LineFramer lines_;
   FormatSpec spec_;
   std::unique_ptr<Format> format_;  // null for lines of JSON or plain text: the hot path has no Format in between
   int64_t events_ = 0, counted_at_ = 0;
   Misfits misfits_;
+  Neighbours neighbours_;
+  std::optional<Rereader> rereader_;
+  bool is_part_ = false;  // the block is a row block's segment or a row group, so its object's events may go on
+  bool defers_fields_ = false;
   std::optional<EventSample> sample_;
   int64_t sample_start_ = INT64_MAX;
 };

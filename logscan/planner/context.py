@@ -1,0 +1,151 @@
+"""Plans a query whose hits come with the events around them."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Callable, Sequence
+
+from logscan.common.errors import UsageError
+from logscan.functions.conditions import attempt, case
+from logscan.plan.expressions import (
+    CONTEXT_FIELD,
+    GROUP_FIELD,
+    Column,
+    Expr,
+    Field,
+    Form,
+    SortKey,
+    can_fail,
+    is_volatile,
+    references,
+)
+from logscan.plan.nodes import (
+    Aggregate,
+    Around,
+    Extend,
+    Filter,
+    Gather,
+    Limit,
+    Local,
+    Output,
+    Plan,
+    Provided,
+    Query,
+    Reach,
+    Scan,
+    Sort,
+    Stage,
+    Unnest,
+    Window,
+)
+from logscan.planner.gather import is_row_wise, is_streamed
+from logscan.planner.order import order_of
+
+_UNFIT: dict[type[Plan], str] = {
+    Aggregate: "aggregates them",
+    Window: "has a stage that compares rows, such as a window function or dedup",
+    Unnest: "makes several rows of one event",
+}
+
+
+def with_context(query: Query, before: int, after: int) -> Query:
+    """The query with the events around each of its rows. It refuses one whose rows are not single events."""
+    scan, _ = _parts_of(query.plan)
+    for name in {CONTEXT_FIELD, GROUP_FIELD} & {output.name.lower() for output in query.outputs}:
+        raise UsageError(f"Context adds the column {name}, so the statement cannot have one of that name.")
+    block, serial, candidate = (Field(scan.id, form) for form in (Form.BLOCK, Form.SERIAL, Form.CANDIDATE))
+    around = Around(query.plan, Reach(before, after, block, serial, candidate))
+    return Query(around, (*query.outputs, Output(CONTEXT_FIELD, around.is_context), Output(GROUP_FIELD, around.group)))
+
+
+def are_marks(outputs: Sequence[Output]) -> bool:
+    """Whether there are no outputs but those that context adds."""
+    return [output.name for output in outputs] in ([], [CONTEXT_FIELD, GROUP_FIELD])
+
+
+def plan_around(query: Query, around: Around, rules: Sequence[Callable[[Query], Query]]) -> Query:
+    """The readers get every filter and computed column, improved by the rules. The sorts and limits go to `around`."""
+    scan, stages = _parts_of(query.plan)
+    row_wise, keys = _row_wise(scan, stages), _order_of_hits(scan, stages)
+    computed = tuple((Column(type=key.value.type), key.value) for key in keys)
+    wanted = Query(
+        Extend(row_wise, computed) if keys else row_wise, (*query.outputs, *(Output("", key) for key, _ in computed))
+    )
+    for rule in rules:
+        wanted = rule(wanted)
+
+    offset, count = _page_of(stages)
+    keys = tuple(dataclasses.replace(key, value=column) for key, (column, _) in zip(keys, computed, strict=True))
+    reach, provided = around.reach, Provided(wanted.plan)
+    sent = [used for output in wanted.outputs for used in references(output) if used in provided]
+    columns = tuple(dict.fromkeys([*sent, reach.block, reach.serial, reach.is_hit]))
+    reach = dataclasses.replace(reach, may_stop_early=count is not None and not keys)
+    gather = Gather(wanted.plan, columns, ordered=not keys, count=0 if count == 0 else None, reach=reach)
+    around = dataclasses.replace(around, input=gather, keys=keys, offset=offset, count=count)
+    return Query(around, wanted.outputs[: len(query.outputs)])
+
+
+def unfiltered(stages: Plan, is_hit: Column) -> Plan:
+    """The row-wise stages as context goes through them: no filter applies, and what cannot be computed is NULL."""
+
+    def lenient(value: Expr) -> Expr:
+        return case([is_hit], [value], attempt(value)) if can_fail(value) else value
+
+    match stages:
+        case Filter(source):
+            return unfiltered(source, is_hit)
+        case Extend(source, assignments):
+            return Extend(unfiltered(source, is_hit), tuple((column, lenient(value)) for column, value in assignments))
+    return stages
+
+
+def _parts_of(plan: Plan) -> tuple[Scan, list[Stage]]:
+    """The scan, and the stages in the order in which they run."""
+    stages: list[Stage] = []
+    while isinstance(plan, Filter | Extend | Sort | Limit | Local | Around):
+        stages.insert(0, plan)
+        plan = plan.input
+    if not isinstance(plan, Scan):
+        raise _refusal(_UNFIT.get(type(plan), "does not read one stream of events"))
+    if not is_row_wise(_row_wise(plan, stages)):
+        raise _refusal("has a subquery")
+    for place, stage in enumerate(stages):
+        later = stages[place + 1 :]
+        if isinstance(stage, Limit) and any(isinstance(each, Filter | Sort) for each in later):
+            raise _refusal("filters or sorts after a limit")
+        # Hits are found first, and their columns are then computed again.
+        is_random = isinstance(stage, Extend) and any(is_volatile(value) for _, value in stage.assignments)
+        if is_random and any(isinstance(each, Filter) for each in later):
+            raise _refusal("computes a random value before a filter")
+    return plan, stages
+
+
+def _refusal(fault: str) -> UsageError:
+    return UsageError(f"Context needs a statement that finds single events, and this one {fault}.")
+
+
+def _row_wise(scan: Scan, stages: Sequence[Stage]) -> Plan:
+    return _stacked(scan, [stage for stage in stages if isinstance(stage, Filter | Extend)])
+
+
+def _stacked(plan: Plan, stages: Sequence[Stage]) -> Plan:
+    for stage in stages:
+        plan = dataclasses.replace(stage, input=plan)
+    return plan
+
+
+def _order_of_hits(scan: Scan, stages: Sequence[Stage]) -> tuple[SortKey, ...]:
+    """There are no keys if they stay in event order."""
+    hits = _stacked(scan, [stage for stage in stages if isinstance(stage, Extend | Sort)])
+    return () if is_streamed(hits) else order_of(hits)
+
+
+def _page_of(stages: Sequence[Stage]) -> tuple[int, int | None]:
+    """The offset and count of all the limits as one."""
+    offset, end = 0, None
+    for stage in stages:
+        if isinstance(stage, Limit):
+            offset += stage.offset
+            if stage.count is not None:
+                end = offset + stage.count if end is None else min(end, offset + stage.count)
+    return offset, None if end is None else max(0, end - offset)
