@@ -35,8 +35,13 @@ def run(root: Path, gigabytes: float, rounds: int) -> None:
     discard = "write(open(os.devnull, 'wb'))"
     limited = f"os.environ['LOGSCAN_MEMORY_LIMIT'] = '{MEMORY_LIMIT}'\n"
     slowly = "for n, _ in enumerate({}):\n    if n % 1000 == 0: time.sleep(0.1)\n    if n == {}: break"
+    by_time = f"{limited}logscan.query({{!r}}, '*', by_time=True).{discard}"
     edges = {
         f"A sort of whole events, in {MEMORY_LIMIT}": f"{limited}{_query(usual, '* | sort RequestId')}.{discard}",
+        **{
+            f"Every event by time, in {MEMORY_LIMIT}{times}": by_time.format(str(each))
+            for times, each in (("", usual), (", at ten times", tenfold))
+        },
         f"A group for each event, in {MEMORY_LIMIT}": limited
         + f"{_query(tenfold, 'select __source__, RequestId, Content, count(*) group by 1, 2, 3')}.{discard}",
         "A slow consumer, for 15 s": slowly.format(_query(tenfold, "*"), 150_000),

@@ -43,6 +43,8 @@ def sources_and_statement(arguments: Sequence[str], default: str | None = None) 
     """The last argument is the statement, unless it is plainly a source. Then there must be a `default`."""
     *sources, last = arguments
     if sources and not _is_source(last, sources):
+        if stray := next((word for word in sources[1:] if word.isalnum() and not _exists(word)), None):
+            raise click.UsageError(f"There is no source {stray}. If it is part of the statement, put that in quotes.")
         if _exists(last):
             say(f"note: {last} was taken as the statement. To read it as a source, put a statement such as '*' last.")
         return one_or_several(sources), last

@@ -64,6 +64,8 @@ class Tuning(NamedTuple):
     """A partial aggregate with no more groups than this is always worth its time."""
     splits_foreseen: int = 100_000
     """The most that are weighed against a budget up front. They wait in memory, and the first row waits for them."""
+    sorted_run_bytes: int = 64 * MIB
+    """How much of a result by time is sorted in memory at once."""
     worker_page_bytes: int = 8 * MIB
     kept_result_bytes: int = 64 * MIB
     """A streamed result up to this size is kept, so that using it again does not scan again."""

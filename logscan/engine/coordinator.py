@@ -3,19 +3,20 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
 
 import duckdb
 import pyarrow as pa
 
 from logscan.common.errors import QueryError
-from logscan.common.signals import LULL
+from logscan.common.signals import LULL, Lull
 from logscan.engine.context import RunContext
 from logscan.engine.duckdb import database, kernel_functions
 from logscan.engine.neighbours import PageOfHits
 from logscan.engine.planning import planned
 from logscan.engine.steps import result_schema
 from logscan.engine.table_pass import TablePass, passes_of
+from logscan.engine.timeline import is_timeline, timeline
 from logscan.output.layout import Layout
 from logscan.output.rows import as_dicts
 from logscan.plan.nodes import Around, Gather, Plan
@@ -68,9 +69,11 @@ class _Coordinator:
 
     def batches(self) -> Iterator[pa.RecordBatch]:
         self._admit()
+        if is_timeline(self._query) and not self._stepper:
+            return self._streamed(self._passes[0], timeline(self._context, self._passes[0]))
         match self._query.plan:
             case Gather() | Around(keys=()):
-                return self._streamed(self._passes[0])
+                return self._streamed(self._passes[0], self._passes[0].rows())
         return self._coordinated()
 
     def _admit(self) -> None:
@@ -81,11 +84,11 @@ class _Coordinator:
             is_whole = all(is_whole for _, is_whole in foreseen)
             self._context.budget.admit([forecast for forecast, _ in foreseen], is_whole)
 
-    def _streamed(self, scan: TablePass) -> Iterator[pa.RecordBatch]:
-        """With no whole-set stage, rows go from the readers straight to the consumer."""
+    def _streamed(self, scan: TablePass, items: Generator[pa.RecordBatch | Lull]) -> Iterator[pa.RecordBatch]:
+        """With no stage for DuckDB, the readers' rows go straight to the consumer."""
         names = [self._context.writer.expressions.write(output.value) for output in self._query.outputs]
         schema = result_schema(scan.plan)
-        with contextlib.closing(scan.rows()) as items:
+        with contextlib.closing(items):
             batches = _at_least_one((_no_rows(schema) if item is LULL else item for item in items), schema)
             if isinstance(self._query.plan, Around):
                 batches = self._with_context(self._query.plan, batches)

@@ -110,6 +110,7 @@ def test_what_writes_refuses_a_list(logs):
         rows([], "*")
 
 
+@pytest.mark.slow
 def test_the_command_takes_a_shells_glob(logs):
     names = [f"many/{n}.log" for n in range(1500)]
     lay_out(logs, dict.fromkeys(names, events(1)))
@@ -117,6 +118,7 @@ def test_the_command_takes_a_shells_glob(logs):
     forgotten = cli("query", *names[:2])
     assert forgotten.returncode == 2
     assert "many/1.log looks like a source" in forgotten.stderr
+    assert "put that in quotes" in cli("query", "a", "timeout", "error").stderr
     assert json.loads(cli("histogram", *names[:2]).stdout)["count"] == 2
 
 

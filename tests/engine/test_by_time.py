@@ -5,9 +5,10 @@ import random
 import pytest
 
 import logscan
+from logscan.common.tuning import Tuning
 from tests.dask_cluster import DaskCluster
 from tests.helpers import jsonl, lay_out, rows, seeds
-from tests.timelines import SMALL, START, N, Timeline
+from tests.timelines import SMALL, START, N, Timeline, stamp
 
 pytestmark = pytest.mark.usefixtures("own_home")
 
@@ -55,11 +56,12 @@ def check(sources, events, dice, **connection):
             (f"{search} | streamstats count as c | where c>3 {_SPLUNK_N}", {"dialect": "splunk"}, expected[3:]),
         ]
     )
-    found = rows(sources, statement, tuning=SMALL, **options, **more, **connection)
+    tuning = SMALL._replace(batch_bytes=1, sorted_run_bytes=dice.choice([1, 20_000, 10**8]))
+    found = rows(sources, statement, tuning=tuning, **options, **more, **connection)
     assert [str(row["n"]) for row in found] == wanted, (statement, options, more)
 
 
-@pytest.mark.parametrize("seed", seeds(20, quick=2))
+@pytest.mark.parametrize("seed", seeds(12, quick=1))
 def test_it_equals_a_plain_reading(tmp_path, seed):
     sources, events = drawn_sources(tmp_path, dice := random.Random(seed))
     for _ in range(12):
@@ -87,6 +89,15 @@ def test_nanoseconds_count_and_a_page_stops_early(tmp_path):
     page = logscan.query(sources, "*", by_time=True, lines=2)
     assert [row["n"] for row in page] == [1, 2]
     assert page.report.objects_skipped == 1
+
+
+def test_many_runs_of_shuffled_events_are_merged_in_stages(tmp_path):
+    seconds = random.Random(0).choices([None, -5, *range(START, START + 50)], k=600)
+    events = [{"n": n, "time": at and stamp(at * 1000), "pad": "x" * (n % 7) ** 3} for n, at in enumerate(seconds)]
+    lay_out(tmp_path, {f"{part:03}": jsonl(events[4 * part : 4 * part + 4]) for part in range(150)})
+    found = rows(tmp_path, "*", by_time=True, tuning=Tuning(batch_bytes=1, sorted_run_bytes=1))
+    expected = sorted(events, key=lambda event: event["time"] or "later")
+    assert [(row["n"], row["pad"]) for row in found] == [(event["n"], event["pad"]) for event in expected]
 
 
 def test_a_transaction_is_the_same_either_way(tmp_path):

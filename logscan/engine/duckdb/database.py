@@ -129,7 +129,7 @@ def _remove_spill(directory: str, owner: int) -> None:
         shutil.rmtree(directory, ignore_errors=True)
 
 
-def _memory_limit() -> int | None:
+def memory_limit() -> int | None:
     """DuckDB's own default is most of the machine's or container's memory, and it does not see `ulimit`."""
     if written := os.environ.get(MEMORY_VARIABLE):
         if not _LEAST_MEMORY <= (limit := bytes_in(written, MEMORY_VARIABLE)) <= _MOST_MEMORY:
@@ -144,7 +144,7 @@ def _open(threads: int) -> Connection:
     with temporary_space():
         spill = tempfile.mkdtemp(prefix=_SPILL_PREFIX)
     atexit.register(_remove_spill, spill, os.getpid())
-    limit = {"memory_limit": f"{memory}B"} if (memory := _memory_limit()) else {}
+    limit = {"memory_limit": f"{memory}B"} if (memory := memory_limit()) else {}
     database = duckdb.connect(config={**_SETTINGS, **limit, "threads": threads, "temp_directory": spill})
     kernel_functions.register(database)
     database.execute("SET GLOBAL TimeZone = 'UTC'; SET enable_external_access = false; SET lock_configuration = true")
