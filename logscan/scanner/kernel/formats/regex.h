@@ -7,12 +7,9 @@
 
 #include <optional>
 
-#include "formats/regex_program.h"
+#include "formats/known_starts.h"
 
 namespace logscan {
-
-// Where each group starts and ends, as offsets into the line. Both are -1 for a group that took no part.
-using Slots = std::vector<int64_t>;
 
 // Whether an assertion, such as ^, holds at p.
 LOGSCAN_INLINE bool holds(const RegexProgram::Instruction& assertion, string_view text, const char* p) {
@@ -34,13 +31,16 @@ class Backtracker {
   }
 
   // Whether the text matches, or nothing if the budget ran out first.
-  std::optional<bool> match(string_view text, Slots& slots) {
+  // With kMeasures, it sets `reach` to an offset after which no byte mattered.
+  template <bool kMeasures = false>
+  std::optional<bool> match(string_view text, Slots& slots, size_t* reach = nullptr) {
     const Step* at = steps_.data();
     const char *p = text.data(), *end = end_of(text);
     int64_t budget = kStepsPerByte * static_cast<int64_t>(text.size() + steps_.size());
     Save *save = saves_.get(), *last_save = save + kMaxDepth - Step::kMaxSaves;
     Choice *choice = choices_.get(), *last_choice = choice + kMaxDepth;
     while (--budget > 0) {
+      if (kMeasures) *reach = std::max(*reach, static_cast<size_t>(p - text.data() + at->bytes));
       if (end - p >= at->bytes && at->fits(word_at(p, end))) {
         if (at->saves) {
           if (save >= last_save) return {};
@@ -72,6 +72,7 @@ class Backtracker {
           if ((p = step.set->take(p, end))) continue;
         } else if (step.op == Op::kFew) {
           for (; p && !at->is_viable(p, end); --budget) p = step.set->take(p, end);
+          if (kMeasures && !p) *reach = text.size();
           if (const char* next = p ? step.set->take(p, end) : nullptr) {
             if (choice == last_choice) return {};
             *choice++ = {step.other, next, nullptr, save};
@@ -314,16 +315,28 @@ class PikeMatcher {
 class Matcher {
  public:
   Matcher(const RegexProgram& program, const std::vector<bool>& wanted)
-      : program_(program), backtracker_(program, wanted) {}
+      : program_(program), backtracker_(program, wanted), known_(program) {}
 
   LOGSCAN_INLINE bool match(string_view text, Slots& slots) {
-    std::optional<bool> answer = backtracker_.match(text, slots);
+    std::optional<bool> answer = known_.is_worthwhile() ? by_start(text, slots) : backtracker_.match(text, slots);
     return answer ? *answer : pike_.match(program_, text, slots);
   }
 
  private:
+  std::optional<bool> by_start(string_view text, Slots& slots) {
+    if (const KnownStarts::Outcome* known = known_.find(text)) {
+      if (known->matches) slots = known->slots;
+      return known->matches;
+    }
+    size_t reach = 0;
+    std::optional<bool> answer = backtracker_.match<true>(text, slots, &reach);
+    if (answer) known_.add(text, reach + 1, *answer, slots);
+    return answer;
+  }
+
   const RegexProgram& program_;
   Backtracker backtracker_;
+  KnownStarts known_;
   PikeMatcher pike_;
 };
 

@@ -15,6 +15,7 @@ class LineLevel {
  public:
   // The level as the event spells it, or empty text. It lasts until the next call.
   string_view of(string_view event) {
+    if (string_view level = after_date(event); !level.empty()) return level;
     string_view start = event.substr(0, kHeaderBytes), line = start.substr(0, start.find('\n'));
     bool is_coloured = line.find('\x1b') != npos;
     string_view level = in_header(is_coloured ? without_colours(line) : line);
@@ -67,10 +68,26 @@ class LineLevel {
     return plain_;
   }
 
+  // A shortcut for the commonest header: a time in digits, and then a level in capitals and a space.
+  static string_view after_date(string_view event) {
+    const char *p = event.data(), *end = p + std::min(event.size(), size_t{48});
+    if (p == end || !is_digit(*p)) return {};
+    // From `+` to `:` are the digits and what is written between them.
+    for (int letters = 0; p < end; ++p) {
+      if ((*p >= '+' && *p <= ':') || *p == ' ') continue;
+      if (!((*p == 'T' || *p == 'Z') && is_digit(p[-1]) && ++letters <= 2)) break;
+    }
+    const char* start = p;
+    while (p < end && is_upper(*p)) ++p;
+    if (p == start || p == end || *p != ' ' || start[-1] != ' ') return {};
+    string_view token = between(start, p);
+    return token == "INFO" || token == "DEBUG" || token == "WARN" || token == "ERROR" || token == "WARNING" ? token : "";
+  }
+
   static string_view in_header(string_view line) {
     Header header;
     const char *p = line.data(), *end = end_of(line);
-    while ((p = std::find_if_not(p, end, is_separator)) < end && *p != '"') {
+    while ((p = std::find_if_not(p, end, [](char c) { return is_separator(c); })) < end && *p != '"') {
       const char* start = p;
       if (is_opener(*p) || *p == '{') {
         if (opens_object(between(p, end))) return {};
@@ -108,9 +125,9 @@ class LineLevel {
 
   // Adds a token to the header. Returns false if it shows that the message has begun.
   static bool pass(string_view token, string_view after, Header& header) {
-    bool is_number = std::all_of(token.begin(), token.end(), is_digit);
+    bool is_number = std::all_of(token.begin(), token.end(), [](char c) { return is_digit(c); });
     header.numbers_in_a_row = is_number && starts_with(after, " ") ? header.numbers_in_a_row + 1 : 0;
-    bool is_word = std::all_of(token.begin(), token.end(), is_letter);
+    bool is_word = std::all_of(token.begin(), token.end(), [](char c) { return is_letter(c); });
     if (!is_word) {
       header.words_in_a_row = 0;
       if (is_stamp(token)) {
@@ -221,7 +238,7 @@ class LineLevel {
   }
 
   static string_view in_token(string_view before, string_view token, string_view after, const Header& header) {
-    if (std::none_of(token.begin(), token.end(), is_letter)) return {};
+    if (std::none_of(token.begin(), token.end(), [](char c) { return is_letter(c); })) return {};
     if (const LevelWord* word = level_word(token)) return is_level(*word, before, token, after, header) ? token : "";
     if (is_upper(token[0]) && starts_with_letter(token, after, header)) return token.substr(0, 1);
     if (std::all_of(token.begin(), token.end(), is_letter)) return {};
