@@ -23,6 +23,7 @@ if TYPE_CHECKING:
         index_status,
         ingest,
         list_stores,
+        patterns,
         query,
         remove_store,
     )
@@ -80,6 +81,7 @@ __all__ = [
     "index_status",
     "ingest",
     "list_stores",
+    "patterns",
     "query",
     "remove_store",
     "transform_status",

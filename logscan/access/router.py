@@ -31,7 +31,7 @@ from logscan.common.usage import GET, Usage
 from logscan.planner.lookups import TABLE_FORMATS
 from logscan.scanner.parquet.footer import Footer
 from logscan.scanner.ranges import ranges_of
-from logscan.scanner.row_blocks import SeekTable
+from logscan.scanner.row_blocks import SeekTable, Span
 from logscan.scanner.seek_tables import with_tables
 from logscan.scanner.splits import MeasuredObject, RowBlock, RowGroup, Split
 from logscan.scanner.stretches import Stretch, is_outside
@@ -148,7 +148,7 @@ class Router:
         """What is worth reading of a split, by its remembered stretches."""
         if self._direct or not split.stretches or isinstance(split, IndexedObject | RowGroup):
             return [split]
-        wanted = [each for each in split.stretches if not is_outside(each.span, self._plan.request.period)]
+        wanted = [each for each in split.stretches if not self._is_unwanted(each.span)]
         parts: Sequence[Split] = []
         if wanted:
             is_all_wanted = len(wanted) == len(split.stretches) and not (is_fine and len(wanted) > 1)
@@ -262,7 +262,7 @@ class Router:
         entry, statistics = split.entry, self._statistics
         statistics.bytes_listed -= split.size
         self._table.meet_times([split.known.span if split.known else None])
-        if not is_outside(entry.span, self.through_index(split).use.period):
+        if not (split.has_times and self._is_unwanted(entry.span)):
             yield split
             return
         statistics.indexed[self._plan.name, split.number] = 1
@@ -310,8 +310,12 @@ class Router:
     def _groups(self) -> RowGroups:
         return RowGroups(self._plan.request)
 
+    def _is_unwanted(self, span: Span | None) -> bool:
+        gap = self._plan.gap
+        return is_outside(span, self._plan.request.period) or bool(gap and is_inside(span, 0, gap))
+
     def _is_ruled_out(self, known: Stretch, formats: Sequence[str]) -> bool:
-        if is_outside(known.span, self._plan.request.period):
+        if self._is_unwanted(known.span):
             return True
         is_lookup = any(name in TABLE_FORMATS for name in formats) and not self._plan.request.options.time_field
         return not (known.untimed or is_lookup) and is_outside(known.span, self._plan.joined_period)

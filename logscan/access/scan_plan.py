@@ -22,6 +22,7 @@ class ScanPlan:
     joined_period: Period
     offsets: tuple[int, ...] | None = None
     """The only positions, in order, at which the conditions allow an event."""
+    gap: Period | None = None
 
     @property
     def scan_id(self) -> int:

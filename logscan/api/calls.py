@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import warnings
 from collections.abc import Mapping, Sequence
+from datetime import timedelta
 from typing import Any, Unpack
 
 from logscan.api.format_check import FormatCheck
@@ -62,6 +63,18 @@ def histogram(
 ) -> Result:
     session, rest = own_session(options)
     return session.histogram(source, statement, interval=interval, by=by, **rest)
+
+
+def patterns(
+    source: OneOrMore,
+    statement: str = "*",
+    *,
+    field: str | None = None,
+    compare: str | int | timedelta | None = None,
+    **options: Unpack[AllOptions],
+) -> Result:
+    session, rest = own_session(options)
+    return session.patterns(source, statement, field=field, compare=compare, **rest)
 
 
 def fields(source: OneOrMore, *, events: int | None = None, **options: Unpack[AllOptions]) -> Result:

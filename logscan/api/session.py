@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 import os
 from collections.abc import Collection, Mapping, Sequence
+from datetime import timedelta
 from functools import partial
 from typing import TYPE_CHECKING, Any, Self, Unpack
 
@@ -139,6 +140,24 @@ class Session:
             counting,
             Layout.of(OUTPUTS if by is None else (*OUTPUTS, VALUE), times=[output.value for output in OUTPUTS[:2]]),
         )
+
+    def patterns(
+        self,
+        source: OneOrMore,
+        statement: str = "*",
+        *,
+        field: str | None = None,
+        compare: str | int | timedelta | None = None,
+        **options: Unpack[ScanOptions],
+    ) -> Result:
+        """A row for each template of the events that it keeps, commonest first.
+
+        Each has `count`, `share`, `level`, `first`, `last`, `pattern` and `example`. With `compare` it also has
+        `earlier` and `change`, and what is new or has grown since the range so much earlier comes first.
+        """
+        from logscan.api.patterns import patterns
+
+        return patterns(self._prepare, source, statement, field, compare, options)
 
     def fields(self, source: OneOrMore, *, events: int | None = None, **options: Unpack[ScanOptions]) -> Result:
         """The source's fields, commonest first, from all its events or the first so many.

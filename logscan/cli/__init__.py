@@ -10,7 +10,7 @@ from typing import Any
 import click
 
 import logscan
-from logscan.cli import cache, cost, estimate, format, index, ingest, serve, shell, store, streams, transform
+from logscan.cli import cache, cost, estimate, format, index, ingest, patterns, serve, shell, store, streams, transform
 from logscan.cli.arguments import one_or_several, sources_and_statement, with_sources
 from logscan.cli.options import PAGE, SCAN, TERMINAL_ROWS, with_options
 from logscan.cli.prompts import confirmation_prompt
@@ -132,6 +132,7 @@ def demo(folder: Path) -> None:
 
 
 for command in (
+    patterns.patterns,
     estimate.estimate,
     cost.cost,
     store.store,

@@ -9,29 +9,22 @@ import numpy.typing as npt
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from logscan.common.errors import StatementError, UsageError
+from logscan.commands.kept_events import kept_events, value_named
+from logscan.common.errors import UsageError
 from logscan.common.times import Period
 from logscan.engine.context import RunContext
 from logscan.engine.coordinator import run_query
-from logscan.functions import FUNCTIONS, call
+from logscan.functions import FUNCTIONS
 from logscan.functions.aggregates import aggregate
 from logscan.functions.casts import TypeName, cast
-from logscan.functions.json import field_in
-from logscan.language.scope import field_of
 from logscan.plan import types
 from logscan.plan.expressions import (
-    MAX_NAME_PARTS,
-    SYSTEM_FIELDS,
     AggregateCall,
     Column,
-    Expr,
     Field,
     Form,
-    NamePart,
-    references,
 )
-from logscan.plan.nodes import Aggregate, Extend, Output, Provided, Query, Scan, Stage, Statement, With
-from logscan.plan.tree import find_all
+from logscan.plan.nodes import Aggregate, Output, Query, Statement
 from logscan.scanner import strings
 
 USUAL_BUCKETS = 60
@@ -50,52 +43,17 @@ _FIRST_MONDAY = 4 * _DAY
 
 def counts_by_second(statement: Statement, by: str | None = None) -> Query:
     """Counts a statement's events by second. If it aggregates, they are the events that go into its first aggregate."""
-    plan = statement.query.plan
-    time = statement.time
-    while True:
-        provided = Provided(plan)
-        times = [field for scan in find_all(plan, Scan) if (field := Field(scan.id, Form.TIME)) in provided]
-        if len(times) == 1:
-            break
-        if times or not isinstance(plan, Stage | With):
-            raise StatementError(
-                "A histogram needs one stream of events. It cannot follow a join, a union or several outputs."
-            )
-        plan, time = plan.rows if isinstance(plan, With) else plan.input, None
+    events = kept_events(statement, "A histogram")
     second, count = Column(type=types.BIGINT), Column(type=types.BIGINT)
     counted = aggregate(FUNCTIONS["count"], [])
     assert isinstance(counted, AggregateCall)
-    keys = [(second, time or times[0])]
+    keys = [(second, events.time or Field(events.scan.id, Form.TIME))]
     outputs = [Output("second", second), Output("count", count)]
     if by is not None:
         value = Column(type=types.VARCHAR)
-        keys.append((value, cast(_value_of(by, statement.query, provided, times[0].scan), TypeName("varchar"))))
+        keys.append((value, cast(value_named(by, statement.query, events), TypeName("varchar"))))
         outputs.append(Output("value", value))
-    return Query(Aggregate(plan, tuple(keys), ((count, counted),)), tuple(outputs))
-
-
-def _value_of(written: str, query: Query, provided: Provided, scan: int) -> Expr:
-    """What a name means after the statement's stages, or else in the event."""
-    name = tuple(NamePart(part, exact=False) for part in written.split("."))
-    if not written or len(name) > MAX_NAME_PARTS:
-        raise UsageError(f"{written!r} is no field's name.")
-    own = field_of(Field(scan, Form.EVENT), name)
-    if written.lower() in SYSTEM_FIELDS:
-        return own
-    assigned = (column for node in find_all(query.plan, Extend) for column, _ in node.assignments)
-    columns = [*query.outputs, *(Output(column.label, column) for column in assigned)]
-    for column in columns:
-        is_named = column.name.lower() == written.lower() and column.value.type not in (types.EVENT, types.MEMBER)
-        if is_named and all(used in provided for used in references(column.value)):
-            return column.value
-    events = [column.value for column in query.outputs if column.value.type == types.EVENT]
-    if (
-        len(events) == 1
-        and not isinstance(events[0], Field)
-        and all(used in provided for used in references(events[0]))
-    ):
-        return call("coalesce", field_in(events[0], name), own)  # A stage may have parsed it out.
-    return own
+    return Query(Aggregate(events.plan, tuple(keys), ((count, counted),)), tuple(outputs))
 
 
 def histogram(context: RunContext, period: Period, width: int | None) -> Iterator[pa.RecordBatch]:

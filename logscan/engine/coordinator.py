@@ -30,13 +30,16 @@ Stepper = Callable[[Plan, database.Connection], Plan]
 """Runs some of the coordinator's plan ahead, and gives what remains."""
 
 
-def run_query(context: RunContext, stepper: Stepper | None = None) -> Iterator[pa.RecordBatch]:
+def run_query(
+    context: RunContext, stepper: Stepper | None = None, spills_early: bool = False
+) -> Iterator[pa.RecordBatch]:
     """The command `query`. Its batches have a column for each of the query's outputs, by position.
 
     With a stepper, the readers too run their stages one at a time, so that each can be counted.
+    `spills_early` holds the whole-set stages to little memory. All of them must be able to spill.
     """
     _run_subsearches(context)
-    for batch in _Coordinator(context, stepper).batches():
+    for batch in _Coordinator(context, stepper, spills_early).batches():
         context.first_rows = context.first_rows or batch.slice(0, FIRST_ROWS)
         yield batch
 
@@ -60,7 +63,8 @@ def _run_subsearches(context: RunContext) -> None:
 class _Coordinator:
     """Runs the context's query as it now stands."""
 
-    def __init__(self, context: RunContext, stepper: Stepper | None) -> None:
+    def __init__(self, context: RunContext, stepper: Stepper | None, spills_early: bool = False) -> None:
+        self._spills_early = spills_early
         self._context = context
         self._query = context.query
         self._stepper = stepper
@@ -107,7 +111,7 @@ class _Coordinator:
 
     def _coordinated(self) -> Iterator[pa.RecordBatch]:
         """DuckDB runs on a thread of its own, so that this one stays free to take Ctrl-C."""
-        context, connection = self._context, database.connect(self._context.spec.threads)
+        context, connection = self._context, database.connect(self._context.spec.threads, self._spills_early)
         for scan in self._passes:
             connection.register(scan.plan.name, database.Stream(result_schema(scan.plan), self._feeding(scan)))
         context.stop.on_set(connection.interrupt)

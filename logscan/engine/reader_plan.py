@@ -11,8 +11,9 @@ from logscan.common.times import ALL_TIME
 from logscan.engine.duckdb.expressions import sql_type
 from logscan.engine.duckdb.plans import PlanWriter
 from logscan.engine.neighbours import Marks
+from logscan.engine.tally import TallyStep
 from logscan.plan.expressions import Expr, Field, Form, Reference, is_volatile, references
-from logscan.plan.nodes import Aggregate, Gather, Plan, Provided, Scan, Sort, Stage
+from logscan.plan.nodes import Aggregate, Gather, Plan, Provided, Scan, Sort, Stage, Tally
 from logscan.plan.tree import substitute
 from logscan.planner.byte_filter import byte_filter, column_filters
 from logscan.planner.context import unfiltered
@@ -37,7 +38,7 @@ def stages_of(gather: Gather) -> tuple[Scan, list[Stage]]:
 def halves_of(gather: Gather) -> tuple[Plan, Plan | None]:
     """The row-wise stages, and the half of an aggregate or of top-N that follows them, over the scan's own table."""
     scan, stages = stages_of(gather)
-    first = next((stage for stage in stages if isinstance(stage, Aggregate | Sort)), None)
+    first = next((stage for stage in stages if isinstance(stage, Aggregate | Sort | Tally)), None)
     if first is None:
         return gather.stages, None
     return first.input, substitute(gather.stages, lambda node: scan if node is first.input else None)
@@ -63,7 +64,7 @@ class ReaderPlan(ScanPlan):
     """Queries, each over the rows of the one before. With none, the scanner's batches are already the result."""
     step_without_elements: str | None
     """A quicker query in place of all the steps, for a batch whose ELEMENTS are all NULL."""
-    partial: Partial | None
+    partial: Partial | TallyStep | None
     """Shrinks each batch that the steps give."""
     result: str
     """A query over no table that has the columns of the last step."""
@@ -118,10 +119,13 @@ class ReaderPlan(ScanPlan):
             joined_period=scan.joined_period,
             offsets=offsets_of(conditions),
             context=context,
+            gap=scan.gap,
         )
 
 
-def _partial(plan: Plan, columns: tuple[Reference, ...], writer: PlanWriter) -> Partial:
+def _partial(plan: Plan, columns: tuple[Reference, ...], writer: PlanWriter) -> Partial | TallyStep:
+    if isinstance(plan, Tally):
+        return TallyStep.of(plan, writer)
     named, ungrouped = writer.named(columns), None
     if isinstance(plan, Aggregate) and plan.keys:
         values: dict[Expr, Expr] = {**dict(plan.keys), **{column: of_one_row(part) for column, part in plan.aggregates}}

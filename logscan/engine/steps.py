@@ -16,6 +16,7 @@ from logscan.engine.duckdb.nested_functions import misfits_in_columns
 from logscan.engine.duckdb.plans import PlanWriter
 from logscan.engine.neighbours import Neighbourhood, as_flags
 from logscan.engine.reader_plan import ContextPlan, ReaderPlan
+from logscan.engine.tally import TallyStep
 from logscan.functions.conditions import all_of, attempt
 from logscan.plan.expressions import Expr, Field, Form, dotted
 from logscan.plan.nodes import Filter, Scan
@@ -76,6 +77,8 @@ class Steps:
         """Runs the partial. Grouping that does not halve a batch is left to the coordinator for the next few."""
         if not (partial := self._plan.partial):
             return rows
+        if isinstance(partial, TallyStep):
+            return partial.run(rows, result_schema(self._plan))
         if partial.ungrouped and self._ungrouped_left:
             self._ungrouped_left -= 1
             return self._counted("partial", partial.ungrouped, rows)

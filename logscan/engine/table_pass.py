@@ -28,6 +28,9 @@ def passes_of(context: RunContext, stage_by_stage: bool = False) -> list[TablePa
         name: context.open_all(name, [folder_period(context, scan) for scan in scans if scan.table == name])
         for name in dict.fromkeys(scan.table for scan in scans)
     }
+    if len(scans) == 1:
+        for source in tables[scans[0].table]:
+            source.listing.gap = scans[0].gap
     parts = zip(gathers, context.reader_plans, scans, strict=True)
     return [TablePass(context, gather, plan, tables[scan.table]) for gather, plan, scan in parts]
 

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import unicodedata
+from dataclasses import replace
 
 from logscan.common.errors import StatementError
-from logscan.functions.table import call, declarer
+from logscan.functions.table import call, declarer, kernel_call
 from logscan.plan.expressions import Call, Expr, Literal, Template, text
 from logscan.plan.properties import Property
 from logscan.plan.types import BOOLEAN, VARCHAR
@@ -21,6 +22,11 @@ _SPACES = f"decode(unhex('{''.join(map(chr, [*_SPACE_CODES, 0x205F, 0x3000])).en
 _CLAMPED = "least({}, 2147483647)".format
 _REVERSED = "array_to_string(list_reverse(regexp_extract_all({}, '(?s).')), '')".format
 _SUBSTR = "CASE WHEN $1 = 0 OR $1 < -length($0){} THEN left($0, 0 * $1{}) ELSE substring($0, {}) END".format
+
+
+def _pattern(message: Expr) -> Expr:
+    made = kernel_call("pattern", message, "templates", type=VARCHAR)
+    return replace(made, template=replace(made.template, costly=True))
 
 
 def _like_with_escape(value: Expr, pattern: Expr, escape: Expr) -> Expr:
@@ -166,4 +172,7 @@ define("strrpos", "The position of the last occurrence, counted from 1, or 0.").
 )
 define("translate", "Replaces each character of the second text by the third's at that position, or removes it.").sql(
     "varchar, varchar, varchar -> varchar", "translate($0, $1, $2)"
+)
+define("pattern", "A message's [template](patterns.md#templates): its first line, with `<*>` for what varies.").rule(
+    "varchar -> varchar", _pattern
 )

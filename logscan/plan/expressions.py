@@ -86,6 +86,10 @@ class Form(enum.Enum):
     NANOS = "nanos"
     LEVEL = "level"
     """The event's level, as one of six words."""
+    MESSAGE = "message"
+    """The event's message, under any of the usual names, or else its line."""
+    OUTLINE = "outline"
+    """What an event with no message is about, as in `GET /orders/<*> 200`. NULL for any other."""
     EVENT = "event"
     TEXT_FIELDS = "text fields"
     """An object of the level and pairs in a text event, less the names that EVENT has. NULL if there are none."""
@@ -137,6 +141,8 @@ _FORM_TYPES = {
     Form.TIME: types.BIGINT,
     Form.NANOS: types.BIGINT,
     Form.LEVEL: types.VARCHAR,
+    Form.MESSAGE: types.VARCHAR,
+    Form.OUTLINE: types.VARCHAR,
     Form.EVENT: types.EVENT,
     Form.TEXT_FIELDS: types.EVENT,
     Form.SOURCE: types.VARCHAR,
@@ -169,6 +175,8 @@ class Template:
     strict: bool = True
     """Whether a NULL argument always gives NULL."""
     volatile: bool = False
+    costly: bool = False
+    """Whether it is worth the readers' computing it for an aggregate, side by side."""
     properties: Property = field(default=Property.NONE, compare=False)
 
 

@@ -54,6 +54,8 @@ class Scan(Plan):
     """A joined store's range, in place of `period`. A filter applies it, so a scan heeds it only to read less."""
     time_tests: TimeTests | None = None
     """What the conditions above it say of its times, until the engine has made that part of `period`."""
+    gap: Period | None = None
+    """A part of `period` whose events a filter drops, so that a scan may leave it unread."""
     oldest_first: bool = False
 
     @property
@@ -107,6 +109,24 @@ class Aggregate(Stage):
     aggregates: tuple[tuple[Column, AggregateCall], ...] = ()
     grouping_sets: tuple[tuple[int, ...], ...] = ()
     """Each set of keys, as positions in `keys`. With none, all the keys make the one set."""
+
+
+@dataclass(frozen=True)
+class Tally(Stage):
+    """Has the readers send, of a batch's rows that are alike, only the earliest and the latest. Its input is row-wise.
+
+    Rows are alike in their level, their outline or else their message's pattern, and the edges that their time is
+    between. Of several that are earliest, the one with the least message stays.
+    """
+
+    message: Reference
+    outline: Reference | None
+    level: Reference
+    seconds: Reference
+    nanos: Reference | None
+    edges: tuple[int, ...]
+    count: Column
+    """How many rows each stands for."""
 
 
 @dataclass(frozen=True)
@@ -306,6 +326,8 @@ def own_columns(plan: Plan) -> list[Column]:
             return [column for column, _ in (*keys, *aggregates)]
         case Unnest(_, arrays, position):
             return [*(column for column, _ in arrays), position]
+        case Tally():
+            return [plan.count]
         case Values(columns, _, position):
             return [*columns, position]
         case SetOperation(_, _, columns):

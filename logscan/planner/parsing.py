@@ -34,13 +34,17 @@ _ITSELF: FieldName = ()
 
 def parse_once(query: Query) -> Query:
     if not any(call.has(Property.PARSES) for call in find_all(query, Call)):
-        return query
+        return rewrite(query, _before_grouping) if _is_costly(query) else query
     query = _gather_members(_unnest_members(rewrite(query, _before_grouping)))
     return map_children(query, _share_parses)
 
 
+def _is_costly(tree: Tree) -> bool:
+    return any(call.template.costly for call in find_all(tree, Call))
+
+
 def _before_grouping(node: Tree) -> Tree:
-    """Computes the inputs of an aggregate that need parsing as columns, so the readers do it and send less."""
+    """Computes the inputs of an aggregate that parse or are costly as columns, so the readers do it and send less."""
     if not (isinstance(node, Aggregate) and is_row_wise(node.input)):
         return node
     arguments = (arg for _, part in node.aggregates if not part.filter for arg in part.args)
@@ -48,7 +52,9 @@ def _before_grouping(node: Tree) -> Tree:
     columns = {
         value: Column(type=value.type)
         for value in (*(key for _, key in node.keys), *arguments)
-        if any(_parses(value, ())) and runs_on_readers(value, provided) and not is_volatile(value)
+        if (any(_parses(value, ())) or _is_costly(value))
+        and runs_on_readers(value, provided)
+        and not is_volatile(value)
     }
     if not columns:
         return node

@@ -32,6 +32,8 @@ _KERNEL_FORMS = {
     Form.HAS_TEXT_FIELDS: (_kernel.Form.HAS_TEXT_FIELDS, pa.int64()),
     Form.TEXT_FIELDS: (_kernel.Form.TEXT_FIELDS, strings.TEXT),
     Form.LEVEL: (_kernel.Form.LEVEL, strings.TEXT),
+    Form.MESSAGE: (_kernel.Form.MESSAGE, strings.TEXT),
+    Form.OUTLINE: (_kernel.Form.OUTLINE, strings.TEXT),
     Form.BLOCK: (_kernel.Form.BLOCK, pa.int64()),
     Form.POSITION: (_kernel.Form.POSITION, pa.int64()),
     Form.SERIAL: (_kernel.Form.SERIAL, pa.int64()),
@@ -73,7 +75,7 @@ def new_scanner(request: ScanRequest, max_event_bytes: int, time_rules: int = RU
 
 def wanted_by(request: ScanRequest, scanner: _kernel.Scanner, format: Format) -> Callable[[str], bool]:
     """Says which of a table's columns can affect the scan's, given a scanner of the request."""
-    has_lines = any(field.form in (Form.LINE, Form.PLAIN_LINE) for _, field in request.columns)
+    has_lines = any(field.form in (Form.LINE, Form.PLAIN_LINE, Form.MESSAGE) for _, field in request.columns)
     time_column = format.time_column if request.needs_times and format.time_column else None
     return lambda name: has_lines or name == time_column or scanner.needs(name)
 

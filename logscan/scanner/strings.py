@@ -103,6 +103,7 @@ holds_key = _mapping(_kernel.holds_key)
 """holds_key(texts, key) is NULL unless the key has a value somewhere in the text."""
 text_fields = _mapping(_kernel.text_fields)
 """text_fields(lines) gives an object of each line's level and pairs, or NULL if it has none."""
+templates = _mapping(_kernel.templates)
 percent_decoded = _mapping(_kernel.percent_decoded)
 repaired = _mapping(_kernel.repaired)
 """repaired(values) makes valid UTF-8 of binary values."""
@@ -118,6 +119,17 @@ def field_values(events: pa.Array, names: Sequence[_Name], as_members: bool = Fa
     """A column for each name, with that field's value in each event."""
     columns = pa.struct([(str(index), TEXT) for index in range(len(names))])
     return list(_mapping(_kernel.field_values, columns)(events, names, as_members).flatten())
+
+
+def tally(texts: Sequence[pa.Array], times: Sequence[pa.Array], edges: Sequence[tuple[int, int]]) -> list[pa.Array]:
+    """The numbers of the rows that stand for all, and how many each stands for, as the kernel's patterns.h describes.
+
+    `texts` are the messages, outlines and levels, and `times` the seconds and nanoseconds.
+    """
+    messages, outlines, levels = map(_capsule, texts)
+    seconds, nanos = (each.cast(pa.int64()).__arrow_c_array__()[1] for each in times)
+    columns = pa.struct([("row", pa.int64()), ("count", pa.int64())])
+    return list(pa.array(Exported(columns, _kernel.tally(messages, outlines, levels, seconds, nanos, edges))).flatten())
 
 
 def each_element(joined: pa.Array) -> pa.Array:

@@ -82,6 +82,8 @@ class Listing:
         """What is listed in place of the store. It has checked that they exist."""
         self.is_anothers: Callable[[LogObject], bool] | None = None
         """Whether an earlier source of the same table has the object."""
+        self.gap: Period | None = None
+        """A time in which no pass wants any event."""
         self._first_urls: list[str] = []
         self.too_old: Sequence[LogObject] = ()
         """The first and last written of the objects that were skipped for their dates."""
@@ -258,6 +260,8 @@ class Listing:
 
     def _is_in_range(self, dates: tuple[float, float] | None) -> bool:
         least, greatest = self._times_in_folder(dates)
+        if self.gap and (self.gap.start or 0) / NANOS <= least and greatest <= (self.gap.end or 0) / NANOS:
+            return False
         return any(
             (start is None or start / NANOS < greatest) and (end is None or least < end / NANOS)
             for start, end in self._periods

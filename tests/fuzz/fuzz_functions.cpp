@@ -9,6 +9,7 @@
 #include "functions/array_functions.h"
 #include "functions/hiding_functions.h"
 #include "functions/nested.h"
+#include "functions/patterns/patterns.h"
 
 using namespace logscan;
 
@@ -160,10 +161,25 @@ void fuzz_records(const Case& c, const ArrowArray& rows) {
   require_refused([&] { fill(rows); });
 }
 
+void fuzz_tally(const ArrowArray& rows) {
+  Column sizes = Column::integers(), nothing = Column::strings();
+  for_each_string(rows, [&](Text text) {
+    sizes.add(static_cast<int64_t>(text.value_or("").size()), text.has_value());
+    nothing.end_string(false);
+  });
+  Exported times(std::move(sizes)), absent(std::move(nothing));
+  Exported tallied(tally(rows, absent.array, absent.array, times.array, times.array, {{3, 0}, {9, 9}}));
+  int64_t total = 0;
+  for (int64_t row = 0; row < tallied.array.length; ++row) total += *integer_at(*tallied.array.children[1], row);
+  require(total == rows.length, "a tally counts every row");
+}
+
 void fuzz_values(const Case& c, const ArrowArray& rows) {
   check(c, numbers(rows));
   check(c, times(rows, c.flag(0)));
   check(c, percent_decoded(rows));
+  check(c, templates(rows));
+  fuzz_tally(rows);
   check(c, repaired(Input(c.raw_rows)));
   check(c, sha512(Input(c.raw_rows)));
   check(c, xxhash64(Input(c.raw_rows)));

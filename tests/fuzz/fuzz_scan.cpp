@@ -30,6 +30,8 @@ const std::vector<ColumnSpec> kColumns = {
     {Form::kHasTextFields, {}},
     {Form::kTextFields, {}},
     {Form::kLevel, {}},
+    {Form::kMessage, {}},
+    {Form::kOutline, {}},
     {Form::kElements, {{"a", false}}},
     {Form::kElements, {{"a", false}, {"b", false}, {"a", false}}},
     {Form::kRecord, {}},

@@ -32,6 +32,7 @@ MEMORY_VARIABLE = "LOGSCAN_MEMORY_LIMIT"
 _SPILL_PREFIX = "logscan-spill-"
 _DURATION_AS_NUMBER = re.compile(rf"'{DURATION_TEXT}' (?:to|as) (?:bigint|integer|double|real|decimal)")
 _LEAST_MEMORY, _MOST_MEMORY = 10**6, 10**15
+_LITTLE_MEMORY, _FEW_THREADS = 256 * 2**20, 2
 _SETTINGS: dict[str, str | bool | int | float | list[str]] = {
     "autoinstall_known_extensions": False,
     "autoload_known_extensions": False,
@@ -42,7 +43,7 @@ _SETTINGS: dict[str, str | bool | int | float | list[str]] = {
     "max_expression_depth": 10_000,
     "pin_threads": "off",
 }
-_databases: dict[tuple[int, int], Connection] = {}
+_databases: dict[tuple[int, int, bool], Connection] = {}
 _lock = threading.Lock()
 
 
@@ -60,12 +61,13 @@ class Stream:
         return pa.RecordBatchReader.from_batches(self.schema, self.batches()).__arrow_c_stream__()
 
 
-def connect(threads: int) -> Connection:
+def connect(threads: int, spills_early: bool = False) -> Connection:
     """A new connection. With one thread, each query runs wholly on its caller's, so readers run side by side."""
     with _lock:
-        key = (os.getpid(), threads)
+        threads = min(threads, _FEW_THREADS) if spills_early else threads
+        key = (os.getpid(), threads, spills_early)
         if key not in _databases:
-            _databases[key] = _open(threads)
+            _databases[key] = _open(threads, _LITTLE_MEMORY if spills_early else None)
         return _databases[key].cursor()
 
 
@@ -139,12 +141,13 @@ def memory_limit() -> int | None:
     return min((cap // 4 for cap in caps if cap != resource.RLIM_INFINITY), default=None)
 
 
-def _open(threads: int) -> Connection:
+def _open(threads: int, most_memory: int | None) -> Connection:
     # What spills is users' logs, so it goes in a directory that only the user can enter.
     with temporary_space():
         spill = tempfile.mkdtemp(prefix=_SPILL_PREFIX)
     atexit.register(_remove_spill, spill, os.getpid())
-    limit = {"memory_limit": f"{memory}B"} if (memory := memory_limit()) else {}
+    memory = min(filter(None, (memory_limit(), most_memory)), default=None)
+    limit = {"memory_limit": f"{memory}B"} if memory else {}
     database = duckdb.connect(config={**_SETTINGS, **limit, "threads": threads, "temp_directory": spill})
     kernel_functions.register(database)
     database.execute("SET GLOBAL TimeZone = 'UTC'; SET enable_external_access = false; SET lock_configuration = true")

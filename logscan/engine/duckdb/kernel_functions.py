@@ -188,6 +188,7 @@ OPERATIONS: dict[str, Callable[..., pa.Array]] = {
     "json_fields": strings.json_fields,
     "json_unescaped": strings.json_unescaped,
     "delimited": strings.delimited,
+    "templates": strings.templates,
     "percent_decoded": strings.percent_decoded,
     "address_bits": strings.address_bits,
     "addresses_within": strings.addresses_within,

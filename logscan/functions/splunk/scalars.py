@@ -380,6 +380,7 @@ for _name in ("len", "length"):
     define(_name).rule(_OF_ONE, lambda value: for_each(value, lambda one: call("length", as_text(one))))
 define("substr").rule(_OF_TWO, _substr).rule(_OF_THREE, _substr)
 define("replace").rule(_OF_THREE, _replace)
+define("pattern").rule(_OF_ONE, lambda value: for_each(value, lambda one: call("pattern", as_text(one))))
 define("urldecode").rule(_OF_ONE, _urldecode)
 define("split").rule(_OF_TWO, lambda value, between: split(as_text(value), as_text(between)))
 define("spath").rule(_OF_TWO, lambda value, path: spath(value, _string(path, "The path")))

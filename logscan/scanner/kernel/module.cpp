@@ -14,6 +14,7 @@
 #include "functions/array_functions.h"
 #include "functions/hiding_functions.h"
 #include "functions/nested.h"
+#include "functions/patterns/patterns.h"
 #include "scan/scanner.h"
 
 namespace nb = nanobind;
@@ -132,6 +133,8 @@ NB_MODULE(_kernel, m) {
       .value("LEVEL", Form::kLevel)
       .value("SERIAL", Form::kSerial)
       .value("CANDIDATE", Form::kCandidate)
+      .value("MESSAGE", Form::kMessage)
+      .value("OUTLINE", Form::kOutline)
       .value("ELEMENTS", Form::kElements);
 
   nb::enum_<Ending>(m, "Ending")
@@ -297,6 +300,8 @@ NB_MODULE(_kernel, m) {
   m.def("address_bits", for_python(address_bits));
   m.def("addresses_within", for_python(addresses_within));
   m.def("address_text", for_python(address_text));
+  m.def("templates", for_python(templates));
+  m.def("tally", for_python(tally));
   m.def("sha512", for_python(sha512));
   m.def("xxhash64", for_python(xxhash64));
   m.def("fits_access", [](const FormatSpec& spec, const nb::bytes& line) { return fits_access(spec, view_of(line)); });

@@ -20,7 +20,7 @@ namespace logscan {
 constexpr int kLanes = 16;
 
 // Comparisons give 0xFF or 0 in each lane, and `bits` packs such lanes into kBitsPerLane bits each.
-// `bits_of` gives one bit for each lane of four vectors.
+// `bits_of` gives one bit for each lane of four vectors. `within` takes printable ASCII, and includes both ends.
 #if defined(LOGSCAN_NEON)
 constexpr const char* kSimdName = "neon";
 constexpr int kBitsPerLane = 4;
@@ -28,6 +28,7 @@ struct Vec {
   uint8x16_t v;
   static Vec load(const char* p) { return {vld1q_u8(reinterpret_cast<const uint8_t*>(p))}; }
   Vec operator==(char c) const { return {vceqq_u8(v, vdupq_n_u8(c))}; }
+  Vec within(char low, char high) const { return {vcleq_u8(vsubq_u8(v, vdupq_n_u8(low)), vdupq_n_u8(high - low))}; }
   Vec operator|(char c) const { return {vorrq_u8(v, vdupq_n_u8(c))}; }
   Vec operator|(Vec o) const { return {vorrq_u8(v, o.v)}; }
   Vec operator&(Vec o) const { return {vandq_u8(v, o.v)}; }
@@ -45,6 +46,9 @@ struct Vec {
   __m128i v;
   static Vec load(const char* p) { return {_mm_loadu_si128(reinterpret_cast<const __m128i*>(p))}; }
   Vec operator==(char c) const { return {_mm_cmpeq_epi8(v, _mm_set1_epi8(c))}; }
+  Vec within(char low, char high) const {
+    return {_mm_and_si128(_mm_cmpgt_epi8(v, _mm_set1_epi8(low - 1)), _mm_cmplt_epi8(v, _mm_set1_epi8(high + 1)))};
+  }
   Vec operator|(char c) const { return {_mm_or_si128(v, _mm_set1_epi8(c))}; }
   Vec operator|(Vec o) const { return {_mm_or_si128(v, o.v)}; }
   Vec operator&(Vec o) const { return {_mm_and_si128(v, o.v)}; }
@@ -69,6 +73,9 @@ struct Vec {
   }
   Vec operator==(char c) const {
     return each([&](int i) { return v[i] == c ? 0xFF : 0; });
+  }
+  Vec within(char low, char high) const {
+    return each([&](int i) { return v[i] >= low && v[i] <= high ? 0xFF : 0; });
   }
   Vec operator|(char c) const {
     return each([&](int i) { return v[i] | c; });

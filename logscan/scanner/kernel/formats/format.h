@@ -40,6 +40,7 @@ struct Event {
   size_t payload_start = 0;             // in `line`, after envelopes' prefixes
   bool is_wrapped = false, has_json_payload = false;
   bool has_text_payload = false;  // whether its envelopes hold text in which no format found fields
+  bool is_extended_text = false;  // whether it is text to which a layout has added fields
 
   bool is_own_text() const { return json.data() == line.data() && json.size() == line.size(); }
   string_view payload() const { return line.substr(payload_start); }
@@ -59,6 +60,8 @@ class Sink {
   // Whether an event's `members` will do, which spares writing JSON only to read it again.
   virtual bool takes_members() const { return false; }
   virtual bool wants(string_view name) const = 0;
+  // Whether an event's whole text is wanted as its `message`, beside the fields that a layout adds.
+  virtual bool wants_text() const { return wants("message"); }
   virtual void accept(const Event& event) = 0;
   // Says that a line which is about to be read as `plain` had codes. Only the outermost sink is told.
   virtual void note_codes(int64_t /*position*/, string_view /*plain*/, string_view /*coded*/) {}

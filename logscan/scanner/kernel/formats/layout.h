@@ -227,7 +227,7 @@ class LayoutLog : public LineFormat {
 class FieldAdder : public Sink {
  protected:
   FieldAdder(const FormatSpec& spec, Sink& sink)
-      : fields_(spec.layout, sink), next_(sink), wants_message_(sink.wants("message")) {}
+      : fields_(spec.layout, sink), next_(sink), wants_message_(sink.wants_text()) {}
   ~FieldAdder() = default;
 
   Sink& adder() { return *this; }
@@ -258,6 +258,7 @@ class FieldAdder : public Sink {
     Event extended = event;
     extended.json = out_.end();
     extended.names_are_in_line = false;
+    extended.is_extended_text = is_text;
     if (event.time.empty()) extended.time = fields_.time_of(first);
     next_.accept(extended);
   }

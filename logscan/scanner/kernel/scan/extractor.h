@@ -10,6 +10,7 @@
 #include "formats/records.h"
 #include "scan/elements.h"
 #include "scan/event_level.h"
+#include "scan/event_message.h"
 #include "scan/event_time.h"
 #include "scan/splunk_fields.h"
 #include "scan/text_fields.h"
@@ -42,6 +43,8 @@ enum class Form {
   kLevel,
   kSerial,
   kCandidate,
+  kMessage,
+  kOutline,
   kElements
 };
 
@@ -65,6 +68,7 @@ class Extractor {
         outputs_.back().array_watch = std::make_unique<ElementFinder>(name);
       }
       if (form == Form::kLevel && !level_) level_ = std::make_unique<EventLevel>();
+      if ((form == Form::kMessage || form == Form::kOutline) && !message_) message_ = std::make_unique<EventMessage>();
       if (form == Form::kUnnested) name_members(outputs_.size() - 1, {FieldName()});
       if (form == Form::kVariant) finder_.watch_spellings();
       bool is_plain = is_named(form) ? name.size() == 1 : form == Form::kBlock || form == Form::kPosition;
@@ -121,7 +125,9 @@ class Extractor {
   bool has_passed_selection() const { return selected_ && next_selected_ == selected_->size(); }
 
   // Whether a field of this name can affect a column.
-  bool needs(string_view name) const {
+  bool needs(string_view name) const { return needs_as_field(name) || (message_ && message_->could_match(name)); }
+  // The same, but for the message, which can be taken from the line.
+  bool needs_as_field(string_view name) const {
     if (needs_every_field_ || time_.has_suffix(name)) return true;
     if (name == Columns::kAnyExtra) return needs_extras_;
     return finder_.could_match(name) || (level_ && level_->could_match(name));
@@ -164,6 +170,7 @@ class Extractor {
     named_in_text_ = {};
     if (finder_.wants_more() && !is_splunk_ && text_fields_.is_text(event)) find_in_text(event);
     if (finder_.has_met_array()) watch_for_arrays(json, pinned);
+    if (message_) message_->read(event, json, pinned);
     for (Output& output : outputs_) {
       Column& column = output.column;
       switch (output.form) {
@@ -224,6 +231,14 @@ class Extractor {
           column.end_string(severity != Severity::kNone);
           break;
         }
+        case Form::kMessage:
+          message_->message().append_to(column.data);
+          column.end_string();
+          break;
+        case Form::kOutline:
+          column.data.append(message_->outline());
+          column.end_string(!message_->outline().empty());
+          break;
         case Form::kWords:
           append_words(column.data, event.names_are_in_line ? event.json : event.line, scratch_);
           if (folder_count_) {
@@ -518,7 +533,7 @@ class Extractor {
 
   // Whether a column would show an escaped code. Mostly the values that were found tell, with no search of the line.
   LOGSCAN_INLINE bool reads_codes(string_view line, string_view json) const {
-    if (needs_every_field_ || level_ || finder_.is_unusual() || finder_.has_met_array()) {
+    if (needs_every_field_ || level_ || message_ || finder_.is_unusual() || finder_.has_met_array()) {
       return has_codes(line) && is_object(line);
     }
     std::less<const char*> is_before;
@@ -628,6 +643,7 @@ class Extractor {
   string_view named_in_text_;
   std::unordered_set<std::string> taken_;
   std::unique_ptr<EventLevel> level_;
+  std::unique_ptr<EventMessage> message_;
   bool is_splunk_ = false, is_neighbour_ = false;
   SplunkFields splunk_fields_;
   const std::vector<SplunkFields::Entry>* splunk_fields_found_ = nullptr;

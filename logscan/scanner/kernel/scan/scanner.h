@@ -299,6 +299,7 @@ class Scanner final : public Extractor, private Sink {
     if (!is_turned_away_) misfits_.add(counted_at_);
   }
   bool wants(string_view name) const override { return needs(name); }
+  bool wants_text() const override { return needs_as_field("message"); }
   void accept(const Event& event) override {
     Event placed = event;
     if (coded_.may_be_in(event.position)) placed.shown = coded_.restore(event.line, event.position);
