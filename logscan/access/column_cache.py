@@ -15,7 +15,7 @@ from logscan.access.scan_plan import ScanPlan
 from logscan.access.survivors import conditions_on
 from logscan.access.tables import OpenTable
 from logscan.common.times import ALL_TIME
-from logscan.plan.expressions import MADE_FROM_TEXT, Expr, Field, Form, references
+from logscan.plan.expressions import MADE_FROM_TEXT, Expr, Field, Form, dotted, references
 from logscan.scanner import strings
 from logscan.scanner.columns import from_texts
 from logscan.scanner.splits import Split
@@ -137,6 +137,8 @@ class ColumnCache:
         assert self._table.share
         for each in _made_from(field):
             if column := self._table.share.column(self._key(place, each), url):
+                if each.form == Form.TEXT and each.name:
+                    self._table.diagnostics.offer_values(dotted(each.name), column.values)
                 if each == field:
                     return column
                 return _as_elements(column) if field.form == Form.ELEMENTS else _converted(column, field)

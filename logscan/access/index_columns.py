@@ -86,6 +86,7 @@ class IndexColumns:
             others, other_spellings = strings.variant_values(variants, field.name)
             texts, spellings = pc.if_else(variants.is_valid(), others, decoded(texts)), spellings | other_spellings
         values = from_texts(field, texts)
+        self._context.diagnostics.offer_values(dotted(field.name), texts)
         self._context.diagnostics.met_spellings(dotted(field.name), spellings)
         if field.form == Form.NUMBER:
             self._context.statistics.not_numbers[dotted(field.name)] += values.null_count - texts.null_count

@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 MAX_SAMPLES = 16
+MAX_FIRST_VALUES = 100
 INSIDE_ARRAY = "[]"
 """Among the kernel's spellings of a name, it says that an event had the name only inside an array."""
 
@@ -41,6 +42,8 @@ class Diagnostics:
         self._first_formats: set[str] = set()
         self._samples: list[Sample] = []
         self._sampled_formats: set[str] = set()
+        self.first_values: dict[str, pa.ChunkedArray | pa.Array] = {}
+        """Some text of each field that a cache or an index gave, since those have no sample of events."""
         self._lock = threading.Lock()
 
     @property
@@ -76,6 +79,10 @@ class Diagnostics:
             if len(self._samples) < MAX_SAMPLES or format not in self._sampled_formats:
                 self._samples.append(sample)
                 self._sampled_formats.add(format)
+
+    def offer_values(self, name: str, texts: pa.ChunkedArray | pa.Array) -> None:
+        if name not in self.first_values and texts.null_count < len(texts):
+            self.first_values[name] = texts.drop_null().slice(0, MAX_FIRST_VALUES)
 
     def findings(self) -> Findings:
         with self._lock:

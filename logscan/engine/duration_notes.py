@@ -1,6 +1,6 @@
 """Suggests parse_duration where values such as `899ms` were ordered as text, or were not numbers.
 
-A sample of the events and the result's first rows are the evidence.
+A sample of the events, the first values from a cache or an index, and the result's first rows are the evidence.
 """
 
 from __future__ import annotations
@@ -45,7 +45,9 @@ def _values_of(name: FieldName, context: RunContext) -> list[pa.Array]:
     if rows := context.first_rows:
         outputs = enumerate(context.query.outputs)
         events += [rows.column(place).cast(strings.TEXT) for place, out in outputs if out.value.type == types.EVENT]
-    return [strings.field_values(each, [name])[0] for each in events]
+    found = [strings.field_values(each, [name])[0] for each in events]
+    kept = context.diagnostics.first_values.get(dotted(name))
+    return found if kept is None else [*found, pa.concat_arrays(pa.chunked_array(kept.cast(strings.TEXT)).chunks)]
 
 
 def _duration_in(columns: list[pa.Array]) -> str | None:

@@ -11,7 +11,7 @@ from logscan.catalog.indexes import BEFORE_ARRAYS, OTHER_OPTIONS, STALE
 from logscan.common.report import Problem, Report
 from logscan.common.statistics import Statistics
 from logscan.engine.context import RunContext
-from logscan.engine.duckdb.kernel_functions import COMPUTED
+from logscan.engine.duckdb.kernel_functions import COMPUTED, COMPUTED_DURATIONS
 from logscan.engine.duration_notes import duration_cure, ordered_duration_notes
 from logscan.engine.execution import Execution
 from logscan.engine.field_notes import missing_field_notes
@@ -36,6 +36,9 @@ def report_of(execution: Execution) -> Report:
     not_numbers = {
         name: count for name, count in (+statistics.not_numbers).items() if not findings.spellings.get(name + IN_ARRAYS)
     }
+    cures = {name: duration_cure(name, context) for name in not_numbers}
+    if not_numbers.pop(COMPUTED_DURATIONS, 0) and not context.spec.commands:
+        cures[COMPUTED] = " For durations such as 899ms, use to_milliseconds(parse_duration(…))."
     notes = [
         *context.spec.notes,
         *findings.notes,
@@ -44,7 +47,7 @@ def report_of(execution: Execution) -> Report:
         *misspelt_member_notes(context),
         *(context.spec.notes_if_empty if _has_matched_nothing(execution, statistics) else ()),
         *(f"{name} was read from several spellings: {', '.join(found)}." for name, found in spellings.items()),
-        *(_misfit_note(name, "a number", count) + duration_cure(name, context) for name, count in not_numbers.items()),
+        *(_misfit_note(name, "a number", count) + cures[name] for name, count in not_numbers.items()),
         *ordered_duration_notes(context),
     ]
     not_nested: Counter[str] = Counter()

@@ -65,6 +65,8 @@ def test_since_and_until(tmp_path):
         ("select n, min(regexp_extract(took, '.*')) group by n", True),
         ("select avg(took)", True),
         ("select n where took > 5", True),
+        ("* | parse-regexp took, '(.*)' as t | stats avg(t)", True),
+        ("select avg(word), avg(regexp_extract(word, '.*'))", False),
         ("select took order by parse_duration(took)", False),
         ("select took, count(*) group by 1 limit 5", False),
         ("select took, max(word) group by 1 order by 2", False),
@@ -75,3 +77,13 @@ def test_parse_duration_is_suggested(tmp_path, statement, is_suggested):
     lay_out(tmp_path, {"a": jsonl({"n": n, "took": took, "word": "x"} for n, took in enumerate(["899ms", "1.2s"]))})
     list(result := logscan.query(tmp_path, statement))
     assert any("parse_duration(" in note for note in result.report.notes) == is_suggested
+
+
+@pytest.mark.parametrize("is_indexed", [False, True])
+def test_parse_duration_is_suggested_with_no_event_read(tmp_path, own_home, is_indexed):
+    logs = lay_out(tmp_path / "logs", {"a": jsonl([{"took": "899ms"}, {"took": "1.2s"}])})
+    list(logscan.build_index(logs, "took") if is_indexed else logscan.query(logs, "select took order by took"))
+    for statement in ("select avg(took)", "select 1 order by took"):
+        list(result := logscan.query(logs, statement))
+        assert result.report.bytes_scanned == 0
+        assert "parse_duration(took)" in result.report.notes[0]

@@ -15,10 +15,12 @@ from typing import Any, NamedTuple
 
 import duckdb
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from logscan.common.statistics import Statistics
 from logscan.engine.duckdb.expressions import sql_type
 from logscan.engine.duckdb.nested_functions import read_nested
+from logscan.functions.intervals import DURATION_TEXT
 from logscan.functions.masking import key_pad
 from logscan.plan import types
 from logscan.plan.edits import Edit, Pattern, renamed
@@ -29,7 +31,10 @@ from logscan.scanner import strings
 
 COMPUTED = "(computed)"
 """The report's name for text that was made by an expression."""
+COMPUTED_DURATIONS = "(computed durations)"
+"""Among the counts of what was not a number, it says that some computed text was a duration."""
 
+_TRIED_AS_DURATIONS = 100
 _ARROW: dict[str, Any] = {"type": "arrow", "null_handling": "special"}
 _thread = threading.local()
 
@@ -106,7 +111,10 @@ def _counting_by_thread(function: _Counting) -> Callable[[pa.ChunkedArray, pa.Ch
 def _number(texts: pa.ChunkedArray, is_counted: pa.ChunkedArray) -> tuple[pa.Array, Mapping[str, int]]:
     numbers = strings.numbers(texts)
     misfits = numbers.null_count - texts.null_count
-    return numbers, {COMPUTED: misfits} if misfits and is_counted[0].as_py() else {}
+    if not (misfits and is_counted[0].as_py()):
+        return numbers, {}
+    is_duration = pc.match_substring_regex(texts.slice(0, _TRIED_AS_DURATIONS), f"^{DURATION_TEXT}$")
+    return numbers, {COMPUTED: misfits, COMPUTED_DURATIONS: int(bool(pc.any(is_duration).as_py()))}
 
 
 class _Counting(NamedTuple):
