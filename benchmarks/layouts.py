@@ -25,7 +25,7 @@ def _nginx_line(event: formats.Event) -> str:
     return f"{formats.combined_line(event)[:-1]} {event['Host']} {(event['EndTime'] - event['BeginTime']) / 1000:.3f}\n"
 
 
-def _application_line(event: formats.Event) -> str:
+def application_line(event: formats.Event) -> str:
     level = "ERROR" if event["Status"] >= 500 else "INFO"
     return (
         "{Time} {0:5} [http worker {1}] {Host} status {Status}, {Bytes} bytes: {Method} {Uri} for {UserId} "
@@ -40,7 +40,7 @@ def run(root: Path, gigabytes: float, rounds: int) -> None:
     )
     for kind, definition, line, size, by_hand in (
         ("nginx", _NGINX, _nginx_line, "body_bytes_sent", ('" ([0-9]+) ([0-9]+) ', (7, 8, 12))),
-        ("regex", _REGEX, _application_line, "bytes", (_BY_HAND, None)),
+        ("regex", _REGEX, application_line, "bytes", (_BY_HAND, None)),
     ):
         folder = formats.logs(root / f"{kind}-{gigabytes:g}gb", line, gigabytes)
         (layout := root / f"{kind}.toml").write_text(f"{kind} = '{definition}'\n")

@@ -12,6 +12,7 @@ from pathlib import Path
 from benchmarks import (
     cluster,
     console,
+    context,
     costs,
     explore,
     first_hits,
@@ -40,6 +41,7 @@ SUITES = {
     "nested": nested.run,
     "patterns": patterns.run,
     "small-objects": small_objects.run,
+    "context": context.run,
     "repeats": repeats.run,
     "investigation": investigation.run,
     "times": times.run,

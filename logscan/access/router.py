@@ -64,7 +64,7 @@ class Router:
         self._raw = RawAccess(plan, table, self._cache)
         self._cached = CachedAccess(plan, table, self._cache, self._raw)
         self._narrowed = NarrowedAccess(plan, table, self._cache, self._raw)
-        is_direct = plan.request.reach or plan.offsets is not None
+        is_direct = plan.request.neighbours or plan.offsets is not None
         self._direct = DirectAccess(plan, table, self._cache) if is_direct else None
         self._indexed: dict[tuple[Coverage, bool, Traits], IndexedAccess] = {}
         self._partly_remembered: dict[int, Sequence[Stretch]] = {}
@@ -120,7 +120,7 @@ class Router:
 
     def cut(self, wholes: Iterable[Split], is_fine: bool = False) -> Iterator[Split]:
         """The objects' splits. Fine ones are as small as what is known of their times allows."""
-        if self._direct and self._plan.request.reach:
+        if self._direct and self._plan.request.neighbours:
             yield from (self._direct.sought_part(whole) for whole in wholes if self._may_have_hits(whole))
             return
         to_cut = (
@@ -184,7 +184,7 @@ class Router:
             return False
         if self._plan.request.period == ALL_TIME and not self._cache.hits.known_filters:
             return True
-        search = dataclasses.replace(self._plan, request=dataclasses.replace(self._plan.request, reach=None))
+        search = dataclasses.replace(self._plan, request=dataclasses.replace(self._plan.request, neighbours=None))
         skipped = Statistics()
         for split in Router(search, self._table, skipped, self._cache).cut([whole]):
             hits = None if isinstance(split, IndexedObject) else self._cache.hits.of(split)

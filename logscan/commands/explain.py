@@ -168,7 +168,7 @@ class _Explainer:
             yield _Step(READERS, *self._printer.stage(stage), work_of((name, number)), type_of(stage))
         if gather.reach:
             detail = "the events around each hit, so an object that may have one is read raw, from its start"
-            yield _Step(READERS, "neighbours", detail, work_of((name, "context")))
+            yield _Step(READERS, "neighbours", detail, work_of((name, "neighbours")))
         if partial:
             stage_name, detail = self._printer.stage(partial)
             if isinstance(partial, Limit):

@@ -105,7 +105,7 @@ class _Coordinator:
             rows = page.rows_of(batch)
             statistics.record(id(around), batch.num_rows, rows.num_rows)
             self._context.stopped_early |= page.is_full
-            yield rows
+            yield from rows.to_batches() if rows.num_rows else [_no_rows(rows.schema)]
             if page.is_full:
                 return
 

@@ -64,7 +64,7 @@ class Neighbourhood:
         start_groups = ~np.concatenate([[False], are_adjacent & are_near[:-1]])
 
         self.is_owed_more = bool(since_hit[-1] < marks.after)
-        # One more than the reach, to tell whether the next group joins the last. A slice would pin the whole batch.
+        # One more than the reach, to tell whether the next group joins the last.
         tail = np.arange(max(0, rows.num_rows - max(marks.before, marks.after) - 1), rows.num_rows)
         self._tail, self._tail_hits, self._tail_given = _taken(rows, tail), are_hits[tail], are_near[tail]
         new = np.flatnonzero(are_near & ~were_given)
@@ -83,7 +83,7 @@ class PageOfHits:
         self.is_full = False
         """Whether the last hit of the page has all its context."""
 
-    def rows_of(self, batch: pa.RecordBatch) -> pa.RecordBatch:
+    def rows_of(self, batch: pa.RecordBatch) -> pa.Table:
         offset, count = self._around.offset, self._around.count
         if batch.num_rows:
             rows = pa.table(batch)
@@ -95,10 +95,10 @@ class PageOfHits:
             if near.rows.num_rows:
                 groups = self._groups + np.cumsum(near.start_groups)
                 self._groups = int(groups[-1])
-                return self._marked(pa.concat_batches(near.rows.to_batches()), near.are_hits, groups)
-        return self._marked(batch[:0], np.empty(0, np.bool_), np.empty(0, np.int64))
+                return self._marked(near.rows, near.are_hits, groups)
+        return self._marked(pa.table(batch[:0]), np.empty(0, np.bool_), np.empty(0, np.int64))
 
-    def _marked(self, rows: pa.RecordBatch, are_hits: Flags, groups: Positions) -> pa.RecordBatch:
+    def _marked(self, rows: pa.Table, are_hits: Flags, groups: Positions) -> pa.Table:
         bits = as_flags(~are_hits).buffers()[1]
         is_context = pa.Array.from_buffers(pa.bool_(), len(are_hits), [bits, bits])
         return rows.append_column(self._added[0], is_context).append_column(self._added[1], _as_integers(groups))
@@ -115,6 +115,11 @@ def _as_integers(numbers: Positions) -> pa.Array:
 
 def _taken(rows: pa.Table, places: Positions) -> pa.Table:
     """The rows at these places, which are in order. `take` would first join the table's chunks."""
-    are_taken = np.zeros(rows.num_rows, np.bool_)
-    are_taken[places] = True
-    return rows.filter(as_flags(are_taken))
+    if not len(places):
+        return rows[:0]
+    span = rows[places[0] : places[-1] + 1]
+    if len(places) == span.num_rows and 2 * len(places) > rows.num_rows:  # A short slice would pin the whole batch.
+        return span
+    are_taken = np.zeros(span.num_rows, np.bool_)
+    are_taken[places - places[0]] = True
+    return span.filter(as_flags(are_taken))

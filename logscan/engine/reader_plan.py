@@ -8,15 +8,14 @@ from typing import NamedTuple
 
 from logscan.access.scan_plan import ScanPlan
 from logscan.common.times import ALL_TIME
+from logscan.engine.context_plan import ContextPlan
 from logscan.engine.duckdb.expressions import sql_type
 from logscan.engine.duckdb.plans import PlanWriter
-from logscan.engine.neighbours import Marks
 from logscan.engine.tally import TallyStep
 from logscan.plan.expressions import Expr, Field, Form, Reference, is_volatile, references
 from logscan.plan.nodes import Aggregate, Gather, Plan, Provided, Scan, Sort, Stage, Tally
 from logscan.plan.tree import substitute
 from logscan.planner.byte_filter import byte_filter, column_filters
-from logscan.planner.context import unfiltered
 from logscan.planner.elements import without_elements
 from logscan.planner.index_hints import conditions_of
 from logscan.planner.offsets import offsets_of
@@ -50,14 +49,6 @@ class Partial(NamedTuple):
     """SQL for the same columns with each row as a group of its own, if it is an aggregate with keys."""
 
 
-class ContextPlan(NamedTuple):
-    """With this, the steps only find the hits among the candidates."""
-
-    marks: Marks
-    sql: str
-    """The query that gives the result's columns, for hits and their context."""
-
-
 @dataclass(frozen=True, kw_only=True)
 class ReaderPlan(ScanPlan):
     steps: tuple[str, ...]
@@ -72,6 +63,7 @@ class ReaderPlan(ScanPlan):
     """Whether rows are wanted in order, each as soon as it is found."""
     is_volatile: bool
     context: ContextPlan | None
+    """With this, the steps only find the hits among the candidates."""
 
     @property
     def last_step(self) -> tuple[str, int]:
@@ -82,6 +74,7 @@ class ReaderPlan(ScanPlan):
     def of(name: str, gather: Gather, writer: PlanWriter, options: ReadOptions, stage_by_stage: bool) -> ReaderPlan:
         scan, stages = stages_of(gather)
         fields = [used for used in references(gather) if isinstance(used, Field)] or [Field(scan.id, Form.POSITION)]
+        context = ContextPlan.of(gather, gather.reach, writer) if gather.reach else None
         request = ScanRequest(
             tuple(writer.named(fields)),
             byte_filter(gather.stages),
@@ -89,15 +82,13 @@ class ReaderPlan(ScanPlan):
             options,
             scan.reads_text_fields,
             counts_untimed=scan.joined_period == ALL_TIME,
-            reach=(gather.reach.before, gather.reach.after) if gather.reach else None,
+            neighbours=context.neighbours if context else None,
         )
         row_wise, partial = halves_of(gather)
         stages, provided = stages_of(Gather(row_wise))[1], Provided(row_wise)
         passed = [used for used in references(Gather(partial or Plan(), gather.columns)) if used in provided]
-        context = None
-        if reach := gather.reach:
-            shown = writer.select(unfiltered(row_wise, reach.is_hit), writer.named(gather.columns))
-            passed, context = [reach.candidate], ContextPlan(Marks.of(reach, writer), shown)
+        if gather.reach:
+            passed = [gather.reach.candidate]
         steps = [writer.write(dataclasses.replace(stage, input=scan)) for stage in stages] if stage_by_stage else []
         if stages:
             steps.append(writer.select(scan if stage_by_stage else row_wise, writer.named(passed)))

@@ -11,11 +11,12 @@ import pyarrow as pa
 from logscan.access.survivors import as_numbers
 from logscan.common.channel import Stop
 from logscan.common.statistics import Statistics
+from logscan.engine.context_plan import ContextPlan
 from logscan.engine.duckdb import database, kernel_functions
 from logscan.engine.duckdb.nested_functions import misfits_in_columns
 from logscan.engine.duckdb.plans import PlanWriter
 from logscan.engine.neighbours import Neighbourhood, as_flags
-from logscan.engine.reader_plan import ContextPlan, ReaderPlan
+from logscan.engine.reader_plan import ReaderPlan
 from logscan.engine.tally import TallyStep
 from logscan.functions.conditions import all_of, attempt
 from logscan.plan.expressions import Expr, Field, Form, dotted
@@ -54,10 +55,12 @@ class Steps:
         if rows[name].null_count:
             candidates = candidates.filter(rows[name].is_valid())
         are_hits[as_numbers(self._run_steps(candidates)[name])] = True
-        near = self._neighbourhood.near(rows, are_hits) if rows.num_rows else None
+        near = self._neighbourhood.near(rows.select(plan.inputs), are_hits) if rows.num_rows else None
         if not (near and near.rows.num_rows):
             return rows[:0]
-        return self._counted("context", plan.sql, near.rows.append_column(plan.marks.is_hit, as_flags(near.are_hits)))
+        marked = near.rows.append_column(plan.marks.is_hit, as_flags(near.are_hits))
+        self._statistics.record((self._plan.name, "neighbours"), rows.num_rows, marked.num_rows)
+        return self._counted("context", plan.sql, marked) if plan.sql else marked.select(plan.outputs)
 
     def _run_steps(self, rows: pa.Table) -> pa.Table:
         for name, field in self._plan.request.columns:

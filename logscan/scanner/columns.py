@@ -68,8 +68,8 @@ def new_scanner(request: ScanRequest, max_event_bytes: int, time_rules: int = RU
             scanner.name_members(number, field.members)
     if request.reads_text_fields:
         scanner.read_as_splunk()
-    if request.reach:
-        scanner.keep_neighbours(*request.reach)
+    if request.neighbours:
+        scanner.keep_neighbours(*request.neighbours)
     return scanner
 
 

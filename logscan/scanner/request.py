@@ -22,6 +22,15 @@ Clause = tuple[Needle, ...]
 """An event passes a clause if its bytes may hold any one of the needles."""
 
 
+class Neighbours(NamedTuple):
+    """So many events before and after each that the byte filter and the period leave are rows too."""
+
+    before: int
+    after: int
+    have_words: bool
+    """Whether they need WORDS, which mostly only filters do. If not, it is NULL."""
+
+
 @dataclass(frozen=True)
 class ScanRequest:
     columns: tuple[tuple[str, Field], ...]
@@ -34,8 +43,7 @@ class ScanRequest:
     reads_text_fields: bool = False
     counts_untimed: bool = True
     """Whether events with no time are for the report. A joined store's are kept, and are no fault."""
-    reach: tuple[int, int] | None = None
-    """So many events before and after each that the byte filter and the period leave are rows too."""
+    neighbours: Neighbours | None = None
 
     @property
     def needs_times(self) -> bool:

@@ -22,7 +22,7 @@ def range_with(offsets: Sequence[int], whole: Split, fetcher: Fetcher, request: 
     An offset may be no event's, so reading starts at a line that is seen to start one, and never at the offset itself.
     """
     found, overlap = whole.object, fetcher.store.tuning.overlap_bytes
-    wanted = 1 + (request.reach[0] if request.reach else 0)
+    wanted = 1 + (request.neighbours.before if request.neighbours else 0)
     first = min(offsets[0], found.size)
     start = first - overlap - (wanted - 1) * _BYTES_AN_EVENT
     format = format_if_plain(found, fetcher, request.options) if start > 0 else None
@@ -33,7 +33,7 @@ def range_with(offsets: Sequence[int], whole: Split, fetcher: Fetcher, request: 
     scanner = columns.new_scanner(probe, fetcher.store.tuning.max_event_bytes)
     for place, line in _lines_back_from(first - start, window):
         if (wanted := wanted - _starts_event(line, format, scanner)) == 0:
-            is_bounded = format.has_one_line_events and not request.reach
+            is_bounded = format.has_one_line_events and not request.neighbours
             end = min(offsets[-1] + 1, found.size) if is_bounded else found.size
             return LineRange(whole.number, found, start + place, end, format, overlap)
     return None

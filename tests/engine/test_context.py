@@ -125,15 +125,15 @@ def drawn_logs(rng, folder):
     return logs
 
 
-def expected(logs, is_hit, before, after, start=0, end=2**40, offset=0, lines=None, reverse=False):
+def expected(logs, is_hit, before, after, start=0, end=2**40, offset=0, lines=None, reverse=False, by_time=False):
     hits = [
         (log, place)
         for log, events in enumerate(logs)
         for place, event in enumerate(events)
         if is_hit(event) and start <= event.time < end
     ]
-    if reverse:
-        hits.sort(key=lambda hit: (logs[hit[0]][hit[1]].time, hit), reverse=True)
+    if reverse or by_time:
+        hits.sort(key=lambda hit: (logs[hit[0]][hit[1]].time, hit), reverse=reverse)
     ranks = {hit: rank for rank, hit in enumerate(hits[offset:][:lines])}
     shown = {(log, near) for log, place in ranks for near in range(place - before, place + after + 1)}
     groups = []
@@ -158,8 +158,7 @@ def check_questions(rng, source, logs, count, **options):
             asked |= {"start": start, "end": start + rng.choice([5, 200])}
         if rng.random() < 0.4:
             asked |= {"offset": rng.choice([0, 2]), "lines": rng.choice([0, 1, 4])}
-        if rng.random() < 0.3:
-            asked["reverse"] = True
+        asked |= rng.choice([{}, {}, {}, {"reverse": True}, {"by_time": True}])
         statement = search + rng.choice([" | select id", " | extend n = id | project n", " | extend n = id"])
         options["tuning"] = TINY._replace(batch_bytes=rng.choice([3000, 30_000, 1 << 22]))
         if rng.random() < 0.5:  # It leaves hits and times in the caches.
@@ -175,6 +174,7 @@ def test_context_equals_a_plain_reading(tmp_path, seed):
     check_questions(rng, tmp_path, logs, 6)
     logscan.connect().build_index(tmp_path, ["word", "size"], full_text=True)
     check_questions(rng, tmp_path, logs, 3)
+    check_questions(rng, sorted(tmp_path.iterdir()), logs, 2)
 
 
 @pytest.mark.parametrize("seed", seeds(7, quick=1))
@@ -264,7 +264,7 @@ def test_later_stages_apply_to_context_and_cannot_fail_on_it(small, statement, d
 
 def test_a_hit_can_still_fail(small):
     with pytest.raises(logscan.QueryError):
-        rows(small, "n:3 | extend w = cast(upper(v) as bigint)", context=1)
+        rows(small, "n:3 | select cast(upper(v) as bigint)", context=1)
 
 
 @pytest.mark.parametrize(

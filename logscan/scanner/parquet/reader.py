@@ -41,7 +41,7 @@ class ParquetReader(Feeder):
         if footer.is_summary:
             self._statistics.skipped["as summaries of other Parquet files"] += 1
             return
-        needs_all = self._request.reach is not None  # Any group may have context.
+        needs_all = self._request.neighbours is not None  # Any group may have context.
         times = [] if period == ALL_TIME or needs_all else GroupTimes(self._request.options).of(footer, self._found)
         for group, rows in enumerate(footer.rows):
             first = self._base + footer.first_rows[group]

@@ -240,6 +240,10 @@ class Extractor {
           column.end_string(!message_->outline().empty());
           break;
         case Form::kWords:
+          if (is_neighbour_ && !has_neighbours_words_) {
+            column.end_string(false);
+            break;
+          }
           append_words(column.data, event.names_are_in_line ? event.json : event.line, scratch_);
           if (folder_count_) {
             column.data.push_back('\0');
@@ -423,6 +427,7 @@ class Extractor {
 
   TimeSpans spans_;
   int64_t serial_ = 0;
+  bool has_neighbours_words_ = false;
 
  private:
   struct Output {

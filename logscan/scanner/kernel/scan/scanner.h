@@ -52,7 +52,10 @@ class Scanner final : public Extractor, private Sink {
 
   // From now on, so many events before and after each candidate become rows too. A candidate is an event that passes
   // the byte filter, the time range and the selection. No times can be learnt meanwhile.
-  void keep_neighbours(size_t before, int64_t after) { neighbours_.set_reach(before, after); }
+  void keep_neighbours(size_t before, int64_t after, bool has_words) {
+    neighbours_.set_reach(before, after);
+    has_neighbours_words_ = has_words;
+  }
 
   // The next row's. Two rows' serials differ by one only if no event lies between them.
   int64_t serial() const { return serial_; }
