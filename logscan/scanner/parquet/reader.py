@@ -52,6 +52,8 @@ class ParquetReader(Feeder):
                     self._statistics.events_without_time += known.untimed
             elif rows and (needs_all or self._selection.positions != b""):
                 yield from self._read_group(footer, group, open_range)
+                if needs_all and self._scanner.has_passed_selection:
+                    return
 
     def _read_group(self, footer: Footer, group: int, open_range: Open) -> Pieces[None]:
         """The byte filter needs whole rows, since its hits are remembered for statements that name other columns."""
