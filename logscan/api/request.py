@@ -167,7 +167,7 @@ class Preparer:
         if reach := reach_of(request.options):
             if command not in ("query", "explain", "estimate"):
                 raise UsageError(f"Context is for the events of a query, and {command} shows none.")
-            statement = statement.changed(lambda s: with_context(s.query, *reach))
+            statement = statement.changed(lambda s: with_context(s, *reach))
         return request, statement
 
     def _joined(self, request: Request, name: str) -> Request:

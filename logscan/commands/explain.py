@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 from collections import Counter
 from collections.abc import Iterator
 from datetime import UTC, datetime
@@ -27,7 +26,7 @@ from logscan.engine.scan_pass import folder_period, reader_plan_of, router_of
 from logscan.engine.table_pass import plan_for
 from logscan.plan import types
 from logscan.plan.command_types import GENERATING, type_of
-from logscan.plan.expressions import Column, Field, Form, references
+from logscan.plan.expressions import Column, Field, references
 from logscan.plan.nodes import Filter, Gather, Limit, Output, Plan, Same, Scan, With
 from logscan.plan.printing import Printer
 from logscan.plan.tree import Tree, children, find_all
@@ -160,8 +159,8 @@ class _Explainer:
         yield _Step(READERS, "byte filter", _byte_filter(gather, any(isinstance(stage, Filter) for stage in stages)))
         if access := self._access_used(name) if self._analysis else self._access_planned(gather):
             yield _Step(READERS, "access", access)
-        extracted = references(dataclasses.replace(gather, reach=None))
-        shown = (used for used in extracted if isinstance(used, Field) and used.form != Form.SERIAL)
+        marks = references(gather.reach) if gather.reach else []
+        shown = (used for used in references(gather) if isinstance(used, Field) and used not in marks)
         fields = self._printer.listed(shown) or "no fields"
         yield _Step(READERS, "extract", fields + _time_range(scan), work_of((name, "extract")), GENERATING)
         for number, stage in enumerate(stages):

@@ -63,10 +63,10 @@ class Printer:
             case nodes.SetOperation(operator, _, columns):
                 return operator.lower(), self.listed(columns)
             case nodes.Around(_, reach, _, _, keys, offset, count):
-                hits = "each hit" if count is None else f"{count:,} hits"
-                hits += f" after the first {offset:,}" if offset else ""
+                hits = "each hit" if count is None else f"each hit, up to {count:,}"
+                hits += f", skipping {offset:,}" if offset else ""
                 order = ", once all are found and sorted" if keys else ""
-                return "context", f"{reach.before} events before and {reach.after} after {hits}{order}"
+                return "context", f"{reach.before} before and {reach.after} after {hits}{order}"
             case nodes.Local():
                 return "localop", ""
         assert isinstance(plan, nodes.Values)

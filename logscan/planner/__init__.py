@@ -1,6 +1,7 @@
 """Rewrites a query into what the readers do and what the coordinator does."""
 
 from collections.abc import Callable
+from functools import partial
 
 from logscan.common.tuning import USUAL, Tuning
 from logscan.plan.nodes import Around, Query
@@ -36,7 +37,8 @@ _ROW_WISE_RULES = (find_time_ranges, push_filters_down, drop_unused_columns, rea
 
 def plan_query(query: Query, is_for_cluster: bool = False, tuning: Tuning = USUAL) -> Query:
     if around := next(find_all(query, Around), None):
-        return plan_around(query, around, _ROW_WISE_RULES if tuning.is_optimised else ())
+        rules = _ROW_WISE_RULES if tuning.is_optimised else ()
+        return plan_around(query, around, rules, partial(plan_query, tuning=tuning))
     for rule in RULES if tuning.is_optimised else _NEEDED_RULES:
         query = rule(query)
     # In one process no rows travel, and DuckDB is quicker given all of them than given batches shrunk one by one.

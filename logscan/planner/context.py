@@ -6,7 +6,7 @@ import dataclasses
 from collections.abc import Callable, Sequence
 
 from logscan.common.errors import UsageError
-from logscan.functions.conditions import attempt, case
+from logscan.functions.conditions import all_of, any_of, attempt, case, conjuncts
 from logscan.plan.expressions import (
     CONTEXT_FIELD,
     GROUP_FIELD,
@@ -15,6 +15,7 @@ from logscan.plan.expressions import (
     Field,
     Form,
     SortKey,
+    Subquery,
     can_fail,
     is_volatile,
     references,
@@ -35,11 +36,16 @@ from logscan.plan.nodes import (
     Scan,
     Sort,
     Stage,
+    Statement,
     Unnest,
+    Values,
     Window,
 )
-from logscan.planner.gather import is_row_wise, is_streamed
+from logscan.plan.tree import Tree, children, find_all
+from logscan.planner.gather import is_streamed
 from logscan.planner.order import order_of
+
+Rule = Callable[[Query], Query]
 
 _UNFIT: dict[type[Plan], str] = {
     Aggregate: "aggregates them",
@@ -48,9 +54,12 @@ _UNFIT: dict[type[Plan], str] = {
 }
 
 
-def with_context(query: Query, before: int, after: int) -> Query:
+def with_context(statement: Statement, before: int, after: int) -> Query:
     """The query with the events around each of its rows. It refuses one whose rows are not single events."""
+    query = statement.query
     scan, _ = _parts_of(query.plan)
+    if not statement.subsearch and _subqueries(query):  # A subsearch will have become plain terms.
+        raise _refusal("has a subquery")
     for name in {CONTEXT_FIELD, GROUP_FIELD} & {output.name.lower() for output in query.outputs}:
         raise UsageError(f"Context adds the column {name}, so the statement cannot have one of that name.")
     block, serial, candidate = (Field(scan.id, form) for form in (Form.BLOCK, Form.SERIAL, Form.CANDIDATE))
@@ -63,7 +72,7 @@ def are_marks(outputs: Sequence[Output]) -> bool:
     return [output.name for output in outputs] in ([], [CONTEXT_FIELD, GROUP_FIELD])
 
 
-def plan_around(query: Query, around: Around, rules: Sequence[Callable[[Query], Query]]) -> Query:
+def plan_around(query: Query, around: Around, rules: Sequence[Rule], plan_whole: Rule) -> Query:
     """The readers get every filter and computed column, improved by the rules. The sorts and limits go to `around`."""
     scan, stages = _parts_of(query.plan)
     row_wise, keys = _row_wise(scan, stages), _order_of_hits(scan, stages)
@@ -82,7 +91,12 @@ def plan_around(query: Query, around: Around, rules: Sequence[Callable[[Query], 
     reach = dataclasses.replace(reach, may_stop_early=count is not None and not keys)
     gather = Gather(wanted.plan, columns, ordered=not keys, count=0 if count == 0 else None, reach=reach)
     around = dataclasses.replace(around, input=gather, keys=keys, offset=offset, count=count)
-    return Query(around, wanted.outputs[: len(query.outputs)])
+    outputs = wanted.outputs[: len(query.outputs)]
+    if subsearches := _subqueries(query):
+        # This query only stands in for the real one, but an estimate must count their scans.
+        planned = plan_whole(Query(Filter(Values((), ()), any_of(subsearches)), ()))
+        return Query(Filter(around, next(find_all(planned, Filter)).predicate), outputs)
+    return Query(around, outputs)
 
 
 def unfiltered(stages: Plan, is_hit: Column) -> Plan:
@@ -107,8 +121,6 @@ def _parts_of(plan: Plan) -> tuple[Scan, list[Stage]]:
         plan = plan.input
     if not isinstance(plan, Scan):
         raise _refusal(_UNFIT.get(type(plan), "does not read one stream of events"))
-    if not is_row_wise(_row_wise(plan, stages)):
-        raise _refusal("has a subquery")
     for place, stage in enumerate(stages):
         later = stages[place + 1 :]
         if isinstance(stage, Limit) and any(isinstance(each, Filter | Sort) for each in later):
@@ -125,18 +137,27 @@ def _refusal(fault: str) -> UsageError:
 
 
 def _row_wise(scan: Scan, stages: Sequence[Stage]) -> Plan:
-    return _stacked(scan, [stage for stage in stages if isinstance(stage, Filter | Extend)])
-
-
-def _stacked(plan: Plan, stages: Sequence[Stage]) -> Plan:
+    """The filters and computed columns, without the tests that wait for a subsearch."""
+    plan: Plan = scan
     for stage in stages:
-        plan = dataclasses.replace(stage, input=plan)
+        if isinstance(stage, Extend):
+            plan = Extend(plan, stage.assignments)
+        elif isinstance(stage, Filter):
+            plan = Filter(plan, all_of([test for test in conjuncts(stage.predicate) if not _subqueries(test)]))
     return plan
+
+
+def _subqueries(tree: Tree) -> list[Expr]:
+    """Those that are inside no other."""
+    return [tree] if isinstance(tree, Subquery) else [each for child in children(tree) for each in _subqueries(child)]
 
 
 def _order_of_hits(scan: Scan, stages: Sequence[Stage]) -> tuple[SortKey, ...]:
     """There are no keys if they stay in event order."""
-    hits = _stacked(scan, [stage for stage in stages if isinstance(stage, Extend | Sort)])
+    hits: Plan = scan
+    for stage in stages:
+        if isinstance(stage, Extend | Sort):
+            hits = dataclasses.replace(stage, input=hits)
     return () if is_streamed(hits) else order_of(hits)
 
 

@@ -228,9 +228,9 @@ def test_fetching_again_reads_little(tmp_path, format, suffix):
     path, tuning = tmp_path / f"b.log{suffix}", Tuning(chunk_bytes=8192, window_bytes=8192, overlap_bytes=8192)
     (event,) = rows(path, f"id:{500 if suffix else 15_000} | select __offset__ as at, __line__ as line")
     assert raw[event["at"] :].startswith(event["line"].encode())
-    for context in (None, 3):
-        search = f'__source__:"{path}" and __offset__:{event["at"]}'
-        result = logscan.query(tmp_path, search, context=context, tuning=tuning)
+    for context, dialect in [(None, "sls"), (3, "sls"), (None, "splunk")]:
+        search = f'__source__="{path}" __offset__={event["at"]}'
+        result = logscan.query(tmp_path, search, context=context, dialect=dialect, tuning=tuning)
         assert len(list(result)) == (7 if context else 1)
         assert result.report.objects_read == 1
         assert 0 < result.report.bytes_scanned < len(raw) / 20
@@ -249,6 +249,7 @@ def small(tmp_path):
         ("select n, cast(upper(v) as bigint) as w from log where v = '7'", "athena"),
         ("select n, cast(upper(v) as bigint) as w from log where v = '7' order by n", "sls"),
         ("v=7 | eval w=tonumber(v) | table n w", "splunk"),
+        ("[search v=7 | fields n] | eval w=tonumber(v)", "splunk"),
         ("__offset__=38 OR __offset__=133 | eval w=tonumber(v)", "splunk"),
     ],
 )
@@ -287,6 +288,18 @@ def test_refusals(small, statement, options, message):
 def test_raw_output_from_a_pipe_is_as_greps():
     done = cli("query", "-", "hit", "-C", 1, "-A", 2, "-o", "raw", input="a\nb\nhit\nc\nd\ne\nf\nhit 2\ng\n")
     assert done.stdout == "b\nhit\nc\nd\n--\nf\nhit 2\ng\n"
+
+
+def test_a_subsearch_is_estimated_too(small):
+    estimate = logscan.estimate(small, "[search v=7 | fields n]", context=1, dialect="splunk", cache=False)
+    assert estimate.bytes_scanned == 2 * (small / "a.jsonl").stat().st_size
+
+
+def test_context_from_s3(bucket):
+    logs = [drawn_events(rng := random.Random(1), number) for number in range(2)]
+    bucket.put("logs/a.log", _json(logs[0]).encode())
+    bucket.put("logs/b.log.gz", gzip.compress(_text(logs[1]).encode()))
+    check_questions(rng, f"{bucket.url}/logs", logs, 2)
 
 
 def test_raw_output_of_columns(small):

@@ -152,7 +152,7 @@ class SearchReader:
                 return defaults.equal_to_any(name, written, scan, indexes)
             return terms.equal_to_any(one, written, minds_case)
 
-        if operator != "!=" and name == TIME:
+        if operator != "!=" and name in (TIME, "__offset__"):
             return SearchCondition(all_of([*terms.near(value, written), equal(value)]))
         if operator != "!=":
             return SearchCondition(equal(value), needs=((name, tuple(written)),))

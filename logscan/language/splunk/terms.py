@@ -12,7 +12,7 @@ from logscan.functions.conditions import all_of, any_of
 from logscan.functions.splunk.values import as_number, as_text, for_any, is_number, is_set, like, sql
 from logscan.functions.table import kernel_call
 from logscan.plan import re2
-from logscan.plan.expressions import TRUE, Expr, Field, Literal, text
+from logscan.plan.expressions import TRUE, Expr, Field, Form, Literal, integer, text
 from logscan.plan.properties import Property
 from logscan.plan.types import BOOLEAN, DOUBLE, VARCHAR
 from logscan.schema_infer.conversion import convert
@@ -100,7 +100,13 @@ def compared(operator: str, value: Expr, written: str) -> Expr:
 
 
 def near(value: Expr, written: Sequence[str]) -> list[Expr]:
-    """Bounds on a number whose text is one of those written. Unlike a test of the text, they can make a time range."""
+    """Bounds on a number whose text is one of those written. Unlike a test of the text, they can make a time range.
+
+    An offset's test is exact, so that it can be sought.
+    """
+    if isinstance(value, Field) and value.form == Form.POSITION:
+        are_whole = all(re.fullmatch("[0-9]{1,18}", each) for each in written)
+        return [is_in(value, [integer(int(each)) for each in written])] if are_whole else []
     if value.type != DOUBLE or not all(map(NUMBER.fullmatch, written)):
         return []
     least, most = min(map(float, written)), max(map(float, written))
