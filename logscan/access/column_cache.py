@@ -137,12 +137,19 @@ class ColumnCache:
         assert self._table.share
         for each in _made_from(field):
             if column := self._table.share.column(self._key(place, each), url):
-                if each.form == Form.TEXT and each.name:
-                    self._table.diagnostics.offer_values(dotted(each.name), column.values)
+                self._offer_text(place, each, column, url)
                 if each == field:
                     return column
                 return _as_elements(column) if field.form == Form.ELEMENTS else _converted(column, field)
         return None
+
+    def _offer_text(self, place: bytes, field: Field, column: CachedColumn, url: str) -> None:
+        """Gives notes an example of the field's text: of a number's, only if some was no number and it is cached too."""
+        diagnostics = self._table.diagnostics
+        if field.form == Form.TEXT and field.name:
+            diagnostics.offer_values(dotted(field.name), column.values)
+        elif field.form == Form.NUMBER and column.not_numbers and dotted(field.name) not in diagnostics.first_values:
+            self._column(place, Field(field.scan, Form.TEXT, field.name), url)
 
     def _key(self, place: bytes, field: Field) -> bytes:
         return key_of(place, self._labels[field])
