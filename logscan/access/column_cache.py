@@ -144,7 +144,7 @@ class ColumnCache:
         return None
 
     def _offer_text(self, place: bytes, field: Field, column: CachedColumn, url: str) -> None:
-        """Gives notes an example of the field's text: of a number's, only if some was no number and it is cached too."""
+        """Gives notes an example of the field's text. A number's is fetched only if some of it was no number."""
         diagnostics = self._table.diagnostics
         if field.form == Form.TEXT and field.name:
             diagnostics.offer_values(dotted(field.name), column.values)
