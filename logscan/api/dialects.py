@@ -53,6 +53,7 @@ def compile_in(
         syntax.check_size(text)
         refuse_other_sql(text, 0, stores)
         environment = environment_of(indexes, stores, options.get("lookups", ".") or None)
+        environment = environment._replace(is_followed=bool(options.get("follow")))
         return compile_splunk(text, settings.period, settings.reverse, settings.reading.zone, environment)
 
     def fits(dialect: str) -> bool:

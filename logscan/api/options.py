@@ -101,6 +101,10 @@ class ScanOptions(RangeOptions, total=False):
     context: int | None
     before: int | None
     after: int | None
+    follow: bool
+    tail: int | None
+    poll: str | float | None
+    notify: Callable[[str], object] | None
     system_fields: bool
     text_fields: bool
     headings: bool

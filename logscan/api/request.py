@@ -146,6 +146,10 @@ class Preparer:
             raise UsageError("This session can use only its stores as tables.")
         request = with_named_tables(request, lambda table: self.request_for_any("", table, {}, is_joined=True))
         settings = request.settings
+        if request.options.get("follow") or request.options.keys() & {"tail", "poll"}:
+            from logscan.api.following import check_options
+
+            check_options(command, request.options)
         try:
             names = stores.names() if self.joinable is None else self.joinable
             told = request.options if self.joinable is None else {**request.options, "lookups": ""}

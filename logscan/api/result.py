@@ -6,7 +6,7 @@ import copy
 import math
 from collections.abc import Callable, Generator, Iterator
 from datetime import UTC, tzinfo
-from typing import IO, TYPE_CHECKING, Any, NamedTuple
+from typing import IO, TYPE_CHECKING, Any, NamedTuple, Self
 
 import pyarrow as pa
 
@@ -39,6 +39,11 @@ class Progress(NamedTuple):
 
 class Result:
     """Iterate for dicts as they are found, or collect everything with `to_arrow`, `to_pandas` or `to_polars`."""
+
+    is_followed = False
+    """Whether it goes on with the events that arrive."""
+    is_endless = False
+    """Whether it does so with no limit."""
 
     def __init__(
         self,
@@ -142,6 +147,23 @@ class Result:
         """Stops a running scan, from any thread. Its consumer gets a LogscanError."""
         if self._execution:
             self._execution.cancel()
+
+    @property
+    def has_caught_up(self) -> bool:
+        """Whether a result that follows has given all that was there at its start. Any thread may ask."""
+        return self._execution is not None and self._execution.context.has_caught_up
+
+    def close(self) -> None:
+        """Ends the run at once, even if nobody takes another row. It is for the thread that iterates."""
+        self.cancel()
+        if self._execution:
+            self._execution.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
 
     def __repr__(self) -> str:
         done = self._execution and self._execution.finished

@@ -20,7 +20,7 @@ from logscan.api.options import (
     checked,
     checked_repeats,
 )
-from logscan.api.request import NO_STATEMENT, Preparer, Source, path_of
+from logscan.api.request import NO_STATEMENT, Preparer, Request, Source, path_of
 from logscan.api.result import Result
 from logscan.catalog.urls import canonical, root_of
 from logscan.commands.figures import layout_of
@@ -33,6 +33,7 @@ from logscan.engine.coordinator import run_query
 from logscan.language.system_fields import uses_times, with_headings, with_system_fields, with_text_fields
 from logscan.output.layout import Layout
 from logscan.plan.command_types import TRANSFORMING
+from logscan.plan.nodes import Statement
 from logscan.schema_infer.times import time_outputs
 
 if TYPE_CHECKING:
@@ -84,7 +85,7 @@ class Session:
 
     def query(self, source: OneOrMore, statement: str, **options: Unpack[ScanOptions]) -> Result:
         """The statement's rows."""
-        request, compiled = self._prepare.compiled("query", source, statement, options)
+        request, compiled = self._compiled("query", source, statement, options)
         is_chart = any(command.type == TRANSFORMING for command in compiled.commands)
         if options.get("system_fields") and not is_chart:
             compiled = compiled.changed(with_system_fields)
@@ -94,13 +95,30 @@ class Session:
             request = request._replace(only_shows_times=not uses_times(compiled.query))
             compiled = compiled.changed(with_headings)
         layout = Layout.of(compiled.query.outputs, compiled.is_table, is_chart, time_outputs(compiled.query))
+        if request.options.get("follow"):
+            from logscan.api.following import followed_result
+
+            return followed_result(self._prepare, request, compiled, layout)
         return self._prepare.result(run_query, request, compiled, layout)
+
+    def _compiled(self, command: str, source: Any, text: str, options: Mapping[str, Any]) -> tuple[Request, Statement]:
+        """A statement that may be followed."""
+        compiled = self._prepare.compiled(command, source, text, options)
+        if options.get("follow"):
+            from logscan.api.following import followed
+
+            return followed(*compiled)
+        return compiled
 
     def estimate(self, source: OneOrMore, statement: str, **options: Unpack[ScanOptions]) -> Estimate:
         """What the query would read and cost. It lists the source at once, and reads at most a small sample."""
         from logscan.commands.estimate import estimate
 
-        request, compiled = self._prepare.compiled("estimate", source, statement, options)
+        request, compiled = self._compiled("estimate", source, statement, options)
+        if request.options.get("follow"):
+            from logscan.api.following import followed_estimate
+
+            return followed_estimate(self._prepare, request, compiled)
         return self._prepare.value(estimate, request, compiled, is_dry_run=True)
 
     def explain(
@@ -112,7 +130,11 @@ class Session:
         """
         from logscan.commands.explain import explain, explanation_outputs
 
-        request, compiled = self._prepare.compiled("explain", source, statement, options)
+        request, compiled = self._compiled("explain", source, statement, options)
+        if request.options.get("follow"):
+            from logscan.api.following import as_explained
+
+            request = as_explained(request, analyze)
         layout = Layout.of(explanation_outputs(analyze))
         return self._prepare.result(partial(explain, analyze=analyze), request, compiled, layout, not analyze)
 

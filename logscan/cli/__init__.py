@@ -12,7 +12,7 @@ import click
 import logscan
 from logscan.cli import cache, cost, estimate, format, index, ingest, patterns, serve, shell, store, streams, transform
 from logscan.cli.arguments import one_or_several, sources_and_statement, with_sources
-from logscan.cli.options import PAGE, SCAN, TERMINAL_ROWS, with_options
+from logscan.cli.options import FOLLOW, PAGE, SCAN, TERMINAL_ROWS, with_options
 from logscan.cli.prompts import confirmation_prompt
 from logscan.cli.results import exit_on_failure, is_for_reading, run
 from logscan.common import interrupts
@@ -52,7 +52,7 @@ def main() -> None:
 
 @main.command()
 @with_sources()
-@with_options(PAGE, SCAN)
+@with_options(PAGE, FOLLOW, SCAN)
 def query(arguments: tuple[str, ...], output: str | None, report: Path | None, **options: Any) -> None:
     """Run a statement over the logs in SOURCE.
 
@@ -64,6 +64,12 @@ def query(arguments: tuple[str, ...], output: str | None, report: Path | None, *
     logscan query logs/ "Status:500 timeout | parse-json Params | project Host, Schema"
     """
     source, statement = sources_and_statement(arguments)
+    if options["follow"]:
+        from logscan.cli.follow import follow
+
+        options |= {"allow_partial": True, "confirm": confirmation_prompt(), "headings": is_for_reading(output)}
+        follow(lambda **told: logscan.query(source, statement, **told), options, output, report)
+        return
     cap = TERMINAL_ROWS if options["lines"] is None and sys.stdout.isatty() else 0
     options["lines"] = cap or options["lines"]
     options["headings"] = is_for_reading(output)
@@ -78,7 +84,7 @@ def query(arguments: tuple[str, ...], output: str | None, report: Path | None, *
 @main.command()
 @with_sources()
 @click.option("--analyze", is_flag=True, help="Run the query, and show the rows and time of each stage.")
-@with_options(PAGE, SCAN)
+@with_options(PAGE, FOLLOW, SCAN)
 def explain(arguments: tuple[str, ...], output: str | None, report: Path | None, **options: Any) -> None:
     """Show a statement's schema, its byte filter, and where each stage runs."""
     source, statement = sources_and_statement(arguments)

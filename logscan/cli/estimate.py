@@ -10,7 +10,7 @@ import click
 
 import logscan
 from logscan.cli.arguments import sources_and_statement, with_sources
-from logscan.cli.options import PAGE, QUERY, with_options
+from logscan.cli.options import FOLLOW, PAGE, QUERY, with_options
 from logscan.cli.results import errors_as_messages, is_table, print_lines, say, show
 from logscan.cli.summary import money
 from logscan.common.sizes import size
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 @click.command()
 @with_sources()
-@with_options(PAGE, QUERY)
+@with_options(PAGE, FOLLOW, QUERY)
 def estimate(arguments: tuple[str, ...], output: str | None, **options: Any) -> None:
     """Say what a query would read and cost, without running it."""
     source, statement = sources_and_statement(arguments)

@@ -37,6 +37,16 @@ PAGE = (
     click.option("-B", "--before", type=int, metavar="N", help="Show N events before each hit."),
     click.option("-A", "--after", type=int, metavar="N", help="Show N events after each hit."),
 )
+FOLLOW = (
+    click.option("-f", "--follow", is_flag=True, help="After what is there, go on with new events as they arrive."),
+    click.option(
+        "--tail",
+        type=click.IntRange(min=0),
+        metavar="N",
+        help=f"Follow from the last N rows that are there.  [default: {TERMINAL_ROWS} on a terminal, else all]",
+    ),
+    click.option("--poll", metavar="TIME", help="How often to look for more, as in 30s.  [default: 0.25, or 2s on S3]"),
+)
 RANGE = (
     click.option(
         "--from",

@@ -79,6 +79,10 @@ class ProgressBar:
         )
         task = bar.add_task("", total=None)
         while not self._done.wait(_REDRAW_SECONDS):
+            if self._result.has_caught_up:
+                with self.lock:
+                    self.erase()
+                return
             now = self._result.progress
             description = f"scanned {size(now.bytes_scanned)}, {count(now.events_scanned, 'event')}"
             bar.update(task, total=now.bytes_listed or None, completed=now.bytes_fetched, description=description)

@@ -10,7 +10,7 @@ import json
 import select
 import sys
 import threading
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import IO, TYPE_CHECKING
@@ -36,10 +36,12 @@ def run(
     row_cap: int = 0,
     summarise: bool = True,
     draw_table: Callable[[Result, IO[bytes]], None] | None = None,
+    said: Container[str] = (),
 ) -> None:
     """Starts a command, writes its rows and its summary, and exits with status 3 if it was incomplete.
 
     `row_cap` is the limit that was set because the rows go to a terminal. `draw_table` replaces that format.
+    The summary leaves out the lines that have been `said` by then.
     """
     with errors_as_messages():
         if report_file and not report_file.parent.is_dir():
@@ -61,7 +63,8 @@ def run(
             rows = "rows" if report.rows_returned == row_cap else "hits"
             say(f"Showing the first {row_cap} {rows}. For more, use --lines or --offset, or a pipe or file.")
         for line in summary_lines(report):
-            say(line)
+            if line not in said:
+                say(line)
         if not report.complete:
             sys.exit(INCOMPLETE)
 
@@ -150,7 +153,7 @@ def _write(result: Result, write: Callable[[IO[bytes]], None]) -> bool:
         if not closed.is_set():
             raise
         return True
-    return False
+    return result.is_followed and closed.is_set()
 
 
 def _watch_stdout(result: Result, closed: threading.Event) -> None:

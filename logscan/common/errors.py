@@ -33,6 +33,10 @@ class NoObjects(SourceError):
     pass
 
 
+class NoSuchPath(SourceError):
+    """A local source matches no file or folder."""
+
+
 class QueryError(LogscanError):
     """A valid statement failed on the data, as when a `cast` meets a value that it cannot convert."""
 

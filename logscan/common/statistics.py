@@ -159,7 +159,9 @@ class Statistics:
 class Collector:
     """Hands out Statistics to a run's threads, and adds them up. Any thread may call it at any time."""
 
-    def __init__(self) -> None:
+    def __init__(self, parent: Collector | None = None) -> None:
+        """A parent's totals include this one's."""
+        self._parent = parent
         self._parts: list[tuple[str, Statistics]] = []
         self._account = ""
 
@@ -170,7 +172,7 @@ class Collector:
         return view
 
     def new(self) -> Statistics:
-        self._parts.append((self._account, part := Statistics()))
+        self._parts.append((self._account, part := self._parent.new() if self._parent else Statistics()))
         return part
 
     def total(self) -> Statistics:

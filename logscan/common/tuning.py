@@ -91,6 +91,21 @@ class Tuning(NamedTuple):
     """A source whose whole listing takes no more requests than this is swept at every poll."""
     recent_folders: int = 16
 
+    # Queries that follow
+    local_poll_seconds: float = 0.25
+    remote_poll_seconds: float = 2
+    sweep_seconds: float = 600
+    follow_quiet_seconds: float = 1
+    """As `quiet_seconds`, for someone who is watching."""
+    local_sweep_share: float = 0.005
+    """The share of the time that goes to listing a folder in which nothing has been seen to change."""
+    glanced_files: int = 1000
+    """How many of the files and folders that have not changed lately are looked at in one poll."""
+    gone_seconds: float = 300
+    """How long a log that has gone is remembered at least, in case it turns up under another name."""
+    gone_logs: int = 1000
+    """How many such logs are forgotten at once."""
+
     # The console
     queue_seconds: float = 5
     max_reply_bytes: int = 32_000_000

@@ -97,6 +97,8 @@ class RunContext:
         self.first_rows: pa.RecordBatch | None = None
         """A few rows of the query's result, for notes on its values."""
         self.stopped_early = False
+        self.has_caught_up = False
+        """Whether a run that follows has read all that was there at its start."""
         self.problems: set[Problem] = set()
         self.stop = Stop(spec.stop)
         self.statistics = Collector()
@@ -118,15 +120,16 @@ class RunContext:
         """Opens one of the spec's tables, for what cannot take several sources."""
         if self.spec.tables[name].is_one_of_several:
             raise UsageError("This takes one source, and several were given. Give their folder, or a glob in quotes.")
-        return self._open(self.spec.tables[name], periods)
+        return self.open_source(self.spec.tables[name], periods)
 
     def open_all(self, name: str = "", periods: Sequence[Period] = (ALL_TIME,)) -> list[OpenTable]:
         """Opens each source of one of the spec's tables. There is a period for each pass that will be made over it."""
-        sources = [self._open(part, periods) for part in self.spec.tables[name].parts]
+        sources = [self.open_source(part, periods) for part in self.spec.tables[name].parts]
         leave_to_earlier(sources)
         return sources
 
-    def _open(self, source: Table, periods: Sequence[Period]) -> OpenTable:
+    def open_source(self, source: Table, periods: Sequence[Period]) -> OpenTable:
+        """Opens one source of a table."""
         kept = caches(self.spec.tuning) if self.spec.uses_caches else None
         if kept and not self.spec.cluster:
             self._share = self._share or Share(kept)

@@ -1,7 +1,8 @@
 """All that transformation jobs use of the engine.
 
 A job decides for itself what is new and when it is done, so it has no run and no coordinator. It has a `JobSource` to
-list and read each source, and `RowQueries` to run its script on the rows.
+list and read each source, a `Watcher` to poll it, and `RowQueries` to run its script on the rows. A query that follows
+its source lists and reads in the same way.
 """
 
 from __future__ import annotations
@@ -22,6 +23,7 @@ from logscan.common.times import ALL_TIME, Period
 from logscan.engine.budget import Budget, Limits
 from logscan.engine.duckdb.database import BatchQueries
 from logscan.engine.duckdb.plans import PlanWriter
+from logscan.engine.watcher import Watcher
 from logscan.functions.conditions import all_of, any_of
 from logscan.plan.expressions import Field, is_volatile, references
 from logscan.plan.nodes import Filter, Query, Scan
@@ -41,9 +43,10 @@ from logscan.scanner.request import ScanRequest
 from logscan.scanner.splits import Split
 from logscan.storage import LogObject
 from logscan.storage.listed import ListedStore
-from logscan.storage.listing import Listing
+from logscan.storage.listing import Listing, Selector
+from logscan.storage.members import Members
 
-__all__ = ["IncrementReader", "JobSource", "Limits", "RowQueries", "Table", "admit", "is_row_wise"]
+__all__ = ["IncrementReader", "JobSource", "Limits", "RowQueries", "Table", "Watcher", "admit", "is_row_wise"]
 
 
 class RowQueries:
@@ -76,26 +79,36 @@ class RowQueries:
 class JobSource:
     """One source, with no caches and no indexes. Setting `stop` ends its listings and downloads with Cancelled."""
 
-    def __init__(self, table: Table, period: Period, stop: Stop) -> None:
-        self._collector = Collector()
-        self._listed = self._collector.new()
-        self._table = OpenTable(table, [period], stop, self._collector, Diagnostics())
+    def __init__(self, table: Table, period: Period, stop: Stop, payer: Collector | None = None) -> None:
+        """`payer` counts its requests and downloads too."""
+        self.select: Selector | None = None
+        """Is shown all that is listed, and may rule some out."""
+        self.members: Members | None = None
+        """What is listed in place of the store."""
+        self.diagnostics = Diagnostics()
+        self._collector = Collector(payer)
+        self._listed = Statistics()
+        self._table = OpenTable(table, [period], stop, self._collector, self.diagnostics)
         self._period = period
         self._stop = stop
         self.store = self._table.store
 
     def statistics(self) -> Statistics:
         """What its listings and downloads have used so far. Any thread may ask."""
-        return self._collector.total()
+        total = self._collector.total()
+        total.add(self._listed)
+        return total
 
     def objects(self, among: Iterator[LogObject] | None = None) -> Iterator[LogObject]:
         """The objects worth reading, from a new listing or from among these. One thread lists at a time."""
         store = self.store if among is None else ListedStore(self.store, among)
-        listing = Listing(store, self._table.template, self._table.table.options, [self._period], Diagnostics())
-        return listing.worth_reading(self._period, None, self._listed)
+        listing = Listing(store, self._table.template, self._table.table.options, [self._period], self.diagnostics)
+        listing.members = self.members
+        return listing.worth_reading(self._period, self.select, self._listed)
 
-    def follower(self, repeats: str | None) -> Follower:
-        fetcher, options, quiet = self._table.fetcher, self._table.table.options, self.store.tuning.quiet_seconds
+    def follower(self, repeats: str | None, quiet_seconds: float | None = None) -> Follower:
+        fetcher, options = self._table.fetcher, self._table.table.options
+        quiet = self.store.tuning.quiet_seconds if quiet_seconds is None else quiet_seconds
         return Follower(fetcher, options, self._stop, scope=self.store.endpoint, repeats=repeats, quiet_seconds=quiet)
 
     def first_rows(self, request: ScanRequest, count: int) -> Iterator[pa.RecordBatch]:
@@ -116,8 +129,10 @@ class JobSource:
 class IncrementReader:
     """Reads what is new in some logs, on one thread. Setting `stop` ends it with Cancelled."""
 
-    def __init__(self, sources: Sequence[JobSource], request: ScanRequest, stop: Stop) -> None:
-        self._context = ReadContext(stop, batching=BatchPolicy(sources[0].store.tuning))
+    def __init__(
+        self, sources: Sequence[JobSource], request: ScanRequest, stop: Stop, context: ReadContext | None = None
+    ) -> None:
+        self._context = context or ReadContext(stop, batching=BatchPolicy(sources[0].store.tuning))
         self._sources = sources
         self._readers = [source._reader(request, self._context) for source in sources]
 

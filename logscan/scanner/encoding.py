@@ -57,7 +57,7 @@ def check_can_follow(kind: str | None) -> None:
     """A log that grows or is rotated is known again by its raw bytes, which neither a table nor an archive has."""
     if kind:
         cure = "Pipe the rows of a query to `logscan ingest -`" if kind == PARQUET else "Unpack it first"
-        raise Unreadable(f"it is {kind}, which queries read, but ingest and jobs do not follow. {cure}")
+        raise Unreadable(f"it is {kind}, which queries read, but ingest, jobs and --follow do not. {cure}")
 
 
 def as_utf8(

@@ -18,7 +18,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from logscan.common.channel import Stop
-from logscan.common.errors import SourceError
+from logscan.common.errors import NoSuchPath, SourceError
 from logscan.common.files import WholeWriter, temporary_space
 from logscan.common.signals import STALL
 from logscan.common.statistics import Traffic
@@ -62,7 +62,7 @@ class LocalStore(Store):
         is_named = os.path.lexists(path)
         matches = [path] if is_named else links.matches(path, self._stop)
         if not matches:
-            raise SourceError(f"There is no file or folder at {self.name}. An S3 source starts with s3://.")
+            raise NoSuchPath(f"There is no file or folder at {self.name}. An S3 source starts with s3://.")
         paths = sorted({os.path.abspath(match) for match in matches}, key=_in_key_order)
         return itertools.chain.from_iterable(self._walks(paths, is_named))
 

@@ -7,7 +7,7 @@ import os
 from collections.abc import Hashable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
-from logscan.common.errors import NoObjects
+from logscan.common.errors import NoObjects, NoSuchPath
 from logscan.storage import LogObject, Store
 from logscan.storage.local import is_standard_output
 
@@ -43,6 +43,21 @@ class Members:
             return [store.list() for store in self._stores]
         with ThreadPoolExecutor(_LISTED_AT_ONCE, "logscan-lister") as pool:
             return [*pool.map(_not_empty, self._stores)]
+
+
+class AwaitedMembers(Members):
+    """Local paths that are listed again and again, and may be missing for a while."""
+
+    def _start(self) -> Sequence[Iterator[LogObject]]:
+        self.missing: dict[Store, NoSuchPath] = {}
+        return [self._unless_missing(store) for store in self._stores]
+
+    def _unless_missing(self, store: Store) -> Iterator[LogObject]:
+        try:
+            return store.list()
+        except NoSuchPath as error:
+            self.missing[store] = error
+            return iter(())
 
 
 def identity_of(found: LogObject, store: Store) -> Hashable:

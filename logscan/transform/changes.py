@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from logscan.common.errors import UsageError
+from logscan.engine.incremental import Watcher
 from logscan.scanner.follow import Cursor
 from logscan.scanner.follow.source import Source
 from logscan.transform.definition import GO_ON, START_OVER
 from logscan.transform.shard import Shard
 from logscan.transform.state import JobState
-from logscan.transform.watcher import Watcher
 
 
 def check_can_go_on(shards: Sequence[Shard], has_same_destinations: bool) -> None:

@@ -19,7 +19,7 @@ from logscan.common.channel import Cancelled, Stop
 from logscan.common.errors import SourceError
 from logscan.common.times import NANOS
 from logscan.common.usage import LIST, Usage
-from logscan.engine.incremental import Limits, admit
+from logscan.engine.incremental import JobSource, Limits, Watcher, admit
 from logscan.prices.money import plain, rounded
 from logscan.prices.tariff import Tariff
 from logscan.transform import definition, lease
@@ -33,7 +33,6 @@ from logscan.transform.sharding import ShardAssigner
 from logscan.transform.state import JobState
 from logscan.transform.status import JobStatus, status_of
 from logscan.transform.task import Batch, Outcome, Setup
-from logscan.transform.watcher import Watcher
 
 LATE_SECONDS = 60
 """How long after `to` a job still waits for objects."""
@@ -65,7 +64,7 @@ class Runner:
         stop: Stop,
     ) -> None:
         self._watchers = [
-            Watcher(session.table(*place), setup.period, job.poll_seconds, job.sweep_seconds, stop)
+            Watcher(JobSource(session.table(*place), setup.period, stop), job.poll_seconds, job.sweep_seconds)
             for place in job.sources
         ]
         self._followers = [watcher.source.follower(repeats) for watcher in self._watchers]

@@ -13,6 +13,7 @@ from logscan.catalog.urls import would_list
 from logscan.common.channel import Stop
 from logscan.common.errors import UsageError
 from logscan.common.times import Period
+from logscan.engine.incremental import JobSource, Watcher
 from logscan.functions.masking import key_check
 from logscan.storage import Store
 from logscan.transform import changes, definition, registry
@@ -25,7 +26,6 @@ from logscan.transform.runner import Runner
 from logscan.transform.shard import Shard
 from logscan.transform.state import JobState, StateGone, job_folder
 from logscan.transform.task import Setup
-from logscan.transform.watcher import Watcher
 
 
 class Startup:
@@ -134,7 +134,8 @@ class Startup:
             changes.check_can_go_on(shards, before.destinations == addresses)
             return
         tables = [self._session.table(place.url, {**place.options, "exclude": ()}) for place in job.sources]
-        changes.check_can_start_over(earlier, [Watcher(table, Period(), 1, 1, stop) for table in tables])
+        watchers = [Watcher(JobSource(table, Period(), stop), 1, 1) for table in tables]
+        changes.check_can_start_over(earlier, watchers)
         kept = {address_of(each.store) for each in self._destinations}
         for address in {address.partition(" as ")[0] for address in before.destinations} - kept:
             self._on_error(

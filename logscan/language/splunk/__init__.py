@@ -109,7 +109,7 @@ def _events(context: Context) -> Rows:
     test = SearchReader(context, Rows(scan, {**named, **given}, Flattened(scan.id))).all()
     start, end = test.period
     if start is not None or end is not None:
-        now = (context.clock.now + 1) * NANOS
+        now = context.period.end if context.environment.is_followed else (context.clock.now + 1) * NANOS
         context.range = Period(context.period.start if start is None else start or None, now if end is None else end)
     if None not in context.range and context.range[0] >= context.range[1]:  # type: ignore[operator]
         raise StatementError("The time range is empty: earliest is not before latest.")

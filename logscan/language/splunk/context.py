@@ -22,6 +22,8 @@ class Environment(NamedTuple):
     lookup_table: Callable[[str], str]
     """Gives a scan's `table` for a lookup's name, or raises StatementError."""
     rest: Mapping[str, Callable[[], Records]]
+    is_followed: bool = False
+    """Whether the source goes on, so that a range with no `latest` does not end now."""
 
 
 @dataclass

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 
 import msgspec
 
@@ -105,6 +105,10 @@ class Cursors:
             self._by_log[cursor.log] = cursor
             for key in _keys_of(cursor):
                 self._by_key[key][cursor.log] = cursor
+
+    def forget_names(self, names: Container[str]) -> None:
+        """Drops every cursor under these names, given as their `Name.own`."""
+        vars(self).update(vars(Cursors(cursor for cursor in self if cursor.name.own not in names)))
 
     def _forget(self, cursor: Cursor) -> None:
         name = cursor.name.own

@@ -14,6 +14,7 @@ _CODEC = re.compile(rf"(?:{'|'.join(map(re.escape, SUFFIXES))})\Z")
 _NUMBER = re.compile(r"\.(\d{1,3})(?=(?:\.[A-Za-z]{1,5})?\Z)")
 _EXTENSION = re.compile(r"(?<=[^/])\.[A-Za-z]{1,5}\Z")
 _ARCHIVED = re.compile(r"\d{4}-?\d\d-?\d\d|\.(?:old|bak)\Z")
+_ROTATION = re.compile(r"(?:[._-]\d{4}-?\d\d-?\d\d[\d._T:-]*?|\.(?:\d{1,3}|old|bak))(?=(?:\.[A-Za-z]{1,5})?\Z)")
 _FOLDERS_UP = 3
 
 
@@ -60,6 +61,11 @@ def earlier_stems(path: str) -> list[str]:
     while re.search(r"\d", base) and len(folders) <= _FOLDERS_UP and "/" in folders[-1]:
         folders.append(folders[-1].rpartition("/")[0])
     return [digest(f"{each}/{start}") for each in folders for start in starts]
+
+
+def before_rotation(base: str) -> str:
+    """A file's name without what rotation adds: `app.log` for `app.log.2.gz` or `app-2026-01-02.log`."""
+    return _ROTATION.sub("", _CODEC.sub("", base), count=1)
 
 
 def is_archive(path: str) -> bool:

@@ -5,13 +5,13 @@ from __future__ import annotations
 import itertools
 import time
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from logscan.common.channel import Stop
 from logscan.common.errors import NoObjects
-from logscan.common.times import Period
-from logscan.engine.incremental import JobSource, Table
 from logscan.storage import LogObject
+
+if TYPE_CHECKING:
+    from logscan.engine.incremental import JobSource
 
 RECENT_SECONDS = 6 * 3600
 """A folder is polled if it was written this soon before the latest one."""
@@ -28,10 +28,12 @@ class _RecentFolder(NamedTuple):
 
 
 class Watcher:
-    """Lists one source again and again. One thread uses it, and `stop` cancels a listing."""
+    """Lists one source again and again. One thread uses it, and the source's stop cancels a listing."""
 
-    def __init__(self, table: Table, period: Period, poll_seconds: float, sweep_seconds: float, stop: Stop) -> None:
-        self.source = JobSource(table, period, stop)
+    def __init__(self, source: JobSource, poll_seconds: float, sweep_seconds: float) -> None:
+        self.source = source
+        self.has_swept = False
+        """Whether the last poll listed everything."""
         self.is_empty = False
         self.due = 0.0
         self._poll_seconds = poll_seconds
@@ -43,7 +45,8 @@ class Watcher:
         """Lists the objects that may be new, though they need not be. Raises SourceError."""
         started, requests, store = time.monotonic(), self.source.statistics().requests, self.source.store
         self.due = started + self._poll_seconds
-        if must_sweep or started >= self._sweep_due:
+        self.has_swept = must_sweep or started >= self._sweep_due
+        if self.has_swept:
             self._folders, found = {}, self._objects()
             so_far = self.source.statistics()
             self.is_empty = not (found or so_far.objects_listed)
@@ -51,11 +54,23 @@ class Watcher:
                 self._sweep_due = started + self._sweep_seconds
         else:
             found = self._objects(self._latest())
-        self._remember(found)
+        self.remember(found)
         # Polling must not take more than a tenth of the time.
         if self._sweep_due <= started:
             self.due = max(self.due, started + min(10 * (time.monotonic() - started), self._sweep_seconds))
         return found
+
+    @property
+    def has_recent_folders(self) -> bool:
+        """Without any, only a sweep finds anything."""
+        return bool(self._folders)
+
+    def requests_an_hour(self, of_a_sweep: int) -> int:
+        """About how many requests polling takes, with the folders that are recent now."""
+        polls = 3600 / self._poll_seconds
+        if not (self._sweep_due and self._folders) or self._poll_seconds >= self._sweep_seconds:
+            return round(polls * of_a_sweep)
+        return round(polls * len(self._folders) + 3600 / self._sweep_seconds * of_a_sweep)
 
     def _objects(self, among: Iterator[LogObject] | None = None) -> list[LogObject]:
         try:
@@ -81,7 +96,8 @@ class Watcher:
             else:
                 return
 
-    def _remember(self, found: Sequence[LogObject]) -> None:
+    def remember(self, found: Sequence[LogObject]) -> None:
+        """Polls the folders of these objects from now on, if they are among the latest."""
         folders = self._folders
         for folder, group in itertools.groupby(found, lambda each: each.key[: each.key.rfind("/") + 1]):
             objects, seen = list(group), folders.get(folder, _RecentFolder(0, []))
