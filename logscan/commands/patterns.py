@@ -18,6 +18,7 @@ from logscan.functions.json import to_json
 from logscan.output.clock import shown_time
 from logscan.plan import types
 from logscan.plan.expressions import (
+    TRUE,
     Call,
     Column,
     Expr,
@@ -28,21 +29,26 @@ from logscan.plan.expressions import (
     Template,
     WindowCall,
     integer,
+    new_id,
     references,
 )
 from logscan.plan.nodes import (
+    Aggregate,
     Extend,
     Filter,
+    Join,
     Limit,
     Output,
     Plan,
     Provided,
     Query,
+    Same,
     Scan,
     Sort,
     Statement,
     Tally,
     Window,
+    With,
 )
 from logscan.plan.tree import find_all, substitute
 from logscan.plan.types import BIGINT, BOOLEAN, DOUBLE, TIMESTAMP, VARCHAR, Type
@@ -146,7 +152,7 @@ def patterns(
     )
     rows.plan = Filter(rows.plan, _sql(BOOLEAN, "($0 = 1)", number))
     count, earlier = (rows.computed(_sql(BIGINT, "CAST(coalesce($0, 0) AS BIGINT)", each)) for each in (total, before))
-    (everything,) = rows.windowed(WindowCall(plain("sum", wide, count), (), (), type=wide))
+    everything = rows.total_of(count)
 
     values: dict[str, Expr] = {"count": count}
     ranks: list[Expr] = [count]
@@ -195,6 +201,13 @@ class _Rows:
         column = Column(type=value.type)
         self.plan = Extend(self.plan, ((column, value),))
         return column
+
+    def total_of(self, value: Expr) -> Column:
+        """A window over all the rows would hold them in memory."""
+        total, same = Column(type=types.decimal(38, 0)), Same(new_id())
+        summed = Aggregate(same, (), ((total, plain("sum", total.type, value)),))
+        self.plan = With(self.plan, Join(same, summed, "inner", TRUE), same.id)
+        return total
 
     def windowed(self, *calls: WindowCall) -> list[Column]:
         columns = [Column(type=each.type) for each in calls]

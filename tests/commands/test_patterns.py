@@ -236,4 +236,4 @@ def test_memory_is_bounded_when_every_pattern_is_unique(tmp_path):
     )
     found, kibibytes = map(int, subprocess.check_output([sys.executable, "-c", code, tmp_path]).split())
     assert found == 1_000_000
-    assert kibibytes < 900_000
+    assert kibibytes < 1_200_000

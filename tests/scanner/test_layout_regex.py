@@ -67,6 +67,20 @@ def test_groups_are_those_of_re2(tmp_path, seed):
         assert groups_found(tmp_path, pattern, lines) == groups_by_re2(pattern, lines), pattern
 
 
+@pytest.mark.parametrize("seed", seeds(20, quick=1))
+def test_lines_that_start_alike_keep_their_own_groups(tmp_path, seed):
+    rng = random.Random(seed)
+    for _ in range(25):
+        pattern = f"^(?P<whole>{random_pattern(rng, iter(range(1000)))})"
+        starts = [b"".join(rng.choices([b"a", b"b", b"1", b":", b" "], k=rng.randint(2, 9))) for _ in range(8)]
+        lines = [
+            rng.choice(starts).replace(b"1", rng.choice([b"1", b"2"])) + b"".join(rng.choices(CHARACTERS, k=size))
+            for size in rng.choices([0, 1, 12], k=100)
+        ]
+        lines = [line for line in lines if line.strip()]
+        assert groups_found(tmp_path, pattern, lines) == groups_by_re2(pattern, lines), pattern
+
+
 @pytest.mark.parametrize(
     "pattern",
     [

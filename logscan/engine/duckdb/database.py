@@ -32,7 +32,7 @@ MEMORY_VARIABLE = "LOGSCAN_MEMORY_LIMIT"
 _SPILL_PREFIX = "logscan-spill-"
 _DURATION_AS_NUMBER = re.compile(rf"'{DURATION_TEXT}' (?:to|as) (?:bigint|integer|double|real|decimal)")
 _LEAST_MEMORY, _MOST_MEMORY = 10**6, 10**15
-_LITTLE_MEMORY, _FEW_THREADS = 256 * 2**20, 2
+_LITTLE_MEMORY, _FEW_THREADS = 512 * 2**20, 2
 _SETTINGS: dict[str, str | bool | int | float | list[str]] = {
     "autoinstall_known_extensions": False,
     "autoload_known_extensions": False,
@@ -146,7 +146,9 @@ def _open(threads: int, most_memory: int | None) -> Connection:
     with temporary_space():
         spill = tempfile.mkdtemp(prefix=_SPILL_PREFIX)
     atexit.register(_remove_spill, spill, os.getpid())
-    memory = min(filter(None, (memory_limit(), most_memory)), default=None)
+    memory = memory_limit()
+    if most_memory and not os.environ.get(MEMORY_VARIABLE):
+        memory = min(memory or most_memory, most_memory)
     limit = {"memory_limit": f"{memory}B"} if memory else {}
     database = duckdb.connect(config={**_SETTINGS, **limit, "threads": threads, "temp_directory": spill})
     kernel_functions.register(database)

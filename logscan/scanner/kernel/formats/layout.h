@@ -34,6 +34,7 @@ class LayoutFields {
     for (size_t group = 0; group < groups; ++group) {
       const std::string& name = layout_->fields[group].first;
       is_wanted[group] = wants(name);
+      if (is_wanted[group] && name != "level" && static_cast<int>(group) != layout_->time_field) has_others_ = true;
       if (is_wanted[group]) wanted_.push_back({group, std::string(string_view(ObjectBuilder().key(name)))});
     }
     has_time_ = static_cast<size_t>(layout_->time_field) < groups && wants("__time__");
@@ -42,6 +43,8 @@ class LayoutFields {
   }
 
   const Layout& layout() const { return *layout_; }
+  // Whether a field is wanted besides the time and the level.
+  bool has_others() const { return has_others_; }
   bool is_needed() const { return has_time_ || !wanted_.empty(); }
 
   LOGSCAN_INLINE bool match(string_view line) { return matcher_->match(line, tried_); }
@@ -139,7 +142,7 @@ class LayoutFields {
 
   std::shared_ptr<const Layout> layout_;
   std::vector<Wanted> wanted_;
-  bool has_time_;
+  bool has_time_, has_others_ = false;
   std::optional<Matcher> matcher_;
   Slots tried_, slots_;
   int64_t first_line_size_ = 0;
@@ -259,6 +262,7 @@ class FieldAdder : public Sink {
     extended.json = out_.end();
     extended.names_are_in_line = false;
     extended.is_extended_text = is_text;
+    extended.has_only_header = !fields_.has_others();
     if (event.time.empty()) extended.time = fields_.time_of(first);
     next_.accept(extended);
   }

@@ -28,7 +28,7 @@ class EventLevel {
     Severity severity = finder_.has_found_optional() ? by_any_name() : Severity::kNone;
     if (severity == Severity::kNone) severity = by_number();
     if (severity == Severity::kNone && text_fields.is_text(event)) {
-      severity = severity_of_name(text_fields.level_of(event.payload()));
+      severity = named(text_fields.level_of(event.payload()));
     }
     // A program's output often has one priority for all its lines, so that comes last.
     return severity == Severity::kNone ? by_priority(event.line) : severity;
@@ -59,7 +59,12 @@ class EventLevel {
     const Value& value = finder_.fields()[field].value;
     return trimmed(value.escaped ? value.text(scratch_) : value.raw);
   }
-  Severity by_name(size_t field) { return has(field) ? severity_of_name(text_of(field)) : Severity::kNone; }
+  // Most events have the level of the one before.
+  LOGSCAN_INLINE Severity named(string_view name) {
+    if (!equal_short(name, last_name_)) last_severity_ = severity_of_name(last_name_ = name);
+    return last_severity_;
+  }
+  Severity by_name(size_t field) { return has(field) ? named(text_of(field)) : Severity::kNone; }
   int number(size_t field) { return small_number(text_of(field)); }
 
   Severity by_any_name() {
@@ -115,6 +120,8 @@ class EventLevel {
   size_t serilog_level_ = add("@l"), serilog_template_ = add("@mt"), serilog_message_ = add("@m");
   KeySearch rival_;  // the one key that can better `level`
   bool is_syslog_ = false;
+  std::string last_name_;
+  Severity last_severity_ = Severity::kNone;
   Buffer scratch_;
 };
 

@@ -62,8 +62,9 @@ class EventMessage {
 
   // Its `message` would be its line, and may have been left out.
   void read_extended(const Event& event, string_view json, size_t pinned) {
-    finder_.find(json, pinned, [](string_view unread) { return end_of(unread); });
     message_.raw = event.payload();
+    if (event.has_only_header && !pinned && !event.payload_start) return;
+    finder_.find(json, pinned, [](string_view unread) { return end_of(unread); });
     if (!finder_.has_found_optional()) return;
     if (const Value* own = value_of(usual_[0])) {
       message_ = *own;

@@ -194,7 +194,7 @@ class Rules {
   // How many bytes, from so far back, only separate values.
   size_t joint_before(size_t back) const {
     size_t size = 0;
-    while (size < 3 && is_any_of(written(back + size), " ,:;|#-/.")) ++size;
+    while (size < 3 && is_any_of(written(back + size), " ,:;|#-/.~")) ++size;
     return size;
   }
 

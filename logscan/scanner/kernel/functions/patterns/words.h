@@ -61,7 +61,7 @@ inline const Words kBooleans("true false");
 inline const Words kAfterUser(
     "is was has had have does did can cannot could may must should will not no and or with without from for to in on "
     "of by at as if that who already still id name account agent data input request session login logout profile "
-    "password token unknown found exists lookup sent left");
+    "password token unknown found exists lookup sent left cache record settings preferences permissions");
 
 // The ends of host names, and of the names of data files.
 inline const Words kEndings(
