@@ -14,15 +14,15 @@ from logscan.engine.merge_sort import Key, MergeSort
 from logscan.engine.reader_plan import stages_of
 from logscan.engine.table_pass import TablePass
 from logscan.plan import types
-from logscan.plan.nodes import Gather, Query, Sort
+from logscan.plan.nodes import Gather, Limit, Query, Sort
 from logscan.planner.order import order_of
 
 _RUNS_IN_MEMORY_LIMIT = 4
 
 
 def is_timeline(query: Query) -> bool:
-    """Whether the query only puts the readers' rows in the order of their events' times."""
-    match query.plan:
+    """Whether the query only puts the readers' rows in the order of their events' times, and perhaps takes many."""
+    match query.plan.input if isinstance(query.plan, Limit) and query.plan.is_long else query.plan:
         case Sort(Gather(stages) as gather, keys) if stages_of(gather)[0].is_by_time and keys == order_of(stages):
             values = [*(key.value for key in keys), *(output.value for output in query.outputs)]
             return all(key.value.type == types.BIGINT for key in keys) and all(v in gather.columns for v in values)
@@ -31,11 +31,17 @@ def is_timeline(query: Query) -> bool:
 
 def timeline(context: RunContext, scan: TablePass) -> Generator[pa.RecordBatch]:
     """The context's query must be a timeline, and this its pass."""
-    sort = context.query.plan
+    page = context.query.plan if isinstance(context.query.plan, Limit) else Limit(context.query.plan, 0, None)
+    sort, to_skip, to_give = page.input, page.offset, page.count
     assert isinstance(sort, Sort)
     keys = [Key(context.writer.expressions.write(key.value), key.descending) for key in sort.keys]
     run_bytes = context.spec.tuning.sorted_run_bytes
     if limit := memory_limit():
         run_bytes = min(run_bytes, limit // _RUNS_IN_MEMORY_LIMIT)
     with contextlib.closing(scan.rows()) as items:
-        yield from MergeSort(keys, run_bytes, context.stop).sorted(item for item in items if item is not LULL)
+        for batch in MergeSort(keys, run_bytes, context.stop).sorted(item for item in items if item is not LULL):
+            rows, to_skip = batch.slice(min(to_skip, len(batch)), to_give), max(0, to_skip - len(batch))
+            if rows:
+                yield rows
+            if to_give is not None and (to_give := to_give - len(rows)) == 0:
+                return

@@ -144,6 +144,11 @@ class Limit(Stage):
     offset: int
     count: int | None
 
+    @property
+    def is_long(self) -> bool:
+        """Whether the rows up to its end may be too many to hold."""
+        return self.count is None or self.offset + self.count > 20_000
+
 
 @dataclass(frozen=True)
 class Local(Stage):

@@ -7,7 +7,7 @@ import dataclasses
 from logscan.plan.expressions import can_fail
 from logscan.plan.nodes import Extend, Limit, Plan, Query
 from logscan.plan.tree import rewrite
-from logscan.planner.gather import is_streamed
+from logscan.planner.gather import is_row_wise, is_streamed
 
 
 def lift_limits(query: Query) -> Query:
@@ -34,6 +34,8 @@ def lower_limits(query: Query) -> Query:
     def lower(node: Plan) -> Plan:
         if not (isinstance(node, Limit) and isinstance(node.input, Extend)) or is_streamed(node):
             return node
+        if node.is_long and is_row_wise(node.input):
+            return node  # It is in order of time, and is merged best as the readers give it.
         page = lower(dataclasses.replace(node, input=node.input.input))
         return dataclasses.replace(node.input, input=page)
 

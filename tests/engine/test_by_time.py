@@ -45,7 +45,7 @@ def check(sources, events, dice, **connection):
     step = -1 if options["reverse"] else 1
     timed = sorted((pair for pair in events if pair[1] is not None), key=lambda pair: pair[1])
     expected = [str(event.n) for event, _ in timed[::step] + [pair for pair in events if pair[1] is None][::step]]
-    count, skipped = dice.choice([1, 5, 40, 5000]), dice.choice([0, 3])
+    count, skipped = dice.choice([1, 5, 40, 50_000]), dice.choice([0, 3])
     select = f"{search} | select {N} as n"
     statement, more, wanted = dice.choice(
         [
@@ -98,6 +98,17 @@ def test_many_runs_of_shuffled_events_are_merged_in_stages(tmp_path):
     found = rows(tmp_path, "*", by_time=True, tuning=Tuning(batch_bytes=1, sorted_run_bytes=1))
     expected = sorted(events, key=lambda event: event["time"] or "later")
     assert [(row["n"], row["pad"]) for row in found] == [(event["n"], event["pad"]) for event in expected]
+
+
+def test_a_long_page_is_cut_from_the_merge(tmp_path):
+    lay_out(tmp_path, {"a": jsonl({"n": n, "time": START - n} for n in range(21_000))})
+    options = {"by_time": True, "tuning": Tuning(batch_bytes=50_000, sorted_run_bytes=200_000)}
+    assert [int(row["n"]) for row in rows(tmp_path, "select n + 0 as n", offset=20_990, lines=3, **options)] == [
+        9,
+        8,
+        7,
+    ]
+    assert [row["n"] for row in rows(tmp_path, "*", offset=20_998, **options)] == [1, 0]
 
 
 def test_a_transaction_is_the_same_either_way(tmp_path):
