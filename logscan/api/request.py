@@ -12,6 +12,7 @@ from logscan.access.tables import Table
 from logscan.api.dialects import compile_in
 from logscan.api.named_tables import index_names, together, with_named_tables
 from logscan.api.options import CommandOptions, OneOrMore, ScanOptions, Settings, given, reach_of
+from logscan.api.question import question_of
 from logscan.api.result import Result
 from logscan.api.several import request_for_all
 from logscan.catalog import stores
@@ -83,6 +84,10 @@ class Request(NamedTuple):
     store: str | None
     notes: tuple[str, ...]
     heading: Heading
+    sources: tuple[str, ...] = ()
+    """The URL of each source, if there are several."""
+    text: str | None = None
+    """The statement, as it was written."""
     only_shows_times: bool = False
     named: Mapping[str, Request] = {}
     """The tables that the call names."""
@@ -136,7 +141,12 @@ class Preparer:
             return self.request(command, sources[0], options, is_joined)
         # Only text can be a store's name.
         paths = [path_of(each) if isinstance(each, str) else os.path.abspath(path_of(each)) for each in sources]
-        return request_for_all(paths, lambda path: self.request(command, path, options, is_joined))
+        known = set(stores.names())
+        urls = (
+            self.request(command, path, {}).heading.source if path.lower() in known else public(path) for path in paths
+        )
+        whole = request_for_all(paths, lambda path: self.request(command, path, options, is_joined))
+        return whole._replace(sources=tuple(urls))
 
     def compiled(
         self, command: str, source: OneOrMore, text: str, options: Mapping[str, Any]
@@ -158,7 +168,8 @@ class Preparer:
             record(request.heading, None)  # Without its text, in which literals cannot be told from the rest.
             raise
         request = request._replace(
-            heading=request.heading._replace(shape=lambda names: statement.shape or shape_of(text, names))
+            heading=request.heading._replace(shape=lambda names: statement.shape or shape_of(text, names)),
+            text=text,
         )
         statement = self._with_whole_lookups(request, statement)
         if request.options.get("by_time"):
@@ -269,6 +280,13 @@ class Preparer:
             stop=self.stop,
             notes_if_empty=statement.notes_if_empty,
             only_shows_times=request.only_shows_times,
+            question=question_of(
+                heading.command,
+                request.text,
+                request.sources or [heading.source],
+                request.settings.period,
+                request.options,
+            ),
             members=members_named(statement.query),
             ordered_texts=() if statement.commands else ordered_texts(statement.query),  # Splunk has no parse_duration.
         )

@@ -131,10 +131,10 @@ def fields(
 @main.command()
 @click.argument("folder", type=click.Path(file_okay=False, path_type=Path), default="logscan-demo")
 def demo(folder: Path) -> None:
-    """Write sample logs to FOLDER (default: logscan-demo), and run a few queries on them."""
+    """Write sample logs to FOLDER (default: logscan-demo), and trace the incident in them."""
     from logscan.cli.demo import show
 
-    show(folder)
+    show(folder, main)
 
 
 for command in (

@@ -19,6 +19,18 @@ class Problem:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Question:
+    """What was asked. The range is the one that was used, so `-2h` has become a time."""
+
+    command: str = ""
+    statement: str | None = None
+    sources: list[str] = dataclasses.field(default_factory=list)
+    start: str | None = None
+    end: str | None = None
+    options: dict[str, Any] = dataclasses.field(default_factory=dict)
+
+
+@dataclass(frozen=True, kw_only=True)
 class _Reading:
     mode: str
     notes: list[str]
@@ -42,9 +54,11 @@ class _Reading:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Report(_Reading):
+class Report(_Reading, Question):
     """The keys are described in docs/report.md."""
 
+    started_at: str
+    version: str
     complete: bool
     problems: list[Problem]
     spellings: dict[str, list[str]]

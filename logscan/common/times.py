@@ -206,3 +206,10 @@ def _nanos(moment: Moment, zone: tzinfo, now: int) -> int:
             f"Cannot read the time {moment!r}. "
             "Write 2026-01-02, 2026-01-02T03:04:05Z, today, 14:10, Unix seconds or -2h."
         ) from None
+
+
+def iso_time(nanos: int) -> str:
+    """Unix nanoseconds in ISO 8601, in UTC, with as many decimals as they need."""
+    seconds, part = divmod(nanos, NANOS)
+    whole = (EPOCH + timedelta(seconds=seconds)).replace(tzinfo=None).isoformat()
+    return f"{whole}{f'.{part:09}'.rstrip('0').rstrip('.')}Z"

@@ -15,7 +15,7 @@ from logscan.common.channel import Channel, Stop
 from logscan.common.diagnostics import Diagnostics
 from logscan.common.errors import UsageError
 from logscan.common.pages import growing_pages
-from logscan.common.report import Problem
+from logscan.common.report import Problem, Question
 from logscan.common.statistics import Collector, Traffic
 from logscan.common.times import ALL_TIME, Period
 from logscan.common.tuning import USUAL, Tuning
@@ -61,6 +61,7 @@ class RunSpec:
     only_shows_times: bool = False
     """Whether the answer does not depend on times, so that events with none deserve no note."""
     ordered_texts: Sequence[OrderedText] = ()
+    question: Question = field(default_factory=Question)
     uses_caches: bool = True
     uses_indexes: bool = True
     tariff: Tariff = field(default_factory=Tariff)

@@ -33,6 +33,7 @@ class Execution:
         self.rows_returned = 0
         self.status = "cancelled"
         """How it ended: complete, incomplete, refused, failed or cancelled."""
+        self.started_at = time.time_ns()
         self._command = command
         self._on_end = on_end
         self._started = time.monotonic()

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
+import importlib.metadata
 from collections import Counter
 from collections.abc import Iterator
 from typing import Any
@@ -10,6 +12,7 @@ from typing import Any
 from logscan.catalog.indexes import BEFORE_ARRAYS, OTHER_OPTIONS, STALE
 from logscan.common.report import Problem, Report
 from logscan.common.statistics import Statistics
+from logscan.common.times import iso_time
 from logscan.engine.context import RunContext
 from logscan.engine.duckdb.kernel_functions import COMPUTED, COMPUTED_DURATIONS
 from logscan.engine.duration_notes import duration_cure, ordered_duration_notes
@@ -62,6 +65,9 @@ def report_of(execution: Execution) -> Report:
         problems.append(Problem(without_secrets(context.spec.tables[""].source), "the query did not run to its end"))
     numbers: dict[str, Any] = {name: count for name, count in statistics.numbers().items() if name in _REPORT_KEYS}
     return Report(
+        **vars(context.spec.question),
+        started_at=iso_time(execution.started_at // 10**6 * 10**6),
+        version=_version(),
         mode=mode_of(statistics, statistics.bytes_scanned),
         complete=not problems,
         problems=problems,
@@ -85,6 +91,11 @@ def report_of(execution: Execution) -> Report:
         cost=context.spec.tariff.cost(statistics.usage),
         **numbers,
     )
+
+
+@functools.cache
+def _version() -> str:
+    return importlib.metadata.version("logscan-engine")
 
 
 def mode_of(statistics: Statistics, bytes_scanned: int) -> str:

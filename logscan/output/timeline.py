@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import re
 from collections.abc import Iterable, Iterator
@@ -23,6 +24,7 @@ _LEVEL_NAME = re.compile(r"(?i)@?(log[._]?)?(level(_?name)?|lvl|severity(_?text)
 _TIME_NAME = re.compile(r"(?i).*(time|date|stamp).*|@?ts?|(.*_)?at")
 _LEADING_TIME = re.compile(r"\[?\d{4}[-/]\d\d[-/]\d\d[T ]\d\d:\d\d:\d\d([.,]\d+)?(Z| UTC| ?[+-]\d\d:?\d\d)?\]?\s+")
 _LEADING_LEVEL = re.compile(r"\[?([A-Za-z]+)\]?:?\s+(?=\S)")
+_PAIR = re.compile(r'(?<!\S)([\w.-]+)=("[^"]*"|[^\s"]*)')
 _ZONE_STEP_SECONDS = 900
 _INDENT = "    "
 
@@ -125,6 +127,8 @@ def _short_name(url: str) -> str:
 
 def _without_repeats(heading: dict[str, str], fields: dict[str, str]) -> str:
     """Takes the message out of the fields, and out of both whatever the line already starts with."""
+    if _is_only_its_fields(fields.get("message", ""), fields):
+        del fields["message"]
     message = fields.pop(next((name for name in fields if name.lower() in _MESSAGES), ""), "")
     colour, seconds = LEVELS.get(heading.get("__level__", "")), _seconds(heading)
     stamp = ""
@@ -149,6 +153,21 @@ def _without_repeats(heading: dict[str, str], fields: dict[str, str]) -> str:
         del fields[name]
     level = _LEADING_LEVEL.match(rest)
     return rest[level.end() :] if level and colour and level_colour(level[1]) == colour else rest
+
+
+def _is_only_its_fields(message: str, fields: dict[str, str]) -> bool:
+    """Whether the message is the JSON or the pairs in an envelope, all of which the event has as fields too."""
+    pairs: list[tuple[str, str | None]] = []
+    if message.startswith("{"):
+        with contextlib.suppress(ValueError, RecursionError):
+            pairs = [
+                (name, v if isinstance(v, str) else None) for name, v in json.loads(message).items() if v is not None
+            ]
+    elif not _PAIR.sub("", message).strip():
+        pairs = [(name, text.removeprefix('"').removesuffix('"')) for name, text in _PAIR.findall(message)]
+    return bool(pairs) and all(
+        name != "message" and name in fields and text in (None, fields[name]) for name, text in pairs
+    )
 
 
 def _is_the_time(name: str, text: str, seconds: int) -> bool:

@@ -1,7 +1,9 @@
 import asyncio
 import gzip
+import importlib.metadata
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime, timedelta
 
 import duckdb
 import pyarrow as pa
@@ -36,11 +38,29 @@ def reader_threads():
     return [thread for thread in threading.enumerate() if thread.name in ("logscan-reader", "logscan-coordinator")]
 
 
+def test_the_report_says_what_was_asked(logs):
+    options = {"dialect": "splunk", "tz": "+02:00", "lines": 0, "reverse": False, "cache": False}
+    report = logscan.query(
+        [logs, logs / "a.gz"], "*", start="2026-01-05T03:00:00.25", end=1_800_000_000, **options
+    ).report
+    assert report.sources == [str(logs), str(logs / "a.gz")]
+    assert (report.start, report.end) == ("2026-01-05T01:00:00.25Z", "2027-01-15T08:00:00Z")
+    assert report.options == {"dialect": "splunk", "tz": "+02:00", "lines": 0}
+
+
 def test_the_report(logs):
     result = logscan.query(logs, "select Host, max(cast(Bytes as bigint)), max(Hots) where Status >= 500 group by 1")
     report = result.report.to_dict()
     assert report.pop("seconds") > 0
+    assert abs(datetime.fromisoformat(report.pop("started_at")) - datetime.now(UTC)) < timedelta(hours=1)
+    assert report.pop("version") == importlib.metadata.version("logscan-engine")
     assert report == {
+        "command": "query",
+        "statement": "select Host, max(cast(Bytes as bigint)), max(Hots) where Status >= 500 group by 1",
+        "sources": [str(logs)],
+        "start": None,
+        "end": None,
+        "options": {},
         "mode": "scan",
         "complete": True,
         "problems": [],

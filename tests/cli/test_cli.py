@@ -139,8 +139,8 @@ def test_fields(logs):
 def test_demo(tmp_path):
     for _ in range(2):
         done = cli("demo", cwd=tmp_path)
-        assert (done.returncode, done.stderr.count("· complete")) == (0, 5)
-        assert "deadlock detected" in done.stdout
+        assert (done.returncode, done.stderr.count("· complete")) == (0, 4)
+        assert "LOCK TABLE stock" in done.stdout
     assert "already has other files" in cli("demo", tmp_path).stderr
 
 
