@@ -110,17 +110,24 @@ def followed_result(prepare: Preparer, request: Request, statement: Statement, l
     if prepare.cluster:
         note = "A source that is followed is read on this machine, and not by the cluster."
         request = request._replace(notes=(*request.notes, note))
-    command = partial(follow, how=following_of(request.options))
-    return FollowedResult(prepare.result(command, request, statement, layout), not has_limit(statement.query))
+    how = following_of(request.options)
+    result = prepare.result(partial(follow, how=how), request, statement, layout)
+    return FollowedResult(result, how, not has_limit(statement.query))
 
 
 class FollowedResult(Result):
     """Iterate for what is there and then for what arrives, until a limit, `cancel` or `close` ends that."""
 
-    def __init__(self, result: Result, is_endless: bool) -> None:
+    def __init__(self, result: Result, how: Following, is_endless: bool) -> None:
         vars(self).update(vars(result))
         self.is_followed, self.is_endless = True, is_endless
+        self._how = how
         self._stop = Stop()
+
+    def suggest_tail(self, rows: int) -> None:
+        """Gives it a `tail`, before it starts, unless it has one or a limit."""
+        if self.is_endless and self._how.tail is None:
+            self._how.tail = rows
 
     def write(self, file: IO[bytes], format: str = "jsonl") -> None:
         if self.is_endless and format == "parquet":

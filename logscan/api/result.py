@@ -42,8 +42,6 @@ class Result:
 
     is_followed = False
     """Whether it goes on with the events that arrive."""
-    is_endless = False
-    """Whether it does so with no limit."""
 
     def __init__(
         self,

@@ -28,10 +28,12 @@ def follow(query: Callable[..., Result], options: dict[str, Any], output: str | 
             say(message)
 
     def start() -> Result:
+        from logscan.api.following import FollowedResult
+
         result = query(notify=notify, **options)
-        if sys.stdout.isatty() and result.is_endless and options["tail"] is None and options["start"] is None:
-            result = query(notify=notify, **options | {"tail": TERMINAL_ROWS})
-        if result.is_followed:
+        if isinstance(result, FollowedResult):  # A pipe is an ordinary query.
+            if sys.stdout.isatty() and options["start"] is None:
+                result.suggest_tail(TERMINAL_ROWS)
             stack.enter_context(_cancelled_by_signals(result))
         return result
 

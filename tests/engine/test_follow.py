@@ -207,6 +207,18 @@ def test_what_needs_the_end_is_refused_before_anything_is_read(statement, option
         logscan.query("/no/such/folder", statement, follow=True, **options)
 
 
+def test_a_container_s_log_is_read_on_from_where_it_was(tmp_path):
+    def lines(*numbers):
+        return "".join(f'2026-01-02T03:04:05.1Z std{("out", "err")[n % 2]} F {{"n":{n}}}\n' for n in numbers)
+
+    log = lay_out(tmp_path, {"0.log": lines(*range(1000))}) / "0.log"
+    with Followed(log) as followed:
+        for n in range(1000, 1005):
+            append(log, lines(n))
+            assert followed.values(n + 1) == list(range(n + 1))
+    assert followed.result.report.bytes_scanned < 1.1 * log.stat().st_size
+
+
 def test_what_collects_needs_a_limit(tmp_path):
     lay_out(tmp_path, {"a.log": numbered(1, 2, 3)})
     endless = logscan.query(tmp_path, "*", follow=True)
@@ -269,6 +281,12 @@ def test_what_cannot_be_read_is_told_once_and_the_rest_goes_on(tmp_path):
     assert sorted(followed.told) == [
         f"problem: {each.object}: {each.reason}" for each in followed.result.report.problems
     ]
+
+
+def test_a_file_that_cannot_be_read_is_told_of_though_it_is_being_written(tmp_path):
+    with Followed(tmp_path, tuning=QUICK._replace(first_retry_seconds=600)) as followed:
+        pyarrow.parquet.write_table(pa.table({"n": [0]}), tmp_path / "t.parquet")
+        followed.until(lambda: "Parquet" in followed.told[-1])
 
 
 def test_objects_known_to_be_out_of_range_are_not_read_until_they_grow(tmp_path):

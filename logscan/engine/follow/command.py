@@ -26,7 +26,7 @@ from logscan.scanner.follow import Cursors
 from logscan.storage import without_secrets
 
 
-@dataclasses.dataclass(frozen=True)
+@dataclasses.dataclass
 class Following:
     """How to follow."""
 

@@ -174,7 +174,7 @@ class Tail:
         self._postpone(pending._replace(failures=pending.failures + 1), Wait(self._retry_time(pending.failures)))
         # A file that is still being compressed is cut short only for now.
         is_fresh = abs(time.time() - (found.changed or 0)) < self._tuning.first_retry_seconds
-        if is_own and reason != OVER_BUDGET and not is_fresh:
+        if is_own and reason != OVER_BUDGET and not (is_fresh and reason.endswith("cut short")):
             self._report(found, reason)
 
     def _may_have_moved(self, gone: Log) -> bool:

@@ -171,7 +171,7 @@ class Reading:
             raw = self._digest.through(raw_bytes(stored, self.increment.encoding), end)
             return Started(Split(number, found), _closing(raw, stored))
         end = found.size if end is None else end
-        start = cursor.taken if _can_resume(format) and cursor.end else 0
+        start = cursor.taken if _can_resume(format, cursor) and cursor.end else 0
         first = max(0, start - END_BYTES)
         self._digest, stored = Digest(cursor if cursor.end else None, first), self._store.open(found, first, end)
         chunks = _from(start - first, self._digest.through(stored))
@@ -181,9 +181,10 @@ class Reading:
         return Started(part, _closing(chunks, stored))
 
 
-def _can_resume(format: Format) -> bool:
-    """Whether reading can start at any event. Where streams are interleaved, one may start inside another."""
-    return format.can_restart and not any(ENVELOPES[name].has_streams for name in format.envelopes)
+def _can_resume(format: Format, cursor: Cursor) -> bool:
+    """Whether reading can start at the next event. Where streams are interleaved, one may start inside another."""
+    has_streams = any(ENVELOPES[name].has_streams for name in format.envelopes)
+    return format.can_restart and (cursor.seam == cursor.taken or not has_streams)
 
 
 def last_written(found: LogObject) -> float:
