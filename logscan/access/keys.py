@@ -13,7 +13,7 @@ from logscan.storage import LogObject
 from logscan.storage.cache import key_of
 from logscan.storage.kinds import is_named_as_archive
 
-WHOLE_EVENT_FORMS = (Form.EVENT, Form.TEXT_FIELDS, Form.LINE, Form.PLAIN_LINE, Form.WORDS, Form.MESSAGE, Form.OUTLINE)
+WHOLE_EVENT_FORMS = (Form.EVENT, Form.TEXT_FIELDS, Form.LINE, Form.PLAIN_LINE, Form.WORDS, Form.TERMS, Form.MESSAGE, Form.OUTLINE)
 
 
 def source_key(table: OpenTable) -> bytes:
@@ -49,6 +49,8 @@ def label_of(field: Field, request: ScanRequest) -> tuple[object, ...]:
         (READING_VERSION, options.format_key, options.time_format),
         (options.time_field, options.tz) if field.form in TIME_FORMS else (),
     )
+    if field.form == Form.TERMS and request.terms:
+        label += (request.terms.digest,)
     if field.members:
         label += ([[tuple(part) for part in name] for name in field.members],)
     if request.reads_text_fields and (field.name or field.form == Form.EVENT):

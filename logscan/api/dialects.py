@@ -11,6 +11,7 @@ from logscan.api.options import Settings
 from logscan.common.errors import StatementError, UsageError
 from logscan.language import compile_statement, syntax
 from logscan.language.division import AmbiguousDivision
+from logscan.language.given import compiling_with
 from logscan.language.other_sql import refuse_other_sql
 from logscan.plan.index_names import IndexNames
 from logscan.plan.nodes import Statement
@@ -39,6 +40,7 @@ def compile_in(
     store: str | None,
     stores: Collection[str],
     indexes: IndexNames,
+    given: Given,
 ) -> Statement:
     """`store` is the source's name, and `stores` are all that the statement may use, besides the call's own tables."""
     store, stores = None if store in indexes.tables else store, sorted({*stores, *indexes.tables})
@@ -46,14 +48,15 @@ def compile_in(
     def compiled(dialect: str) -> Statement:
         if dialect != SPLUNK:
             tables = {name: "" if name == store else name for name in stores}
-            return compile_statement(text, settings.period, settings.reverse, tables, dialect == ATHENA)
+            with compiling_with(given):
+                return compile_statement(text, settings.period, settings.reverse, tables, dialect == ATHENA)
         from logscan.api.splunk_environment import environment_of
         from logscan.language.splunk import compile_splunk
 
         syntax.check_size(text)
         refuse_other_sql(text, 0, stores)
         environment = environment_of(indexes, stores, options.get("lookups", ".") or None)
-        environment = environment._replace(is_followed=bool(options.get("follow")))
+        environment = environment._replace(is_followed=bool(options.get("follow")), given=given)
         return compile_splunk(text, settings.period, settings.reverse, settings.reading.zone, environment)
 
     def fits(dialect: str) -> bool:
@@ -69,7 +72,7 @@ def compile_in(
     try:
         if dialect == SPLUNK and is_sql and (fits(SLS) or fits(ATHENA)):
             raise StatementError("This is SQL. To search for its first word, put that in quotes.")
-        return compiled(dialect) if dialect == SPLUNK or is_sql else _with_splunk_hint(compiled(dialect), text)
+        statement = compiled(dialect)
     except StatementError as error:
         if dialect == SPLUNK:
             others = [SLS, ATHENA] if is_sql or "|" in text else []
@@ -80,3 +83,5 @@ def compile_in(
             error.reason = f"{error.reason} {_HINTS[other]}"
         error.statement = text
         raise
+    given.check_all_used()
+    return statement if dialect == SPLUNK or is_sql else _with_splunk_hint(statement, text)

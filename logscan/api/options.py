@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any, TypedDict
@@ -107,6 +107,8 @@ class ScanOptions(RangeOptions, total=False):
     notify: Callable[[str], object] | None
     system_fields: bool
     text_fields: bool
+    terms: str | os.PathLike[str] | Iterable[str] | None
+    params: Mapping[str, Any] | None
     headings: bool
 
 
@@ -196,7 +198,11 @@ def given(options: Mapping[str, Any], allowed: Collection[str]) -> dict[str, Any
         "in_region": False,
         "exclude": (),
     }
-    return {name: value for name, value in options.items() if value is not None and value != defaults.get(name)}
+    return {
+        name: value
+        for name, value in options.items()
+        if value is not None and (name not in defaults or value != defaults[name])
+    }
 
 
 def reach_of(options: Mapping[str, Any]) -> tuple[int, int] | None:

@@ -12,9 +12,11 @@ from logscan.access.tables import Table
 from logscan.api.dialects import compile_in
 from logscan.api.named_tables import index_names, together, with_named_tables
 from logscan.api.options import CommandOptions, OneOrMore, ScanOptions, Settings, given, reach_of
+from logscan.api.parameters import checked_parameters
 from logscan.api.question import question_of
 from logscan.api.result import Result
 from logscan.api.several import request_for_all
+from logscan.api.term_lists import term_list
 from logscan.catalog import stores
 from logscan.catalog.urls import canonical, public
 from logscan.commands.figures import layout_of
@@ -28,10 +30,12 @@ from logscan.engine.execution import Command, Execution
 from logscan.engine.ledger_entry import Heading, record
 from logscan.engine.planning import planned
 from logscan.language.by_time import in_time_order, notes_on_order
+from logscan.language.given import Given
 from logscan.language.shape import shape_of
 from logscan.output.layout import Layout
 from logscan.plan.expressions import Field, Form
 from logscan.plan.nodes import Limit, Output, Query, Scan, Statement, Values
+from logscan.plan.terms import TERMS_FIELD
 from logscan.plan.tree import find_all
 from logscan.planner.context import are_marks, with_context
 from logscan.planner.lookups import keep_lookups_whole
@@ -160,18 +164,23 @@ class Preparer:
             from logscan.api.following import check_options
 
             check_options(command, request.options)
+        listed = request.options.get("terms")
+        terms = None if listed is None else term_list(listed, may_read_files=self.joinable is None)
+        extras = Given(checked_parameters(request.options.get("params", {})), has_terms=terms is not None)
         try:
             names = stores.names() if self.joinable is None else self.joinable
             told = request.options if self.joinable is None else {**request.options, "lookups": ""}
-            statement = compile_in(told, text, settings, request.store, names, index_names(request))
+            statement = compile_in(told, text, settings, request.store, names, index_names(request), extras)
         except StatementError:
             record(request.heading, None)  # Without its text, in which literals cannot be told from the rest.
             raise
         request = request._replace(
-            heading=request.heading._replace(shape=lambda names: statement.shape or shape_of(text, names)),
+            heading=request.heading._replace(
+                shape=lambda names: statement.shape or shape_of(text, names, extras.parameters)
+            ),
             text=text,
         )
-        statement = self._with_whole_lookups(request, statement)
+        statement = self._with_whole_lookups(request, having_terms(statement, terms) if terms else statement)
         if request.options.get("by_time"):
             statement = dataclasses.replace(statement, notes=statement.notes + notes_on_order(statement))
             statement = statement.changed(partial(in_time_order, newest_first=settings.reverse))
@@ -228,7 +237,7 @@ class Preparer:
         spec, heading = self._spec_of(request, statement)
         execute = partial(Execution, command, on_end=partial(record, heading), is_dry_run=is_dry_run)
         as_lines: Callable[[], Execution] | None = None
-        match statement.query.outputs:
+        match [output for output in statement.query.outputs if output.name != TERMS_FIELD]:
             case [Output(name, Field(scan, Form.EVENT)), *marks] if layout.has_events and are_marks(marks):
                 lines = Query(statement.query.plan, (Output(name, Field(scan, Form.LINE)), *marks))
 

@@ -30,6 +30,7 @@ from logscan.common.report import Estimate
 from logscan.common.times import duration_seconds
 from logscan.common.tuning import USUAL, Tuning
 from logscan.engine.coordinator import run_query
+from logscan.language.listed_terms import with_terms_found
 from logscan.language.system_fields import uses_times, with_headings, with_system_fields, with_text_fields
 from logscan.output.layout import Layout
 from logscan.plan.command_types import TRANSFORMING
@@ -87,6 +88,8 @@ class Session:
         """The statement's rows."""
         request, compiled = self._compiled("query", source, statement, options)
         is_chart = any(command.type == TRANSFORMING for command in compiled.commands)
+        if options.get("terms") is not None and not is_chart:
+            compiled = compiled.changed(with_terms_found)
         if options.get("system_fields") and not is_chart:
             compiled = compiled.changed(with_system_fields)
         if options.get("text_fields") and not is_chart:

@@ -15,6 +15,9 @@ from logscan.cli.results import say
 
 F = TypeVar("F", bound=Callable[..., Any])
 
+_FILE = "logscan.statement_file"
+_MAX_FILE_BYTES = 4_000_004
+"""A statement at its limit, in the widest encoding."""
 _BUCKET_URL = re.compile(r"(?i)(s3a?|gs|gcs|az|abfss?|oss)://\S+")
 _OFTEN_SOUGHT = re.compile(r"[\w-]+|/[\w-]*/?|/(?:etc|bin|usr|proc)/.*")
 """Words and paths that are searched for, and that a file may have as its name by chance."""
@@ -36,11 +39,24 @@ class OneSourceCommand(click.Command):
 def with_sources(statement: str = "STATEMENT") -> Callable[[F], F]:
     """A decorator that gives a command `arguments`. The usage line shows `statement` after the sources."""
     metavar = f"SOURCE... {statement}".strip()
-    return click.argument("arguments", nargs=-1, required=True, metavar=metavar, shell_complete=shell.sources)
+    sources = click.argument("arguments", nargs=-1, required=True, metavar=metavar, shell_complete=shell.sources)
+    file = click.option(
+        "--file",
+        metavar="FILE",
+        expose_value=False,
+        callback=lambda context, _, path: context.meta.update({_FILE: path}),
+        help="Read the statement from this file, or - for standard input.",
+    )
+    return (lambda command: sources(file(command))) if statement else sources
 
 
 def sources_and_statement(arguments: Sequence[str], default: str | None = None) -> tuple[str | list[str], str]:
     """The last argument is the statement, unless it is plainly a source. Then there must be a `default`."""
+    context = click.get_current_context()
+    if (path := context.meta.get(_FILE)) is not None:
+        return one_or_several(arguments), _statement_in(path, arguments)
+    if context.params.get("terms") is not None:
+        default = default or "*"
     *sources, last = arguments
     if sources and not _is_source(last, sources):
         if stray := next((word for word in sources[1:] if word.isalnum() and not _exists(word)), None):
@@ -56,6 +72,23 @@ def sources_and_statement(arguments: Sequence[str], default: str | None = None) 
         f"The last argument must be the statement, but {last} looks like a source. "
         f"Add '*' for every event. To search for that text, write '\"{last}\"'."
     )
+
+
+def _statement_in(path: str, sources: Sequence[str]) -> str:
+    from logscan.common.text_files import decoded_text
+
+    if path == "-" and "-" in sources:
+        raise click.UsageError("Standard input cannot be both the source and --file.")
+    try:
+        with click.open_file(path, "rb") as file:
+            data = file.read(_MAX_FILE_BYTES + 1)
+    except OSError as error:
+        raise click.UsageError(f"Cannot read the statement from {path}: {error.strerror}.") from None
+    if len(data) > _MAX_FILE_BYTES:
+        raise click.UsageError(f"The statement in {path} is over the limit of 1 MB.")
+    if not (statement := decoded_text(data, f"the statement file {path}").replace("\r\n", "\n").rstrip()):
+        raise click.UsageError(f"There is no statement in {path}.")
+    return statement
 
 
 def one_or_several(sources: Sequence[str]) -> str | list[str]:

@@ -81,6 +81,19 @@ READING = (
 )
 
 
+def _parameters(context: click.Context, option: click.Parameter, pairs: Sequence[str]) -> dict[str, Any] | None:
+    if not pairs:
+        return None
+    from logscan.language.given import Uncast
+
+    values: dict[str, list[Uncast]] = {}
+    for name, equals, value in (pair.partition("=") for pair in pairs):
+        if not equals:
+            raise click.BadParameter("Write NAME=VALUE.")
+        values.setdefault(name, []).append(Uncast(value))
+    return {name: each[0] if len(each) == 1 else each for name, each in values.items()}
+
+
 def output_option(*formats: str) -> Callable[[F], F]:
     description = "The format of the rows.  [default: table on a terminal, else jsonl]"
     return click.option("-o", "--output", type=click.Choice(formats, case_sensitive=False), help=description)
@@ -149,6 +162,15 @@ _LANGUAGE = (
         help="sls, which takes SQL too; athena, for SQL with Athena's names and numbers; or splunk.  [default: sls]",
     ),
     click.option("--lookups", metavar="FOLDER", help="Where Splunk's lookup finds CSV files.  [default: .]"),
+    click.option("--terms", metavar="FILE", help="Keep the events that have any of these terms, one on each line."),
+    click.option(
+        "--param",
+        "params",
+        metavar="NAME=VALUE",
+        multiple=True,
+        callback=_parameters,
+        help="The value of $NAME in the statement. Repeat a name for a list.",
+    ),
     click.option(
         "--table",
         "tables",

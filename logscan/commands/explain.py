@@ -33,7 +33,7 @@ from logscan.plan.tree import Tree, children, find_all
 from logscan.planner.byte_filter import MAX_NEEDLES, byte_filter
 from logscan.planner.partials import has_partial
 from logscan.scanner import strings
-from logscan.scanner.request import Needle
+from logscan.scanner.request import Needle, clause_for
 from logscan.scanner.splits import Split
 from logscan.schema_infer.fields import inferred_schema
 
@@ -247,7 +247,9 @@ def _pipeline(stages: list[_Step], place: str) -> str:
 
 
 def _byte_filter(gather: Gather, has_filter: bool) -> str:
-    clauses = [" or ".join(map(_needle, clause)) for clause in byte_filter(gather.stages)]
+    terms = stages_of(gather)[0].terms
+    listed = {clause_for(terms): f"any listed term, of {terms.count:,}"} if terms else {}
+    clauses = [listed.get(clause) or " or ".join(map(_needle, clause)) for clause in byte_filter(gather.stages)]
     if not clauses:
         return _NO_LITERAL if has_filter else "none: the readers have no filter"
     return clauses[0] if len(clauses) == 1 else " and ".join(f"({clause})" for clause in clauses)

@@ -83,6 +83,7 @@ class ReaderPlan(ScanPlan):
             scan.reads_text_fields,
             counts_untimed=scan.joined_period == ALL_TIME,
             neighbours=context.neighbours if context else None,
+            terms=scan.terms,
         )
         row_wise, partial = halves_of(gather)
         stages, provided = stages_of(Gather(row_wise))[1], Provided(row_wise)

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from logscan.common.errors import StatementError
 from logscan.functions.table import declarer, once
 from logscan.plan import types
-from logscan.plan.expressions import NULL, TRUE, Call, Expr, Subquery, Template, text
+from logscan.plan.expressions import NULL, TRUE, Call, Expr, Field, Form, Subquery, Template, text
 from logscan.plan.properties import Property
 from logscan.plan.tree import walk
 from logscan.plan.types import BOOLEAN
@@ -102,3 +102,9 @@ define("least", "The smallest argument, or NULL if any is NULL.").rule(
     "any... -> T", lambda *values: _extreme("least", values)
 )
 define("typeof", "The name of the argument's type.").rule("any -> varchar", lambda value: text(str(value.type)))
+
+
+def has_any_term(scan: int) -> Expr:
+    """The test that an event has one of its scan's list of terms."""
+    template = Template("($0 IS NOT NULL)", strict=False)
+    return Call("has_any", (Field(scan, Form.TERMS),), template, type=types.BOOLEAN)

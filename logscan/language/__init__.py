@@ -9,10 +9,12 @@ from logscan.common.errors import StatementError
 from logscan.common.times import ALL_TIME, Period
 from logscan.language import syntax
 from logscan.language.division import check_divisions
+from logscan.language.given import given
 from logscan.language.remainder import Scanned
 from logscan.language.script import Part, split_script
 from logscan.language.search import bind_search
 from logscan.language.search.advice import advice_on
+from logscan.language.search.parameters import with_values
 from logscan.language.spl import INSTRUCTIONS, bind_pipeline, dataset_named, together
 from logscan.language.spl.document import Document
 from logscan.language.sql import compile_sql
@@ -86,7 +88,7 @@ class _Compiler:
 
     def _statement(self) -> Statement:
         outputs = []
-        for part in split_script(self._text, self._stores):
+        for part in split_script(self._text, self._stores, given().parameters):
             if part.sql:
                 self._parsed.append(tree := syntax.parse(self._text, "sql", part.sql))
                 if self._is_athena:
@@ -114,6 +116,7 @@ class _Compiler:
     def _source(self, part: Part) -> Callable[[str], tuple[Plan, int]]:
         """A function that gives a new scan of a table, and its id. The search applies to the query's own source."""
         search = syntax.parse(self._text, "search", part.search) if part.search else None
+        search = search and with_values(search, given())
         self._advice += advice_on(search) if search else []
 
         def scan(table: str) -> tuple[Plan, int]:

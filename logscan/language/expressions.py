@@ -7,6 +7,8 @@ import math
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from datetime import UTC, date, datetime
+from decimal import Decimal
 from typing import Any
 
 from lark import Token
@@ -24,8 +26,9 @@ from logscan.functions.nested import member_of
 from logscan.functions.strings import like_in_any_case
 from logscan.functions.table import UnboundLambda, once
 from logscan.functions.whole_numbers import whole_arithmetic, whole_call
+from logscan.language.given import Scalar, Uncast, given
 from logscan.language.scope import Scope, named_columns
-from logscan.language.syntax import AthenaToken, Node, blamed_on, refuse, unquote
+from logscan.language.syntax import AthenaToken, Node, blamed_on, refuse, span_of, unquote
 from logscan.language.unsupported import QUANTIFIERS
 from logscan.language.windows import over
 from logscan.plan import types
@@ -69,7 +72,9 @@ def name_part(token: Token) -> NamePart:
 
 
 def whole_number(token: Token) -> int:
-    if not token.isdigit() or len(token) > 18:
+    if token.type == "PARAMETER":
+        token = token.update("NUMBER", str(given().value_of(token, span_of(token))))
+    if not (token.isascii() and token.isdigit()) or len(token) > 18:
         raise refuse("Expected a whole number of up to 18 digits.", token)
     return int(token)
 
@@ -82,6 +87,25 @@ def number_literal(written: str) -> Expr:
     if math.isinf(real := float(written)):
         raise StatementError("This number is too large.")
     return Literal(real, type=types.DOUBLE)
+
+
+def literal_of(value: Scalar) -> Expr:
+    """A parameter's value. A datetime with no zone is in UTC, as a timestamp in a statement is."""
+    match value:
+        case None:
+            return NULL
+        case bool():
+            return TRUE if value else FALSE
+        case str():
+            return Literal(str(value), type=types.UNCAST if isinstance(value, Uncast) else types.VARCHAR)
+        case datetime():
+            return times.time_literal((value.astimezone(UTC) if value.tzinfo else value).isoformat(), types.TIMESTAMP)
+        case date():
+            return times.time_literal(value.isoformat(), types.DATE)
+        case Decimal():
+            digits = f"{value:f}"
+            return cast(text(digits), TypeName("decimal", (38, len(digits.partition(".")[2]))))
+    return number_literal(repr(value))
 
 
 @dataclass(frozen=True)
@@ -128,6 +152,19 @@ class Binder:
     def _string(self, token: Token) -> Expr:
         return text(unquote(token))
 
+    def _parameter(self, token: Token) -> Expr:
+        value = given().value_of(token)
+        return array(*map(literal_of, value)) if isinstance(value, tuple) else literal_of(value)
+
+    def _in_parameter(self, operand: Node, negated: Token | None, word: Token, token: Token) -> Expr:
+        return self._in_list(operand, negated, word, Node("expressions", [Node("parameter", [token])]))
+
+    def _candidates(self, node: Node) -> list[Expr]:
+        """A parameter that is a list stands for its values."""
+        if node.kind == "parameter" and isinstance(value := given().value_of(node.children[0], span_of(node)), tuple):
+            return list(map(literal_of, value))
+        return [self.bind(node)]
+
     def _constant(self, token: Token) -> Expr:
         return {"null": NULL, "true": TRUE, "false": FALSE}[token.lower()]
 
@@ -157,7 +194,8 @@ class Binder:
         return _negate_if(negated, test)
 
     def _in_list(self, operand: Node, negated: Token | None, _: Token, candidates: Node) -> Expr:
-        return _negate_if(negated, is_in(self.bind(operand), self.bind_all(candidates)))
+        value, listed = self.bind(operand), [each for node in candidates.children for each in self._candidates(node)]
+        return _negate_if(negated, is_in(value, listed) if listed else FALSE)
 
     def _in_subquery(self, operand: Node, negated: Token | None, _: Token, subquery: Node) -> Expr:
         query = self._query(subquery)

@@ -9,6 +9,8 @@ from logscan.common.errors import StatementError, did_you_mean
 from logscan.functions.conditions import COALESCE
 from logscan.functions.json import field_in
 from logscan.functions.nested import member_of
+from logscan.language.given import given
+from logscan.language.listed_terms import terms_found
 from logscan.plan import types
 from logscan.plan.athena_names import aliases_of, is_spelling_of
 from logscan.plan.expressions import (
@@ -24,6 +26,7 @@ from logscan.plan.expressions import (
     dotted,
 )
 from logscan.plan.nodes import Output
+from logscan.plan.terms import TERMS_FIELD
 
 DEFAULT_TABLE = "log"
 _HIDDEN_COLUMNS = frozenset({"$bucket", "$file_modified_time", "$file_size", "$partition"})
@@ -74,11 +77,18 @@ def named_columns(columns: Sequence[Output], name: FieldName) -> list[Expr]:
     return list(dict.fromkeys(column.value for column in matches))
 
 
+def names_terms(name: FieldName) -> bool:
+    """With no list of terms, `__terms__` is a field like any other."""
+    return dotted(name).lower() == TERMS_FIELD and given().has_terms
+
+
 def field_of(event: Expr, name: FieldName) -> Expr:
+    if names_terms(name) and isinstance(event, Field):
+        return terms_found(event.scan)
     system = SYSTEM_FIELDS.get(dotted(name).lower()) or _hidden_column(name)
     if isinstance(event, Field):
         return Field(event.scan, system) if system else Field(event.scan, Form.TEXT, name)
-    if system:
+    if system or names_terms(name):
         raise StatementError(f"{dotted(name)} does not pass through `*` here. Name it beside the `*`.")
     # Such an event's format is no longer known, so all of the name's aliases are tried.
     names = [name, *((NamePart(alias.key, exact=True),) for alias in aliases_of(name))]

@@ -44,7 +44,7 @@ class Part:
     forces_scan: bool = False
 
 
-def split_script(text: str, stores: Collection[str] = ()) -> Iterator[Part]:
+def split_script(text: str, stores: Collection[str] = (), parameters: Collection[str] = ()) -> Iterator[Part]:
     """The statements of a script. `stores` are the names of the tables besides `log`."""
     if typo := _MISSPELT_SELECT.match(text):
         raise StatementError(
@@ -65,8 +65,11 @@ def split_script(text: str, stores: Collection[str] = ()) -> Iterator[Part]:
         let = _LET.match(text, position)
         if not let and text.startswith(".let ", position):
             raise StatementError("Write: .let name = search | stage | …;", (position, position + 4))
+        if let and let[1] in parameters:
+            raise StatementError(f"{let[1]} cannot name both a dataset and a parameter.", let.span(1))
         start = let.end() if let else position
-        dataset = _DATASET.match(text, start)
+        if (dataset := _DATASET.match(text, start)) and dataset[1] in parameters:
+            dataset = None
         pipe = dataset.end() if dataset else _end(_SEARCH, text, start)
         search = None if dataset else (start, pipe)
         if text.startswith("|", pipe) and (sql := _sql_at(text, pipe + 1)):

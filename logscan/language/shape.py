@@ -19,7 +19,7 @@ _PIECES = re.compile(
 _RANGE = re.compile(r"\s+in\s*[\[(][^\[(]*\Z")
 
 
-def shape_of(text: str, names: Collection[str]) -> str:
+def shape_of(text: str, names: Collection[str], parameters: Collection[str] = ()) -> str:
     """The shape of a statement that compiles.
 
     Double quotes are often meant as text, so only these quoted names are kept.
@@ -29,7 +29,7 @@ def shape_of(text: str, names: Collection[str]) -> str:
         is_name = piece["name"] and piece["name"][1:-1] in names
         return " " if piece["comment"] else piece[0] if piece["kept"] or is_name else "?"
 
-    return tidied("".join(_pieces(text, replacement)))
+    return tidied("".join(_pieces(text, replacement, parameters)))
 
 
 def tidied(shape: str) -> str:
@@ -37,9 +37,9 @@ def tidied(shape: str) -> str:
     return shape[:MAX_CHARACTERS] + "…" if len(shape) > MAX_CHARACTERS else shape
 
 
-def _pieces(text: str, replacement: Callable[[re.Match[str]], str]) -> Iterator[str]:
+def _pieces(text: str, replacement: Callable[[re.Match[str]], str], parameters: Collection[str]) -> Iterator[str]:
     position = 0
-    for search in filter(None, (part.search for part in split_script(text))):
+    for search in filter(None, (part.search for part in split_script(text, (), parameters))):
         yield _PIECES.sub(replacement, text[position : search[0]])
         position = search[0]
         for token in syntax.parse(text, "search", search).tokens():

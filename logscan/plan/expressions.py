@@ -82,6 +82,8 @@ class Form(enum.Enum):
     """LINE without its colour codes and runs of NULs."""
     WORDS = "words"
     """The text in which search terms are looked for."""
+    TERMS = "terms"
+    """Those of the scan's terms that WORDS has, a line for each. NULL if there are none."""
     TIME = "time"
     NANOS = "nanos"
     LEVEL = "level"
@@ -138,6 +140,7 @@ _FORM_TYPES = {
     Form.LINE: types.UNCAST,
     Form.PLAIN_LINE: types.UNCAST,
     Form.WORDS: types.VARCHAR,
+    Form.TERMS: types.VARCHAR,
     Form.TIME: types.BIGINT,
     Form.NANOS: types.BIGINT,
     Form.LEVEL: types.VARCHAR,

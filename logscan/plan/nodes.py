@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 from logscan.common.times import ALL_TIME, Period
 from logscan.plan import types
 from logscan.plan.expressions import AggregateCall, Column, Expr, Field, Reference, SortKey, WindowCall, new_id
+from logscan.plan.terms import TermList
 from logscan.plan.tree import Tree
 
 
@@ -56,6 +57,8 @@ class Scan(Plan):
     """What the conditions above it say of its times, until the engine has made that part of `period`."""
     gap: Period | None = None
     """A part of `period` whose events a filter drops, so that a scan may leave it unread."""
+    terms: TermList | None = None
+    """What its TERMS form looks for. A filter above it keeps the events that have any."""
     oldest_first: bool = False
 
     @property

@@ -32,6 +32,7 @@ _SYSTEM_NAMES = {
     Form.TEXT_FIELDS: "level and pairs",
     Form.PLAIN_LINE: "_raw",
     Form.WORDS: "any field",
+    Form.TERMS: "__terms__",
     Form.NANOS: "__time_ns_part__",
     Form.POSITION: "__offset__",
 }

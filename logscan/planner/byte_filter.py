@@ -16,13 +16,14 @@ import unicodedata
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
+from logscan.functions.conditions import has_any_term
 from logscan.plan import re2
 from logscan.plan.expressions import Call, Column, Expr, Field, Form, Lambda, Literal, Parameter, references
-from logscan.plan.nodes import Extend, Filter, Plan, Query, Stage, Unnest
+from logscan.plan.nodes import Extend, Filter, Plan, Query, Scan, Stage, Unnest
 from logscan.plan.properties import Property
 from logscan.plan.tree import find_all
 from logscan.planner.elements import without_elements
-from logscan.scanner.request import Clause, Needle
+from logscan.scanner.request import Clause, Needle, clause_for
 
 MAX_CLAUSES = 3
 MAX_NEEDLES = 16
@@ -59,7 +60,16 @@ def byte_filter(stages: Plan) -> tuple[Clause, ...]:
         elif isinstance(stages, Unnest):  # What is said of an array holds of each element.
             definitions.update(stages.arrays)
         stages = stages.input
-    return _best(clause for predicate in predicates for clause in _required(predicate, definitions))
+    clauses = _best(clause for predicate in predicates for clause in _required(predicate, definitions))
+    if isinstance(stages, Scan) and stages.terms and any(_needs_a_term(test, stages.id) for test in predicates):
+        return (*clauses, clause_for(stages.terms))
+    return clauses
+
+
+def _needs_a_term(predicate: Expr, scan: int) -> bool:
+    if isinstance(predicate, Call) and predicate.has(Property.ALL):
+        return any(_needs_a_term(each, scan) for each in predicate.args)
+    return predicate == has_any_term(scan)
 
 
 def sought_texts(query: Query) -> list[str]:

@@ -13,6 +13,7 @@ from logscan.scanner import _kernel, strings
 from logscan.scanner.event_time import RULES, time_spec
 from logscan.scanner.formats import Format
 from logscan.scanner.request import ScanRequest
+from logscan.scanner.term_sets import term_set
 
 _KERNEL_FORMS = {
     Form.TEXT: (_kernel.Form.TEXT, strings.TEXT),
@@ -22,6 +23,7 @@ _KERNEL_FORMS = {
     Form.ELEMENTS: (_kernel.Form.ELEMENTS, strings.TEXT),
     Form.UNNESTED: (_kernel.Form.UNNESTED, strings.LISTS),
     Form.WORDS: (_kernel.Form.WORDS, strings.TEXT),
+    Form.TERMS: (_kernel.Form.TERMS, strings.TEXT),
     Form.TIME: (_kernel.Form.TIME, pa.int64()),
     Form.NANOS: (_kernel.Form.NANOS, pa.int64()),
     Form.LINE: (_kernel.Form.LINE, strings.TEXT),
@@ -59,7 +61,9 @@ def from_texts(field: Field, texts: pa.Array) -> pa.Array:
 
 def new_scanner(request: ScanRequest, max_event_bytes: int, time_rules: int = RULES) -> _kernel.Scanner:
     columns = [(_KERNEL_FORMS[field.form][0], field.name) for _, field in request.columns]
-    scanner = _kernel.Scanner(columns, request.byte_filter, max_event_bytes, time_spec(request, time_rules))
+    scanner = _kernel.Scanner(columns, request.literal_clauses, max_event_bytes, time_spec(request, time_rules))
+    if request.terms:
+        scanner.set_terms(term_set(request.terms), bool(request.required_terms))
     for name in dict.fromkeys(field.name for _, field in request.columns):
         for alias in aliases_of(name):
             scanner.add_alias(name[0], alias.format, alias.key)

@@ -22,6 +22,7 @@ from logscan.scanner.read_ahead import ReadAhead
 from logscan.scanner.request import ScanRequest
 from logscan.scanner.row_blocks import Segment, Times
 from logscan.scanner.splits import Split
+from logscan.scanner.term_sets import term_set
 from logscan.storage import OverBudget, Unreadable
 from logscan.storage.fetcher import Fetcher
 
@@ -144,7 +145,9 @@ class Feeder:
         added = [text for pair in folder_fields for text in pair] + [ENVELOPES[name].names for name in format.envelopes]
         if not (folders := " ".join(added).lower()):
             return True
-        needles = (needle.text.lower() for clause in self._request.byte_filter for needle in clause)
+        if (terms := self._request.required_terms) and folders.isascii() and term_set(terms).is_in(folders):
+            return False
+        needles = (needle.text.lower() for clause in self._request.literal_clauses for needle in clause)
         return folders.isascii() and "\\" not in folders and not any(needle in folders for needle in needles)
 
     def _scan(

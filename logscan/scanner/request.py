@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from logscan.common.times import ALL_TIME, Period
 from logscan.plan.expressions import Field, Form
+from logscan.plan.terms import TermList
 from logscan.storage.options import ReadOptions
 
 READING_VERSION = 4
@@ -31,6 +32,11 @@ class Neighbours(NamedTuple):
     """Whether they need WORDS, which mostly only filters do. If not, it is NULL."""
 
 
+def clause_for(terms: TermList) -> Clause:
+    """Stands in a byte filter, and so in caches' keys, for all of the terms. No real needle has a control character."""
+    return (Needle(f"\0{terms.digest}", True),)
+
+
 @dataclass(frozen=True)
 class ScanRequest:
     columns: tuple[tuple[str, Field], ...]
@@ -44,6 +50,19 @@ class ScanRequest:
     counts_untimed: bool = True
     """Whether events with no time are for the report. A joined store's are kept, and are no fault."""
     neighbours: Neighbours | None = None
+    terms: TermList | None = None
+
+    @property
+    def required_terms(self) -> TermList | None:
+        """The terms, if they are part of the byte filter."""
+        return self.terms if self.terms and clause_for(self.terms) in self.byte_filter else None
+
+    @property
+    def literal_clauses(self) -> list[Clause]:
+        return [clause for clause in self.byte_filter if not (self.terms and clause == clause_for(self.terms))]
+
+    reach: tuple[int, int] | None = None
+    """So many events before and after each that the byte filter and the period leave are rows too."""
 
     @property
     def needs_times(self) -> bool:

@@ -34,6 +34,10 @@ class ScanSpec(NamedTuple):
     tuning: Tuning
 
 
+class SpecWanted:
+    """A worker's answer to a request that came with no spec, if it has none for that pass."""
+
+
 class PageRequest(NamedTuple):
     """An assignment is read in pages, so that results stream, and reading waits for the consumer.
 

@@ -5,8 +5,10 @@ from __future__ import annotations
 import pickle
 import threading
 import uuid
+import warnings
 from collections.abc import Iterator
 from functools import partial
+from typing import Any
 
 from logscan.access.tables import OpenTable
 from logscan.catalog.urls import canonical
@@ -15,7 +17,7 @@ from logscan.common.errors import ClusterError, QueryError, SourceError, UsageEr
 from logscan.common.report import Problem
 from logscan.common.statistics import Statistics
 from logscan.engine.cluster.connection import Cluster, Worker
-from logscan.engine.cluster.messages import Page, PageRequest, ScanSpec, decoded, portable
+from logscan.engine.cluster.messages import Page, PageRequest, ScanSpec, SpecWanted, decoded, portable
 from logscan.engine.cluster.placement import Assignment, Placement
 from logscan.engine.context import RunContext
 from logscan.engine.reader_plan import ReaderPlan
@@ -26,6 +28,7 @@ from logscan.storage import GONE, OVER_BUDGET, REPLACED, without_secrets
 TASKS_A_THREAD = 2
 """Dask does not queue tasks that name a worker, so this is all that keeps them from piling up there."""
 MAX_SAMPLES = 4
+_SMALL_SPEC_BYTES = 64 * 1024
 
 
 class ClusterScheduler(Scheduler):
@@ -46,6 +49,10 @@ class ClusterScheduler(Scheduler):
         caching = uses_caches, table.table.uses_disk_cache, table.times is not None
         spec = ScanSpec(plan, canonical(source), options, *caching, context.spec.tuning)
         self._spec = pickle.dumps(spec)
+        self._introduced: set[Worker] = set()
+        self._introductions: dict[Worker, threading.Lock] = {}
+        if len(self._spec) > _SMALL_SPEC_BYTES:  # Dask's advice is for what is sent again and again.
+            warnings.filterwarnings("ignore", "Sending large graph", UserWarning, "distributed")
         self._token = uuid.uuid4().hex
         self._cluster = cluster
         self._plan = plan
@@ -89,8 +96,7 @@ class ClusterScheduler(Scheduler):
                     break
                 request = request._replace(raw_allowed=allowed, wants_sample=len(diagnostics.samples) < MAX_SAMPLES)
                 self._used.add(worker)
-                task = self._token, self._spec, pickle.dumps(request)
-                worker, page, size = self._cluster.call(worker, task, -lanes[0], self._stop, wake)
+                worker, page, size = self._page(worker, request, wake)
                 self._used.add(worker)
                 if page.has_restarted and request.rows_passed and self._plan.is_volatile:
                     raise ClusterError("A worker was lost, and a statement with random values cannot go on elsewhere.")
@@ -102,6 +108,22 @@ class ClusterScheduler(Scheduler):
             request = request._replace(number=request.number + 1, rows_passed=page.rows_passed)
         self._finish(lanes[done:])
         return counted.splits_cached > 0
+
+    def _page(self, worker: Worker, request: PageRequest, wake: threading.Event) -> tuple[Worker, Page, int]:
+        """A large spec, as with a long list of terms, goes to each worker once, and again only if it is lost."""
+
+        def call(worker: Worker, spec: bytes) -> tuple[Worker, Any, int]:
+            task = self._token, spec, pickle.dumps(request)
+            return self._cluster.call(worker, task, -request.assignment, self._stop, wake)
+
+        if len(self._spec) <= _SMALL_SPEC_BYTES:
+            return call(worker, self._spec)
+        with self._introductions.setdefault(worker, threading.Lock()):
+            if worker not in self._introduced:
+                self._introduced.add(worker)
+                return call(worker, self._spec)
+        answer = call(worker, b"")
+        return call(answer[0], self._spec) if isinstance(answer[1], SpecWanted) else answer
 
     def _deliver(self, page: Page, assignment: Assignment, done: int, worker: Worker) -> int:
         """Gives the number of splits whose lanes are finished."""

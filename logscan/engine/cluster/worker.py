@@ -22,7 +22,7 @@ from logscan.common.errors import ClusterError, LogscanError, QueryError
 from logscan.common.report import Problem
 from logscan.common.signals import RESUMABLE, Resumable
 from logscan.common.statistics import Collector
-from logscan.engine.cluster.messages import Page, PageRequest, ScanSpec, encoded
+from logscan.engine.cluster.messages import Page, PageRequest, ScanSpec, SpecWanted, encoded
 from logscan.engine.reader import Reader
 from logscan.plan.expressions import dotted
 from logscan.plan.tree import allow_deep_trees
@@ -53,12 +53,13 @@ def serve(token: str, spec: bytes, request: bytes | None) -> bytes:
 
     With no request, the pass is over. An error is returned, since Dask would log it with the task's arguments.
     """
-    answer: Page | LogscanError | None = None
+    answer: Page | SpecWanted | LogscanError | None = None
     try:
         if request is None:
             _end(token)
         else:
-            answer = _scan_of(token, spec).page(pickle.loads(request))
+            scan = _scan_of(token, spec)
+            answer = scan.page(pickle.loads(request)) if scan else SpecWanted()
     except Cancelled:
         answer = ClusterError("it has closed the query, which was idle for too long.")
     except LogscanError as error:
@@ -68,14 +69,14 @@ def serve(token: str, spec: bytes, request: bytes | None) -> bytes:
     return pickle.dumps(answer)
 
 
-def _scan_of(token: str, spec: bytes) -> _Scan:
+def _scan_of(token: str, spec: bytes) -> _Scan | None:
     with _lock:
         if token in _ended:
             raise Cancelled
-        if token not in _scans:
+        if spec and token not in _scans:
             allow_deep_trees()
             _scans[token] = _Scan(token, pickle.loads(spec))
-        return _scans[token]
+        return _scans.get(token)
 
 
 def _end(token: str, for_good: bool = True) -> None:

@@ -13,7 +13,7 @@ from logscan.functions import call
 from logscan.functions.comparison import compare
 from logscan.functions.conditions import all_of, any_of, negate
 from logscan.language.expressions import number_literal
-from logscan.language.scope import field_of
+from logscan.language.scope import field_of, names_terms
 from logscan.language.search import subnets, terms
 from logscan.language.search.arrays import of_any_value
 from logscan.language.search.quoting import key_of, matches_whole_value, split_comparison, term_of, unquoted, value_of
@@ -59,6 +59,8 @@ def _bind(node: Node, scan: int, key: str | None) -> Expr:
             case Node("comparison", [compared, value]):
                 name, operator = split_comparison(compared)
                 return _comparison(scan, name, operator, value)
+            case Node("anything"):
+                return TRUE
             case Node("range", [written]):
                 return _range(scan, written)
         (token,) = node.children
@@ -88,7 +90,8 @@ def _field(scan: int, name: str) -> Expr:
 
     Quotes in a search only protect spaces and keywords, so the name still ignores case and may be a path.
     """
-    name = unquoted(name)
+    if names_terms((NamePart(name := unquoted(name), exact=False),)):
+        raise StatementError(f"A search cannot test {name}. Write `| where contains({name}, 'text')`.")
     parts = [name] if name.startswith("__") else name.split(".")
     if len(parts) > MAX_NAME_PARTS:
         raise StatementError(f"A name can have at most {MAX_NAME_PARTS} parts.")

@@ -8,6 +8,7 @@ from __future__ import annotations
 import re
 
 from logscan.plan import re2
+from logscan.plan.terms import LETTERS
 
 _DELIMITERS = " \n\t\r,'\";=()[]{}?@&<>/:"
 _CLASS = r""" \n\t\r,'";=()\[\]{}?@&<>/:"""
@@ -17,18 +18,12 @@ _END = rf"\.*(?:[{_CLASS}\x00]|$)"
 _IN_TOKEN = rf"[^{_CLASS}\x00]"
 _BETWEEN_TOKENS = rf"\.*[{_CLASS}]+"
 
-# The letters and digits of the scripts that put spaces between words. RE2 takes 4 ms a batch to compile its own \pL.
-_LETTERS = (
-    "0-9A-Za-z\u00b5\u00c0-\u00d6\u00d8-\u00f6\u00f8-\u02af\u0300-\u036f\u1e00-\u1fff\u2126\u212a\u212b"  # Latin
-    "\u0386\u0388-\u0556\u0561-\u0587\u10a0-\u10fa"  # Greek, Cyrillic, Armenian, Georgian
-    "\u05d0-\u05ea\u0620-\u0669\u066e-\u06d3\u0900-\u0963\u0966-\u0df3"  # Hebrew, Arabic, the scripts of India
-)
-_LETTER = re.compile(f"[{_LETTERS}]")
+_LETTER = re.compile(f"[{LETTERS}]")
 _COLOUR = r"\x1b\[[0-9;]*m"
-_WORD_START = rf"(?:^|[^{_LETTERS}]|{_COLOUR})"
-_WORD_END = rf"(?:[^{_LETTERS}]|$)"
-_NUMBER_START = rf"(?:^|[^{_LETTERS}.]|(?:^|[^0-9])\.|{_COLOUR})"
-_NUMBER_END = rf"(?:[^{_LETTERS}.]|\.(?:[^0-9]|$)|$)"
+_WORD_START = rf"(?:^|[^{LETTERS}]|{_COLOUR})"
+_WORD_END = rf"(?:[^{LETTERS}]|$)"
+_NUMBER_START = rf"(?:^|[^{LETTERS}.]|(?:^|[^0-9])\.|{_COLOUR})"
+_NUMBER_END = rf"(?:[^{LETTERS}.]|\.(?:[^0-9]|$)|$)"
 
 
 def bare(written: str) -> str:

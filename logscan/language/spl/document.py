@@ -10,6 +10,7 @@ from typing import NamedTuple
 from logscan.functions.conditions import COALESCE
 from logscan.functions.json import field_in, to_json
 from logscan.functions.table import kernel_call
+from logscan.language.listed_terms import terms_found
 from logscan.language.remainder import (
     ABSENT,
     NO_FIELDS,
@@ -20,6 +21,7 @@ from logscan.language.remainder import (
     merged_events,
     object_of,
 )
+from logscan.language.scope import names_terms
 from logscan.plan import types
 from logscan.plan.edits import Edit, Pattern
 from logscan.plan.expressions import (
@@ -136,6 +138,8 @@ class Document:
                 return named.value
             if named and (types.is_text(named.value.type) or named.value.type == types.JSON):
                 return first_present(field_in(named.value, name[length:]), self.remainder.field(name))
+        if self.scan is not None and names_terms(name):
+            return terms_found(self.scan)
         if self.scan is not None and (form := SYSTEM_FIELDS.get(dotted(name).lower())):
             return Field(self.scan, form)
         value = self.remainder.field(name)

@@ -12,6 +12,7 @@ from logscan.common.errors import StatementError, did_you_mean
 from logscan.common.times import NANOS, Period
 from logscan.functions.splunk.clock import Clock
 from logscan.functions.splunk.values import sql
+from logscan.language.listed_terms import terms_found
 from logscan.language.splunk import defaults
 from logscan.language.splunk.commands import COMMANDS
 from logscan.language.splunk.commands.generating import one_row
@@ -25,6 +26,7 @@ from logscan.plan.command_types import GENERATING
 from logscan.plan.expressions import DEFAULT_FIELDS, SYSTEM_FIELDS, TRUE, Field, Form
 from logscan.plan.nodes import Command, Extend, Filter, Local, Plan, Scan, Statement, Subsearch, Unnest
 from logscan.plan.properties import Property
+from logscan.plan.terms import TERMS_FIELD
 from logscan.plan.tree import allow_deep_trees, substitute
 
 __all__ = ["Environment", "compile_splunk"]
@@ -106,6 +108,8 @@ def _events(context: Context) -> Rows:
     given = {name: defaults.value_of(name, scan.id, indexes) for name in DEFAULT_FIELDS}
     given |= {name: Field(scan.id, SYSTEM_FIELDS[name]) for name in ("__source__", "__offset__")}
     named = {TIME: seconds, RAW: Field(scan.id, Form.PLAIN_LINE)}
+    if context.environment.given.has_terms:
+        named[TERMS_FIELD] = terms_found(scan.id, types.UNCAST)
     test = SearchReader(context, Rows(scan, {**named, **given}, Flattened(scan.id))).all()
     start, end = test.period
     if start is not None or end is not None:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from logscan.common.times import Period
 from logscan.functions.splunk.clock import Clock
+from logscan.language.given import Given
 from logscan.language.splunk.cursor import Cursor
 from logscan.language.splunk.rows import Rows
 from logscan.plan.index_names import IndexNames
@@ -24,6 +25,7 @@ class Environment(NamedTuple):
     rest: Mapping[str, Callable[[], Records]]
     is_followed: bool = False
     """Whether the source goes on, so that a range with no `latest` does not end now."""
+    given: Given = Given()
 
 
 @dataclass
@@ -43,5 +45,6 @@ class Context:
     subsearches: list[Rows] = field(default_factory=list)
 
     def within(self, text: str) -> Context:
-        """A context for reading a string that holds some of the language."""
-        return Context(Cursor(text), self.clock, self.period, self.environment, (), self.subsearch, self.range)
+        """A context for reading a string that holds some of the language. A string has no parameters."""
+        environment = self.environment._replace(given=Given())
+        return Context(Cursor(text), self.clock, self.period, environment, (), self.subsearch, self.range)

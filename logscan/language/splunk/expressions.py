@@ -3,13 +3,27 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from datetime import date
 from functools import partial
 
 from logscan.common.errors import StatementError
 from logscan.functions.conditions import all_of, any_of, case
 from logscan.functions.splunk import operators
 from logscan.functions.splunk.scalars import EvalContext, eval_call
-from logscan.functions.splunk.values import ABSENT, MANY, as_list, as_number, as_test, listed, sql, unless, with_lambda
+from logscan.functions.splunk.values import (
+    ABSENT,
+    MANY,
+    as_list,
+    as_number,
+    as_test,
+    as_text,
+    listed,
+    sql,
+    unless,
+    with_lambda,
+)
+from logscan.language.expressions import literal_of
+from logscan.language.given import PLACEHOLDER, Scalar, Uncast, as_sought, in_seconds
 from logscan.language.splunk.context import Context
 from logscan.language.splunk.cursor import QUOTED, unquoted
 from logscan.language.splunk.rows import Rows
@@ -20,7 +34,20 @@ from logscan.plan.types import BOOLEAN, DOUBLE
 
 _NUMBER = r"(?:[0-9]+\.[0-9]+|[0-9]+|\.[0-9]+)(?:[eE][+-]?[0-9]+)?(?![^\W\d])"
 _WORD = r"[^\W\d]\w*"
+_PARAMETER = rf"{PLACEHOLDER.pattern}(?![\w$]|[\w.{{}}:-]+\$(?!\w))"
+"""A parameter, unlike `$a.b$`, which is a field."""
 _TAKE_A_REGEX = ("match", "replace", "mvfind")
+
+
+def _literal_of(value: Scalar) -> Expr:
+    if isinstance(value, Uncast):
+        return as_text(text(str(value)))
+    if value is None or isinstance(value, str | bool):
+        return ABSENT if value is None else literal_of(value)
+    number = in_seconds(value)
+    if isinstance(number, date) or (isinstance(number, int) and abs(number) > 2**53):
+        return as_text(text(as_sought(number)))
+    return Literal(float(number or 0), type=DOUBLE)
 
 
 class ExpressionReader:
@@ -28,6 +55,7 @@ class ExpressionReader:
         """Reads expressions over `rows`. `aggregate` reads an aggregate's call, if one comes next."""
         self._context = EvalContext(context.clock, partial(test_in, context, rows))
         self._cursor = context.cursor
+        self._given = context.environment.given
         self._rows = rows
         self._is_in_regex = False
         self._aggregate = aggregate
@@ -71,7 +99,7 @@ class ExpressionReader:
         if cursor.keyword("like"):
             return eval_call("like", value, self._concatenation())
         if listing := cursor.take(r"(?i:(not\s+)?in)\s*\("):
-            found = eval_call("in", value, *self._arguments())
+            found = eval_call("in", value, *self._candidates())
             return unless(found) if listing[1] else found
         return value
 
@@ -112,6 +140,11 @@ class ExpressionReader:
             return Literal(float(number[0]), type=DOUBLE)
         if string := cursor.literal(QUOTED):
             return text(unquoted(string[0], is_term=not self._is_in_regex))
+        if placeholder := cursor.take(_PARAMETER):
+            value_given = self._given.value_of(placeholder[0], placeholder.span())
+            if isinstance(value_given, tuple):
+                return eval_call("mvappend", *map(_literal_of, value_given)) if value_given else ABSENT
+            return _literal_of(value_given)
         if self._aggregate and (value_of_group := self._aggregate()):
             return value_of_group
         if called := cursor.take(rf"({_WORD})\s*\("):
@@ -130,21 +163,36 @@ class ExpressionReader:
         try:
             if name in ("mvfilter", "mvmap"):
                 return self._over_values(name)
-            return eval_call(name, *self._arguments(name in _TAKE_A_REGEX), context=self._context)
+            return eval_call(name, *self._arguments(name in _TAKE_A_REGEX, name == "in"), context=self._context)
         except StatementError as error:
             error.span = error.span or span
             raise
 
-    def _arguments(self, second_is_regex: bool = False) -> list[Expr]:
+    def _arguments(self, second_is_regex: bool = False, spreads_lists: bool = False) -> list[Expr]:
         values: list[Expr] = []
         outer = self._is_in_regex
         while not self._cursor.take(r"\)"):
             if values:
                 self._cursor.expect(",", "a comma or a closing bracket")
             self._is_in_regex = outer or (second_is_regex and len(values) == 1)
-            values.append(self.expression())
+            values += self._listed() if values and spreads_lists else [self.expression()]
         self._is_in_regex = outer
         return values
+
+    def _candidates(self) -> list[Expr]:
+        values = self._listed()
+        while not self._cursor.take(r"\)"):
+            self._cursor.expect(",", "a comma or a closing bracket")
+            values += self._listed()
+        return values
+
+    def _listed(self) -> list[Expr]:
+        """Reads one of the values of `in`, where a parameter that is a list stands for all of its own."""
+        found = self._cursor.peek(rf"{_PARAMETER}(?=\s*[,)])")
+        if not (found and isinstance(values := self._given.value_of(found[0], found.span()), tuple)):
+            return [self.expression()]
+        self._cursor.take(_PARAMETER)
+        return list(map(_literal_of, values)) or [ABSENT]
 
     def _over_values(self, function: str) -> Expr:
         """Reads a call of mvfilter or mvmap.

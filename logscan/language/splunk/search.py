@@ -12,6 +12,7 @@ from logscan.common.times import ALL_TIME, NANOS, Period
 from logscan.functions.comparison import compare, is_in
 from logscan.functions.conditions import all_of, any_of
 from logscan.functions.splunk.values import MANY, as_number, as_text, for_any, is_absent, sql, unless
+from logscan.language.given import as_sought, in_seconds
 from logscan.language.splunk import defaults, terms
 from logscan.language.splunk.context import Context, Records
 from logscan.language.splunk.cursor import QUOTED, unquoted
@@ -103,13 +104,22 @@ class SearchReader:
             return self._subsearch()
         if not cursor.peek(_WRAPPED) and (field := cursor.take(_FIELD)):
             return self._field_test(unquoted(field[1]), field[2] or "=", is_list=bool(field[4]))
-        written, wrapper = self._value(_BARE)
-        return SearchCondition(self._keyword(written, wrapper))
+        return SearchCondition(any_of([self._keyword(*each) for each in self._values(_BARE)] or [FALSE]))
 
     def _keyword(self, written: str, wrapper: str) -> Expr:
         if is_absent(raw := self._rows[RAW]) and written.strip("*"):
             raise self._cursor.error("There is no _raw here to look for a word in. Test a field, as in name=value.")
         return terms.keyword(raw, written, wrapper == '"', wrapper == "CASE", wrapper == "TERM")
+
+    def _values(self, bare: str) -> list[tuple[str, str]]:
+        """Reads a value, or a parameter, which may stand for any number of them."""
+        given, word = self._context.environment.given, self._cursor.peek(bare)
+        if not (word and given.is_placeholder(placeholder := word[0].rstrip(","))):
+            return [self._value(bare)]
+        self._cursor.take(bare)
+        value = given.value_of(placeholder, word.span())
+        values = value if isinstance(value, tuple) else (value,)
+        return [(terms.Verbatim(as_sought(in_seconds(each))), '"') for each in values]
 
     def _value(self, bare: str) -> tuple[str, str]:
         """Reads a value, and gives it with what was around it: TERM, CASE, a quote or nothing."""
@@ -130,14 +140,20 @@ class SearchReader:
                 else "A tested field's name cannot be empty, or have a *."
             )
         if not is_list:
-            return self._test(name, operator, [self._value(r"now\(\)|" + _BARE)])
+            values = self._values(r"now\(\)|" + _BARE)
+            if len(values) != 1 and (operator[0] in "<>" or name in ("earliest", "latest")):
+                raise cursor.error(f"{name}{operator} takes one value, not a list.")
+            return self._test(name, operator, values)
         values = []
         while not cursor.take(r"\)"):
-            values += [] if cursor.take(",") else [self._value(r'(?:\\.|[^\s()\[\]|",])+')]
+            values += [] if cursor.take(",") else self._values(r'(?:\\.|[^\s()\[\]|",])+')
         return self._test(name, "=", values) if values else SearchCondition(FALSE)
 
     def _test(self, name: str, operator: str, values: Sequence[tuple[str, str]]) -> SearchCondition:
         written, value = [each for each, _ in values], self._rows[name]
+        if not written:
+            return SearchCondition(terms.equal_to_any(value, ["*"]) if operator == "!=" else FALSE)
+        has_plain_star = any("*" in each and not terms.has_wildcard(each) for each in written)
         if name in ("earliest", "latest") and operator == "=":
             moment = self._context.clock.moment(written[0])
             return SearchCondition(period=Period(moment, None) if name == "earliest" else Period(None, moment))
@@ -148,7 +164,8 @@ class SearchReader:
         def equal(one: Expr) -> Expr:
             scan = one.args[0].scan if isinstance(one, Call) and one.args and isinstance(one.args[0], Field) else None
             indexes = self._context.environment.indexes
-            if name in DEFAULT_FIELDS and scan is not None and one == defaults.value_of(name, scan, indexes):
+            is_default = name in DEFAULT_FIELDS and not has_plain_star
+            if is_default and scan is not None and one == defaults.value_of(name, scan, indexes):
                 return defaults.equal_to_any(name, written, scan, indexes)
             return terms.equal_to_any(one, written, minds_case)
 

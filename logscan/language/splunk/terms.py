@@ -25,15 +25,26 @@ _MAJOR = r"""\s\[\]<>(){}|!;,'"*&?+"""
 _BREAKERS = _MAJOR + r"/:=@.\-$#%\\_"
 
 
+class Verbatim(str):
+    """A parameter's value, in which a star is only a star."""
+
+    __slots__ = ()
+
+
+def has_wildcard(written: str) -> bool:
+    return "*" in written and not isinstance(written, Verbatim)
+
+
 def keyword(raw: Expr, written: str, is_quoted: bool = True, minds_case: bool = False, is_whole: bool = False) -> Expr:
     """The test for whole tokens in the raw text, as written or with JSON's escapes undone.
 
     `is_whole` takes only major breakers.
     """
-    if not written.strip("*"):
+    if not (written.strip("*") if has_wildcard(written) else written):
         return TRUE
     breakers = _MAJOR if is_whole else _BREAKERS
-    pattern = (".*" if is_quoted else r"\S*").join(map(re2.escape, written.strip("*").split("*")))
+    pieces = written.strip("*").split("*") if has_wildcard(written) else [written]
+    pattern = (".*" if is_quoted else r"\S*").join(map(re2.escape, pieces))
     if not re.match(f"[{breakers}]", written[0]):
         pattern = f"(?:^|[{breakers}]){pattern}"
     if not re.match(f"[{breakers}]", written[-1]):
@@ -56,16 +67,16 @@ def equal_to_any(value: Expr, written: Sequence[str], minds_case: bool = False) 
 
     Text is compared whole, in any case, with `*` for any run of characters. A subnet holds its addresses.
     """
-    if any(each and not each.strip("*") for each in written):
+    if any(has_wildcard(each) and not each.strip("*") for each in written):
         return is_set(value)
-    plain = [each for each in written if "*" not in each and not _is_subnet(each)]
+    plain = [each for each in written if not has_wildcard(each) and not _is_subnet(each)]
     minds_case |= all(each.lower() == each.upper() for each in written)
 
     def test(one: Expr) -> Expr:
         subject = convert(as_text(one), VARCHAR) if minds_case else call("lower", as_text(one))
         literals = [text(each if minds_case else each.lower()) for each in plain]
         tests = [compare("=", subject, *literals) if len(literals) == 1 else is_in(subject, literals)] if plain else []
-        for each in [each for each in written if "*" in each]:
+        for each in filter(has_wildcard, written):
             pattern = re.sub(r"[%_\\]", r"\\\g<0>", each if minds_case else each.lower()).replace("*", "%")
             tests.append(like(subject, text(pattern), text("\\") if "\\" in pattern else None))
         return any_of(tests + [call("is_subnet_of", text(each), as_text(one)) for each in filter(_is_subnet, written)])

@@ -126,7 +126,7 @@ def _sorted(query: Query, order_by: Node | None, context: Context) -> Query:
 def _page(page: Node) -> tuple[int, int | None]:
     offsets, count = [], None
     for clause in filter(None, page.children):
-        numbers = [whole_number(token) for token in clause.children if token.type == "NUMBER"]
+        numbers = [whole_number(token) for token in clause.children if token.type in ("NUMBER", "PARAMETER")]
         if clause.kind == "fetch":
             count = numbers[0] if numbers else 1
         else:

@@ -100,6 +100,11 @@ struct SharedLayout {
   std::shared_ptr<const Layout> layout;
 };
 
+struct SharedTerms {
+  SharedTerms(string_view lines, Alphabet alphabet) : terms(new AnchoredTerms(lines, std::move(alphabet))) {}
+  std::shared_ptr<const AnchoredTerms> terms;
+};
+
 }  // namespace
 
 NB_MODULE(_kernel, m) {
@@ -119,6 +124,7 @@ NB_MODULE(_kernel, m) {
       .value("PLAIN_LINE", Form::kPlainLine)
       .value("EVENT", Form::kEvent)
       .value("WORDS", Form::kWords)
+      .value("TERMS", Form::kTerms)
       .value("TIME", Form::kTime)
       .value("NANOS", Form::kNanos)
       .value("SOURCE", Form::kSource)
@@ -190,6 +196,18 @@ NB_MODULE(_kernel, m) {
         return to_capsule(without_gil(search, filter, array_in(strings)));
       });
 
+  nb::class_<SharedTerms>(m, "TermSet")
+      .def("__init__",
+           [](SharedTerms* shared, const nb::bytes& lines, const Alphabet::Pairs& letters, const Alphabet::Pairs& folds) {
+             string_view text = view_of(lines);
+             nb::gil_scoped_release release;
+             new (shared) SharedTerms(text, Alphabet(letters, folds));
+           })
+      .def("is_in", [](const SharedTerms& shared, const std::string& text) {
+        TermSet::Scratch scratch;
+        return !shared.terms->find(text, scratch).empty();
+      });
+
   nb::class_<Scanner>(m, "Scanner")
       .def(nb::init<const std::vector<ColumnSpec>&, const Clauses&, size_t, const TimeSpec&>())
       .def("begin", &Scanner::begin)
@@ -197,6 +215,8 @@ NB_MODULE(_kernel, m) {
       .def("set_format", &Scanner::set_format)
       .def("add_alias", &Scanner::add_alias)
       .def("name_members", &Scanner::name_members)
+      .def("set_terms", [](Scanner& scanner, const SharedTerms& shared,
+                           bool is_required) { scanner.set_terms(shared.terms, is_required); })
       .def("read_as_splunk", &Scanner::read_as_splunk)
       .def(
           "select",

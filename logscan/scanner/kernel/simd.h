@@ -47,7 +47,8 @@ struct Vec {
   static Vec load(const char* p) { return {_mm_loadu_si128(reinterpret_cast<const __m128i*>(p))}; }
   Vec operator==(char c) const { return {_mm_cmpeq_epi8(v, _mm_set1_epi8(c))}; }
   Vec within(char low, char high) const {
-    return {_mm_and_si128(_mm_cmpgt_epi8(v, _mm_set1_epi8(low - 1)), _mm_cmplt_epi8(v, _mm_set1_epi8(high + 1)))};
+    __m128i above = _mm_sub_epi8(v, _mm_set1_epi8(low));
+    return {_mm_cmpeq_epi8(above, _mm_min_epu8(above, _mm_set1_epi8(static_cast<char>(high - low))))};
   }
   Vec operator|(char c) const { return {_mm_or_si128(v, _mm_set1_epi8(c))}; }
   Vec operator|(Vec o) const { return {_mm_or_si128(v, o.v)}; }
@@ -75,7 +76,7 @@ struct Vec {
     return each([&](int i) { return v[i] == c ? 0xFF : 0; });
   }
   Vec within(char low, char high) const {
-    return each([&](int i) { return v[i] >= low && v[i] <= high ? 0xFF : 0; });
+    return each([&](int i) { return static_cast<uint8_t>(v[i] - low) <= static_cast<uint8_t>(high - low) ? 0xFF : 0; });
   }
   Vec operator|(char c) const {
     return each([&](int i) { return v[i] | c; });

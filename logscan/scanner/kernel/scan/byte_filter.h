@@ -14,6 +14,7 @@
 #include <utility>
 #include <vector>
 
+#include "scan/term_filter.h"
 #include "text.h"
 
 namespace logscan {
@@ -46,8 +47,12 @@ class ByteFilter {
     }
   }
 
+  // From now on, a line must also be one that may hold any of these.
+  void require_terms(std::shared_ptr<const AnchoredTerms> terms) { terms_.set_terms(std::move(terms)); }
+
   // Each search runs ahead to its next hit in the window and waits there, so it reads the window once.
   void begin_window(string_view window) {
+    terms_.begin_window(window);
     end_ = end_of(window);
     next_escape_ = nullptr;
     // Anchors are chosen again whenever a sample twice as good comes along.
@@ -75,7 +80,7 @@ class ByteFilter {
       if (!next_escape_ || next_escape_ < line) next_escape_ = find_hiding_escape(line);
       return next_escape_ < line_end;
     }
-    return true;
+    return terms_.passes(line, line_end);
   }
 
   // No line that starts at `p` or later, and ends at or before the result, can pass.
@@ -178,6 +183,7 @@ class ByteFilter {
 
   bool may_be_escaped_;
   std::vector<std::vector<Needle>> clauses_;
+  TermFilter terms_;
   std::bitset<0x10000> hiding_units_;
   size_t sampled_ = 0;
   const char *end_ = nullptr, *next_escape_ = nullptr;

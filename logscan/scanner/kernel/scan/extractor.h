@@ -13,6 +13,7 @@
 #include "scan/event_message.h"
 #include "scan/event_time.h"
 #include "scan/splunk_fields.h"
+#include "scan/term_set.h"
 #include "scan/text_fields.h"
 #include "scan/time_spans.h"
 #include "scan/unnesting.h"
@@ -29,6 +30,7 @@ enum class Form {
   kPlainLine,
   kEvent,
   kWords,
+  kTerms,
   kTime,
   kNanos,
   kSource,
@@ -60,7 +62,7 @@ class Extractor {
       if (is_named(form)) field = finder_.add(name);
       outputs_.push_back({form, field, empty_column(form)});
       if (form == Form::kEvent || form == Form::kWords || form == Form::kRecord || form == Form::kAllWords ||
-          form == Form::kTextFields) {
+          form == Form::kTextFields || form == Form::kTerms) {
         needs_every_field_ = true;
       }
       if (form == Form::kElements) outputs_.back().elements = std::make_unique<ElementFinder>(name);
@@ -244,12 +246,13 @@ class Extractor {
             column.end_string(false);
             break;
           }
-          append_words(column.data, event.names_are_in_line ? event.json : event.line, scratch_);
-          if (folder_count_) {
-            column.data.push_back('\0');
-            append_words(column.data, folder_object_, scratch_);
-          }
+          append_searched(column.data, event);
           column.end_string();
+          break;
+        case Form::kTerms:
+          searched_.truncate(0);
+          append_searched(searched_, event);
+          column.end_string(terms_ && terms_->append_found(column.data, searched_, term_scratch_));
           break;
         case Form::kAllWords:
           if (!event.shown.empty()) {
@@ -428,6 +431,7 @@ class Extractor {
   TimeSpans spans_;
   int64_t serial_ = 0;
   bool has_neighbours_words_ = false;
+  std::shared_ptr<const TermSet> terms_;
 
  private:
   struct Output {
@@ -440,6 +444,14 @@ class Extractor {
     std::unique_ptr<ElementSplitter> splitter = nullptr;
     std::unique_ptr<ElementFinder> array_watch = nullptr;
   };
+
+  // Appends the text in which search terms are looked for.
+  void append_searched(Buffer& out, const Event& event) {
+    append_words(out, event.names_are_in_line ? event.json : event.line, scratch_);
+    if (!folder_count_) return;
+    out.push_back('\0');
+    append_words(out, folder_object_, scratch_);
+  }
 
   // Notes the names that the event has only inside an array, so that the report can say why they are NULL.
   void watch_for_arrays(string_view json, size_t pinned) {
@@ -658,6 +670,8 @@ class Extractor {
   std::optional<std::vector<int64_t>> selected_;
   size_t next_selected_ = 0;
   RecordWriter records_;
+  Buffer searched_;
+  TermSet::Scratch term_scratch_;
   Buffer scratch_;
 };
 

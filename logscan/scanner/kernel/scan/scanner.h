@@ -34,6 +34,15 @@ class Scanner final : public Extractor, private Sink {
         max_event_(max_event),
         lines_(max_event) {}
 
+  // Gives the terms form its terms. If `is_required`, events that have none of them may be left out.
+  void set_terms(const std::shared_ptr<const AnchoredTerms>& terms, bool is_required) {
+    terms_ = terms;
+    if (!is_required) return;
+    filter_.require_terms(terms);
+    copy_filter_.require_terms(terms);
+    has_filter_ = true;
+  }
+
   void begin(const BlockSpec& block) {
     set_block(block.number, block.source, block.latest, block.folder_fields);
     is_filtered_ = has_filter_ && block.is_filtered;
