@@ -28,6 +28,7 @@ from benchmarks import (
     small_objects,
     splunk,
     startup,
+    terms,
     times,
     transform,
 )
@@ -44,6 +45,7 @@ SUITES = {
     "context": context.run,
     "repeats": repeats.run,
     "investigation": investigation.run,
+    "terms": terms.run,
     "times": times.run,
     "first-hits": first_hits.run,
     "costs": costs.run,

@@ -13,7 +13,16 @@ from logscan.storage import LogObject
 from logscan.storage.cache import key_of
 from logscan.storage.kinds import is_named_as_archive
 
-WHOLE_EVENT_FORMS = (Form.EVENT, Form.TEXT_FIELDS, Form.LINE, Form.PLAIN_LINE, Form.WORDS, Form.TERMS, Form.MESSAGE, Form.OUTLINE)
+WHOLE_EVENT_FORMS = (
+    Form.EVENT,
+    Form.TEXT_FIELDS,
+    Form.LINE,
+    Form.PLAIN_LINE,
+    Form.WORDS,
+    Form.TERMS,
+    Form.MESSAGE,
+    Form.OUTLINE,
+)
 
 
 def source_key(table: OpenTable) -> bytes:

@@ -11,7 +11,7 @@ from logscan.api.options import Settings
 from logscan.common.errors import StatementError, UsageError
 from logscan.language import compile_statement, syntax
 from logscan.language.division import AmbiguousDivision
-from logscan.language.given import compiling_with
+from logscan.language.given import Given, compiling_with
 from logscan.language.other_sql import refuse_other_sql
 from logscan.plan.index_names import IndexNames
 from logscan.plan.nodes import Statement

@@ -31,6 +31,7 @@ from logscan.engine.ledger_entry import Heading, record
 from logscan.engine.planning import planned
 from logscan.language.by_time import in_time_order, notes_on_order
 from logscan.language.given import Given
+from logscan.language.listed_terms import having_terms
 from logscan.language.shape import shape_of
 from logscan.output.layout import Layout
 from logscan.plan.expressions import Field, Form
@@ -239,7 +240,9 @@ class Preparer:
         as_lines: Callable[[], Execution] | None = None
         match [output for output in statement.query.outputs if output.name != TERMS_FIELD]:
             case [Output(name, Field(scan, Form.EVENT)), *marks] if layout.has_events and are_marks(marks):
-                lines = Query(statement.query.plan, (Output(name, Field(scan, Form.LINE)), *marks))
+                lines = Query(
+                    statement.query.plan, (Output(name, Field(scan, Form.LINE)), *statement.query.outputs[1:])
+                )
 
                 def as_lines() -> Execution:
                     return execute(dataclasses.replace(spec, query=self._planned(lines, spec.tables)))

@@ -154,7 +154,7 @@ class Binder:
 
     def _parameter(self, token: Token) -> Expr:
         value = given().value_of(token)
-        return array(*map(literal_of, value)) if isinstance(value, tuple) else literal_of(value)
+        return array(list(map(literal_of, value))) if isinstance(value, tuple) else literal_of(value)
 
     def _in_parameter(self, operand: Node, negated: Token | None, word: Token, token: Token) -> Expr:
         return self._in_list(operand, negated, word, Node("expressions", [Node("parameter", [token])]))

@@ -14,6 +14,7 @@ from logscan.output.layout import Layout
 from logscan.output.text import as_json, as_text, concat, or_else, to_bytes
 from logscan.plan import types
 from logscan.plan.expressions import CONTEXT_FIELD, GROUP_FIELD
+from logscan.plan.terms import TERMS_FIELD
 from logscan.scanner import strings
 
 # A spreadsheet runs a cell that starts like this. A plain number or a lone dash is harmless, and common in logs.
@@ -50,6 +51,8 @@ def raw(layout: Layout, batches: Iterable[pa.RecordBatch]) -> Iterator[bytes]:
     names = [slot.name for slot in layout.slots]
     has_context = CONTEXT_FIELD in names and GROUP_FIELD in names
     shown = [place for place, name in enumerate(names) if not (has_context and name in (CONTEXT_FIELD, GROUP_FIELD))]
+    if layout.has_events:
+        shown = [place for place in shown if names[place] != TERMS_FIELD]
     if layout.is_sparse and "_raw" in layout.names:
         shown = [names.index("_raw")]
     own, last_group = dataclasses.replace(layout, slots=tuple(layout.slots[place] for place in shown)), None

@@ -61,9 +61,6 @@ class ScanRequest:
     def literal_clauses(self) -> list[Clause]:
         return [clause for clause in self.byte_filter if not (self.terms and clause == clause_for(self.terms))]
 
-    reach: tuple[int, int] | None = None
-    """So many events before and after each that the byte filter and the period leave are rows too."""
-
     @property
     def needs_times(self) -> bool:
         return self.period != ALL_TIME or any(field.form in (Form.TIME, Form.NANOS) for _, field in self.columns)

@@ -199,6 +199,40 @@ void check_times(string_view data, size_t window, const FormatSpec& format) {
   });
 }
 
+Texts terms_found(string_view data, size_t window, const FormatSpec& format,
+                  const std::shared_ptr<const AnchoredTerms>& terms, bool is_filtered) {
+  Scanner scanner({{Form::kTerms, {}}}, {}, 1024, kTime);
+  scanner.set_terms(terms, is_filtered);
+  scanner.begin({0, "", 1767225600, format, {}});
+  for (size_t at = 0; at < data.size(); at += window) feed(scanner, data.substr(at, window));
+  scanner.finish(false);
+  Exported batch(scanner.take());
+  Texts found = texts_of(*batch.array.children[0]);
+  found.erase(std::remove(found.begin(), found.end(), std::nullopt), found.end());
+  return found;
+}
+
+// The terms are pieces of the log itself, so that many match.
+void check_terms(string_view data, size_t window, const FormatSpec& format) {
+  std::string lines = "fail\n10.0.0.1\nA/b";
+  for (size_t at = window; at < data.size(); at += 61) lines += "\n" + as_utf8(data.substr(at, 3 + at % 13));
+  std::replace(lines.begin(), lines.end(), '\0', ' ');
+  Alphabet alphabet({{'0', '9'}, {'A', 'Z'}, {'a', 'z'}, {0xC0, 0x2AF}}, {{0x17F, 's'}, {0x212A, 'k'}, {0xC9, 0xE9}});
+  auto terms = std::make_shared<const AnchoredTerms>(lines, alphabet);
+  TermSet::Scratch scratch;
+  for (uint32_t term = 0; term < terms->size(); ++term) {
+    const std::vector<uint32_t>& found = terms->find(terms->written(term), scratch);
+    require(std::binary_search(found.begin(), found.end(), term), "a term is found in itself");
+  }
+  terms->find(data, scratch);
+  // The names that a format gives its fields are not in its bytes, so only lines can take any terms.
+  if (format.reader != kFormats[0].reader || !format.envelopes.empty()) {
+    terms = std::make_shared<const AnchoredTerms>("fail\n10.0.0.1\nA/b", alphabet);
+  }
+  require(terms_found(data, window, format, terms, true) == terms_found(data, window, format, terms, false),
+          "no event with a term is lost");
+}
+
 // Reads a log that grows by a window at a time, with the calls that a plain scan does not make.
 void follow_log(string_view data, size_t window, const FormatSpec& format) {
   // With no column that needs every field, the formats leave out what is not wanted.
@@ -245,6 +279,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* bytes, size_t size) {
           "no match is lost");
   follow_log(data, window, format);
   check_times(data, window, format);
+  check_terms(data, window, format);
 
   MemberWriter writer(Style::kStrict, "", {});
   for (const Row& row : rows) {

@@ -222,3 +222,19 @@ def test_the_command_and_its_formats(logs):
     refused = cli("query", logs, "* | timechart count by host")
     assert refused.returncode == 2 and "add --dialect splunk" in refused.stderr
     assert "add --dialect splunk" in cli("query", logs, "index=main | stats count by host").stderr
+
+
+def test_inputlookup_gives_a_table_or_search_terms(logs, tmp_path):
+    folder = lay_out(tmp_path / "tables", {"picks.csv": "n,why\n1,slow\n2,odd\n3,odd\n"})
+
+    def numbers(text):
+        return [str(row["n"]) for row in search(logs, text, lookups=folder)]
+
+    assert numbers("| inputlookup picks.csv") == ["1", "2", "3"]
+    assert numbers("| inputlookup start=1 max=1 picks") == numbers("| inputlookup picks where why=odd n<3") == ["2"]
+    assert numbers("[| inputlookup picks.csv where why=odd | fields n] | sort n") == ["2", "3"]
+    assert numbers("n=0 | inputlookup append=t picks.csv") == ["0", "1", "2", "3"]
+    with pytest.raises(logscan.StatementError, match="must come first"):
+        numbers("n=0 | inputlookup picks.csv")
+    with pytest.raises(logscan.StatementError, match="no lookup"):
+        logscan.connect().branch([]).query(logs, "| inputlookup picks.csv", dialect="splunk", lookups=folder)

@@ -73,7 +73,9 @@ def _bind_stage(document: Document, stage: Node, notes: list[str]) -> Document:
         case Node("stats", [_, measures, keys]):
             return _stats(document, measures, keys, binder)
         case Node("sort", [_, *keys]):
-            if constant := next((key for key in keys if key.children[0].kind in ("number", "string")), None):
+            if constant := next(
+                (key for key in keys if key.children[0].kind in ("number", "string", "parameter")), None
+            ):
                 raise refuse("Sort by a field, not by a constant.", constant)
             return dataclasses.replace(document, plan=Sort(document.plan, binder.sort_keys(Node("order_by", keys))))
         case Node("limit_stage", [_, *numbers]):

@@ -88,7 +88,7 @@ def _command(context: Context, rows: Rows | None, is_implied: bool) -> Rows:
         name = cursor.expect(r"[A-Za-z]\w*", "a command")[0].lower()
         if not (found := COMMANDS.get(name)):
             raise cursor.error(f"The command {name} is not supported.{did_you_mean(name, COMMANDS)}")
-        if (found.type == GENERATING) != (rows is None):
+        if (found.type == GENERATING) != (rows is None) and "append" not in found.options:
             raise cursor.error(
                 f"{name} must come first." if rows else f"{name} needs rows. Start with search, or makeresults."
             )

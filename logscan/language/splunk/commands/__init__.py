@@ -7,7 +7,9 @@ from logscan.language.splunk.commands import (
     generating,
     joins,
     ordering,
+    pivots,
     stats,
+    templates,
     transaction,
 )
 from logscan.language.splunk.commands.registry import COMMANDS
@@ -15,4 +17,4 @@ from logscan.language.splunk.commands.registry import COMMANDS
 __all__ = ["COMMANDS", "GROUPS"]
 
 # Importing a module adds its commands to the table.
-GROUPS = (fields, extraction, ordering, stats, charts, transaction, joins, generating)
+GROUPS = (fields, extraction, ordering, stats, charts, transaction, joins, generating, pivots, templates)

@@ -1,4 +1,4 @@
-"""The commands that bring in other rows: join, append and lookup."""
+"""The commands that bring in other rows: join, append, inputlookup and lookup."""
 
 from __future__ import annotations
 
@@ -11,10 +11,11 @@ from logscan.language.splunk.context import Context
 from logscan.language.splunk.remainder import LISTS, Flattened, Packed, glob, layered
 from logscan.language.splunk.reuse import at_most, beside, numbered, reusing
 from logscan.language.splunk.rows import Rows
+from logscan.language.splunk.search import search_test
 from logscan.plan import types
-from logscan.plan.command_types import CENTRALIZED, DATASET, DISTRIBUTABLE, ORCHESTRATING, TRANSFORMING
+from logscan.plan.command_types import CENTRALIZED, DATASET, DISTRIBUTABLE, GENERATING, ORCHESTRATING, TRANSFORMING
 from logscan.plan.expressions import Column, Expr, Reference, SortKey, integer
-from logscan.plan.nodes import Requirement, Scan, SetOperation, Sort
+from logscan.plan.nodes import Limit, Requirement, Scan, SetOperation, Sort, Values
 from logscan.plan.properties import Property
 
 
@@ -59,7 +60,11 @@ def _join(context: Context, rows: Rows) -> Rows:
 @command("append", TRANSFORMING, "maxtime timeout")
 def _append(context: Context, rows: Rows) -> Rows:
     context.cursor.has_more()
-    sides = [numbered(side) for side in (rows, context.subsearch(context))]
+    return _appended(rows, context.subsearch(context))
+
+
+def _appended(first: Rows, second: Rows) -> Rows:
+    sides = [numbered(side) for side in (first, second)]
     names = list({**sides[0][0].named, **sides[1][0].named})
     values = [alike([side[name] for side, _ in sides]) for name in names]
     is_open = any(side.remainder is not NOTHING for side, _ in sides)
@@ -76,6 +81,26 @@ def _append(context: Context, rows: Rows) -> Rows:
     return Rows(
         plan, dict(zip(names, columns[2:], strict=False)), Packed(columns[-1], has_lists=True) if is_open else NOTHING
     )
+
+
+@command("inputlookup", GENERATING, "append start max strict")
+def _inputlookup(context: Context, rows: Rows) -> Rows:
+    cursor, is_first = context.cursor, isinstance(rows.plan, Values) and not rows.named
+    cursor.has_more()
+    scan = Scan(table=context.environment.lookup_table(cursor.name()))
+    table = Rows(scan, {}, Flattened(scan.id))
+    cursor.has_more("where")
+    cursor.flag("strict", False)  # A table that cannot be read is always an error.
+    if start := cursor.count("start", 0):
+        table = table.on(Limit(table.plan, start, None))
+    if cursor.keyword("where"):
+        table = table.where(search_test(context, table))
+    if "max" in cursor.options:
+        table = table.on(Limit(table.plan, 0, cursor.count("max", 0)))
+    if not (cursor.flag("append", False) or is_first):
+        raise StatementError("inputlookup must come first, or have append=true.")
+    context.type = GENERATING if is_first else TRANSFORMING
+    return table if is_first else _appended(rows, table)
 
 
 @command("lookup", DISTRIBUTABLE, "local update")
