@@ -82,6 +82,9 @@ class Poller:
             self.missing = self._members.missing if self._members else {}
         except NoSuchPath as error:
             found, self.missing = [], {self._store: error}
+        # A file that came just after the last listing may have been passed over as another's.
+        for key in self.rotated.found.keys() & self.listed.keys():
+            self.known.pop(key, None)
         self.rotated.look_beside(self.listed)
         found += self.rotated.found.values()
         self._miss_all_but(found)
