@@ -172,6 +172,7 @@ def test_refusals(incident, statement, options, message):
         ),
         ('{"Method": "PUT", "Uri": "https://a.example/img/cat.png", "Status": 200}', "PUT /img/<*> 200"),
         ('{"eventSource": "s3", "eventName": "GetObject", "errorCode": "AccessDenied"}', "s3 GetObject AccessDenied"),
+        ('{"Uri": "/cart/7", "Status": 500}', "/cart/<*> 500"),
         ('{"cpu": 0.5, "box": "alpha"}', '{"cpu": <*>, "box": "<*>"}'),
     ],
 )

@@ -104,7 +104,7 @@ class EventMessage {
 
   bool write_request() {
     const Value *method = first_of(methods_), *path = first_of(paths_);
-    if (method && path) {
+    if (path && (method || (first_of(statuses_) && !first_of(request_lines_)))) {
       write_part(text_of(method));
       write_route(text_of(path));
     } else {
