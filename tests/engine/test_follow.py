@@ -219,6 +219,14 @@ def test_a_container_s_log_is_read_on_from_where_it_was(tmp_path):
     assert followed.result.report.bytes_scanned < 1.1 * log.stat().st_size
 
 
+def test_terms_and_parameters_hold_for_what_arrives(tmp_path):
+    log = lay_out(tmp_path, {"a.log": jsonl([{"n": 2, "who": "ann"}])}) / "a.log"
+    with Followed(log, "select * where n > $least", terms=["ann", "bob"], params={"least": 1}) as followed:
+        append(log, jsonl({"n": n, "who": who} for n, who in [(1, "bob"), (3, "eve"), (4, "bob")]))
+        assert followed.values(2) == [2, 4]
+    assert followed.values(2, "__terms__") == [["ann"], ["bob"]]
+
+
 def test_what_collects_needs_a_limit(tmp_path):
     lay_out(tmp_path, {"a.log": numbered(1, 2, 3)})
     endless = logscan.query(tmp_path, "*", follow=True)
