@@ -3,6 +3,7 @@
 import contextlib
 import gzip
 import os
+import pty
 import re
 import shlex
 import shutil
@@ -73,6 +74,23 @@ def run(script, leftovers):
     return Path("stdout").read_text() + Path("stderr").read_text()
 
 
+def on_a_terminal(command):
+    screen, terminal = pty.openpty()
+    settings = {**os.environ, "COLUMNS": "120", "NO_COLOR": "1"}
+    shown = b""
+    with subprocess.Popen(["bash", "-c", command], stdout=terminal, stderr=subprocess.PIPE, env=settings) as process:
+        os.close(terminal)
+        with (
+            open(screen, "rb", buffering=0) as file,
+            contextlib.suppress(OSError),
+        ):  # Linux ends a terminal with an error.
+            while chunk := file.read(4096):
+                shown += chunk
+        errors = process.stderr.read()
+    assert process.returncode == 0, errors
+    return (shown + errors).decode()
+
+
 def end_group(leader):
     with contextlib.suppress(ProcessLookupError):
         os.killpg(leader, signal.SIGKILL)
@@ -89,7 +107,7 @@ def test_the_examples_run(page, world):
         for language, block in BLOCK.findall(text):
             if language == "console":
                 command, _, shown = block.removeprefix("$ ").partition("\n")
-                assert set(words(shown)) <= set(words(run(f"{command} -o table", leftovers)))
+                assert set(words(shown)) <= set(words(on_a_terminal(command)))
             elif language == "python":
                 run(f"python -c {shlex.quote(block)}", leftovers)
             elif language == "toml":

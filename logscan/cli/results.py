@@ -7,7 +7,9 @@ import functools
 import gc
 import importlib
 import json
+import math
 import select
+import shutil
 import sys
 import threading
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
@@ -62,7 +64,7 @@ def run(
         if row_cap and result.hits == row_cap:
             rows = "rows" if report.rows_returned == row_cap else "hits"
             say(f"Showing the first {row_cap} {rows}. For more, use --lines or --offset, or a pipe or file.")
-        for line in summary_lines(report):
+        for line in summary_lines(report, shutil.get_terminal_size().columns if sys.stderr.isatty() else math.inf):
             if line not in said:
                 say(line)
         if not report.complete:

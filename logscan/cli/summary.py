@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator
 from decimal import Decimal
@@ -16,7 +17,8 @@ _MAX_CAUSES = 10
 _MAX_OBJECTS_FOR_A_CAUSE = 3
 
 
-def summary_lines(report: Report) -> Iterator[str]:
+def summary_lines(report: Report, width: float = math.inf) -> Iterator[str]:
+    """The figures are one line, or as many as a terminal of this width needs."""
     yield from (f"note: {note}" for note in report.notes)
     by_cause: dict[str, list[str]] = defaultdict(list)
     for problem in report.problems:
@@ -29,7 +31,14 @@ def summary_lines(report: Report) -> Iterator[str]:
         yield f"problem: {named}: {reason}"
     if len(by_cause) > _MAX_CAUSES:
         yield "problem: there are more. --report FILE lists them all."
-    yield " · ".join(_figures(report))
+    line, *rest = _figures(report)
+    for figure in rest:
+        if len(f"{line} · {figure}") > width:
+            yield line
+            line = figure
+        else:
+            line += f" · {figure}"
+    yield line
 
 
 def _figures(report: Report) -> Iterator[str]:
