@@ -1,4 +1,4 @@
-"""Colours for a terminal. They are the basic eight, which every theme keeps legible on its own background."""
+"""Colours for a terminal. They are among the basic sixteen, which every theme keeps legible on its own background."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, tzinfo
 
-BOLD, DIM, SOURCE, MATCH = "1", "2", "36", "30;43"
+BOLD, DIM, SOURCE, MATCH = "1", "2", "36", "30;103"
 LEVELS = {"fatal": "1;35", "error": "1;31", "warn": "1;33", "info": "32", "debug": DIM, "trace": DIM}
 
 _LEVEL_STARTS = {"crit": "fatal", "emerg": "fatal", "panic": "fatal", "err": "error", "severe": "error"}

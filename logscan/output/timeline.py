@@ -14,7 +14,7 @@ from logscan.common.terminal import defang
 from logscan.output.clock import shown_time
 from logscan.output.layout import Layout
 from logscan.output.plain import fields_of_events, quoted_if_needed
-from logscan.output.style import DIM, LEVELS, SOURCE, Painter, View, level_colour, matcher
+from logscan.output.style import BOLD, DIM, LEVELS, SOURCE, Painter, View, level_colour, matcher
 
 MAX_SOURCE_WIDTH = 32
 
@@ -68,7 +68,11 @@ class Timeline:
 
     def _event(self, heading: dict[str, str], columns: dict[str, str], fields: dict[str, str]) -> str:
         is_context = heading.get("__context__") == "true"
-        colours = {"time": DIM, "level": LEVELS.get(heading.get("__level__", "")), "source": SOURCE}
+        colours = {
+            "time": BOLD if "__group__" in heading else DIM,
+            "level": LEVELS.get(heading.get("__level__", "")),
+            "source": SOURCE,
+        }
         parts = [
             self._paint(columns[name].ljust(width), DIM if is_context else colours[name])
             for name, width in self._widths.items()
@@ -90,7 +94,7 @@ class Timeline:
             matches = matcher([*self._terms, *_listed(fields["__terms__"])])
 
         def value(text: str) -> str:
-            return self._paint.with_matches(defang(text), matches, DIM if is_context else None)
+            return self._paint.with_matches(defang(text), matches)
 
         message = _without_repeats(heading, fields)
         opening, *further = _lines_of(message)

@@ -72,7 +72,7 @@ def test_matches_and_levels_are_coloured_unless_no_color_is_set(tmp_path, monkey
     monkeypatch.delenv("NO_COLOR")
     for statement in ("full", "select level, msg where lower(msg) like '%full%'"):
         text = "".join(shown(source, statement))
-        assert "\x1b[30;43mFull\x1b[0m" in text
+        assert "\x1b[30;103mFull\x1b[0m" in text
         assert re.search(r"\x1b\[1;33m(WARN |warning)\x1b\[0m", text)
     assert b"\x1b" not in written(source, "full", "table")
 
