@@ -8,7 +8,7 @@ from logscan.common.errors import StatementError
 from logscan.functions.array_sets import selected
 from logscan.functions.conditions import condition, negate
 from logscan.functions.rows import fields_of, unless_null, zipped
-from logscan.functions.table import UnboundLambda, call, declarer, once
+from logscan.functions.table import UnboundLambda, call, computed_once, declarer, once
 from logscan.plan import types
 from logscan.plan.expressions import Call, Expr, Lambda, Parameter, Template
 from logscan.plan.tree import substitute
@@ -24,10 +24,9 @@ MAX_NESTED_REDUCES = 4
 _MAX_WIDENINGS = 4
 _reduces = contextvars.ContextVar("reduces", default=0)
 _RANK = Template("len(list_filter($0, lambda v: v > 0))")
-_BY_RANK = Template(
-    "list_grade_up($1)",
-    f"len($0) > {MAX_COMPARED}",
-    f"'array_sort with a comparator takes at most {MAX_COMPARED:,} elements.'",
+_BY_RANK = Template("list_grade_up($0)")
+_FEW_ENOUGH = Template(
+    "$0", f"len($0) > {MAX_COMPARED}", f"'array_sort with a comparator takes at most {MAX_COMPARED:,} elements.'"
 )
 _COMPARISON = Template("$0", "($0 IN (-1, 0, 1)) IS NOT TRUE", "'A comparator must give -1, 0 or 1.'", strict=False)
 
@@ -91,9 +90,9 @@ def _sort(array: Expr, comparator: UnboundLambda) -> Expr:
 
     def by_rank(array: Expr) -> Expr:
         ranks = each(array, lambda a: Call("$rank", (each(array, lambda b: order(a, b)),), _RANK, type=types.BIGINT))
-        return selected(array, Call("array_sort", (array, ranks), _BY_RANK, type=ranks.type))
+        return selected(array, Call("array_sort", (ranks,), _BY_RANK, type=ranks.type))
 
-    return once(array, by_rank)
+    return computed_once(Call("$few_enough", (array,), _FEW_ENOUGH, type=array.type), by_rank)
 
 
 define("all_match", "Whether `e -> condition` is true for every element.").rule(

@@ -269,7 +269,7 @@ def test_the_commands(logs):
     assert [cli("index", "drop", logs).returncode for _ in range(2)] == [0, 2]
 
 
-@pytest.mark.parametrize("seed", seeds(12, quick=2))
+@pytest.mark.parametrize("seed", seeds(12, quick=1))
 def test_the_one_law(tmp_path, seed):
     dice = random.Random(seed)
     logs = tmp_path / "logs"

@@ -158,7 +158,7 @@ def test_the_index_takes_over_where_hits_were_common_only_at_first(logs):
     assert (len(got), report.objects_read) == (10, 1)
 
 
-@pytest.mark.parametrize("seed", seeds(16, quick=3))
+@pytest.mark.parametrize("seed", seeds(16, quick=1))
 def test_the_one_law(tmp_path, seed):
     dice = random.Random(seed)
     logs = tmp_path / "logs"

@@ -3,6 +3,7 @@
 import json
 from decimal import Decimal
 
+import click
 import pytest
 
 import logscan
@@ -138,7 +139,8 @@ def test_the_command_takes_a_shells_glob(logs):
 def test_which_argument_is_the_statement(logs, arguments, sources, statement):
     from logscan.cli.arguments import sources_and_statement
 
-    assert sources_and_statement(arguments, "default") == (sources, statement or "default")
+    with click.Context(click.Command("histogram")):
+        assert sources_and_statement(arguments, "default") == (sources, statement or "default")
 
 
 def test_a_named_table_is_joined_as_a_store_is(logs):

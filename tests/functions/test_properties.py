@@ -37,6 +37,7 @@ from logscan.plan.expressions import (
     Template,
     references,
 )
+from logscan.plan.index_names import IndexNames
 from logscan.plan.nodes import ALL_TIME
 from logscan.plan.properties import Property
 from logscan.plan.tree import substitute, walk
@@ -101,7 +102,7 @@ CLOCK_CHANGES = [datetime(2026, 3, 29, 1), datetime(2026, 10, 25, 1)]
 
 
 def declaring_calls():
-    environment = Environment(None, str, {})
+    environment = Environment(IndexNames(), str, {})
     statements = [*map(compile_statement, SLS), *(compile_splunk(s, ALL_TIME, False, UTC, environment) for s in SPLUNK)]
     found = {}
     for node in (node for statement in statements for node in walk(statement.query)):

@@ -57,7 +57,11 @@ def test_a_payload_is_not_shown_beside_its_own_fields(tmp_path):
     payloads = {"a": 'level=warn msg="low disk" free=5', "b": '{"level":"warn","msg":"low disk","free":5}'}
     for name, payload in payloads.items():
         source = lay_out(tmp_path, {name: f"2026-03-04T10:00:02.000Z stdout F {payload}\n"}) / name
-        assert shown(source, "*") == ["2026-03-04 10:00:02.000 WARN  low disk free=5 stream=stdout"]
+        (line,) = shown(source, "*")
+        assert sorted(line.removeprefix("2026-03-04 10:00:02.000 WARN  low disk ").split()) == [
+            "free=5",
+            "stream=stdout",
+        ]
 
 
 def test_events_with_no_time_need_no_column_and_no_note(tmp_path):

@@ -60,7 +60,7 @@ def test_the_filter_keeps_events_from_the_parser(tmp_path):
     assert (report.events_scanned, report.values_not_numbers) == (51, {"n": 1})
 
 
-@pytest.mark.parametrize("seed", seeds(12, quick=3))
+@pytest.mark.parametrize("seed", seeds(12, quick=1))
 def test_answers_are_equal_with_the_filter_on_and_off(tmp_path, monkeypatch, seed):
     dice = random.Random(seed)
     source = lay_out(

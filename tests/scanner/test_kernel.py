@@ -205,14 +205,14 @@ def test_empty_delimiters_names_and_needles_are_refused():
 
 def test_includes_point_one_way():
     kernel = ROOT / "logscan/scanner/kernel"
-    layers = [Path(name) for name in (".", "formats", "scan", "functions")]
+    layers = [(), ("formats",), ("scan",), ("functions",)]
     includes = [
         (header.relative_to(kernel), Path(included))
         for header in kernel.rglob("*.h")
         for included in re.findall(r'#include "(.*)"', header.read_text())
     ]
     assert includes
-    assert [(a, b) for a, b in includes if layers.index(a.parent) < layers.index(b.parent)] == []
+    assert [(a, b) for a, b in includes if layers.index(a.parent.parts[:1]) < layers.index(b.parent.parts[:1])] == []
 
 
 def test_the_fuzzers_call_every_function():

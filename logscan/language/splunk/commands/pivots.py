@@ -40,7 +40,7 @@ _PERIODS = {
     for spelling in (unit, f"{unit}s", *spellings.split())
 }
 _RENAMED_MEMBERS = (
-    "array_to_string(list_transform(list_zip($0, $1), "
+    "array_to_string(list_transform(list_sort(list_zip($0, $1)), "
     "lambda pair: CAST(to_json(pair[1] || '_' || $2) AS VARCHAR) || ':' || pair[2]), ',')"
 )
 
