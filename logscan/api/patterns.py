@@ -46,4 +46,5 @@ def patterns(
     listing = compiled.changed(
         partial(command.patterns, field=field, comparison=comparison, offset=offset, lines=lines)
     )
-    return prepare.result(partial(run_query, spills_early=True), request, listing, Layout.of(listing.query.outputs))
+    slots = (slot._replace(is_share=slot.name == "share") for slot in Layout.of(listing.query.outputs).slots)
+    return prepare.result(partial(run_query, spills_early=True), request, listing, Layout(tuple(slots)))

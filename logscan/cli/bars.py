@@ -9,6 +9,7 @@ from typing import IO, TYPE_CHECKING
 
 from rich.cells import cell_len
 
+from logscan.commands.histogram import OTHER
 from logscan.common.terminal import defang
 from logscan.common.times import zone_named
 from logscan.output.clock import shown_time
@@ -60,14 +61,22 @@ def _brushes(values: Sequence[str | None], paint: Painter) -> list[tuple[str, st
 def _legend(values: Sequence[str | None], brushes: Sequence[tuple[str, str]], paint: Painter) -> list[str]:
     lines: list[str] = []
     left = 0
+    shared = _shared_folder([value for value in values if value and value != OTHER])
     for value, (shade, colour) in zip(values, brushes, strict=True):
-        label = "NULL" if value is None else defang(value) or '""'
+        label = "NULL" if value is None else defang(value.replace(shared, "…/", 1) if shared else value) or '""'
         if (size := cell_len(label) + 4) > left:
             lines.append("")
             left = terminal_width()
         lines[-1] += f"{paint(shade, colour)} {label}  "
         left -= size
     return [line.rstrip() for line in lines]
+
+
+def _shared_folder(values: Sequence[str]) -> str:
+    """The folder that several objects' paths start with, if it is long enough to be worth leaving out."""
+    parts = zip(*(value.split("/")[:-1] for value in values), strict=False)
+    shared = [each[0] for each in itertools.takewhile(lambda each: len(set(each)) == 1, parts)]
+    return "/".join([*shared, ""]) if len(values) > 1 and len(shared) > 2 else ""
 
 
 def _sizes(counts: Sequence[int], room: int, most: int) -> list[int]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 import functools
 import importlib.metadata
+import re
 from collections import Counter
 from collections.abc import Iterator
 from typing import Any
@@ -19,7 +20,7 @@ from logscan.engine.duration_notes import duration_cure, ordered_duration_notes
 from logscan.engine.execution import Execution
 from logscan.engine.field_notes import missing_field_notes
 from logscan.engine.members_met import misspelt_member_notes
-from logscan.plan.expressions import IN_ARRAYS
+from logscan.plan.expressions import IN_ARRAYS, Call, Field, Form, Literal
 from logscan.plan.nodes import Scan
 from logscan.plan.tree import find_all
 from logscan.schema_infer.fields import inferred_schema
@@ -48,6 +49,7 @@ def report_of(execution: Execution) -> Report:
         *_notes_on_objects(statistics, context),
         *missing_field_notes(context, statistics, findings.spellings),
         *misspelt_member_notes(context),
+        *(_partial_source_notes(context) if _has_matched_nothing(execution, statistics) else ()),
         *(context.spec.notes_if_empty if _has_matched_nothing(execution, statistics) else ()),
         *(f"{name} was read from several spellings: {', '.join(found)}." for name, found in spellings.items()),
         *(_misfit_note(name, "a number", count) + cures[name] for name, count in not_numbers.items()),
@@ -142,6 +144,14 @@ def _has_matched_nothing(execution: Execution, statistics: Statistics) -> bool:
     return bool(plans) and all(
         plan.steps and plan.rows_wanted != 0 and not statistics.rows_out_of(plan.last_step) for plan in plans
     )
+
+
+def _partial_source_notes(context: RunContext) -> Iterator[str]:
+    """A terminal shows only the end of an event's source, which is then easily typed as the whole."""
+    for call in find_all(context.query, Call):
+        match call:
+            case Call("=", (Field(form=Form.SOURCE), Literal(str(name)))) if not re.match(r"/|\w+://|-$", name):
+                yield f"__source__ is an object's whole path or URL. For its end, write __source__ like '%/{name}'."
 
 
 def _work_of(worker: str, statistics: Statistics) -> dict[str, str | float]:

@@ -59,5 +59,5 @@ def _for_reading(format: str, layout: Layout, batches: Iterable[pa.RecordBatch],
         return markdown(layout, batches, view)
     paint = Painter(is_terminal=True)
     if layout.has_events:
-        return Timeline(view, paint).lines(layout, batches)
+        return Timeline(view, paint, fits_terminal=True).lines(layout, batches)
     return FittedTable(layout, view, paint).lines(batches)

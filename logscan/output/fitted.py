@@ -21,6 +21,7 @@ _GAP = "  "
 _LEAST_WRAPPED_WIDTH = 12
 _LEVEL_NAMES = ("level", "__level__", "severity")
 _UNBROKEN = ("bigint", "double", "decimal", "number", "timestamp", "date", "boolean", "interval")
+_CONTEXT_MARKS = ("__context__", "__group__")
 _NULL = "NULL"
 
 Cell = list[str] | None
@@ -31,6 +32,8 @@ def readable_texts(slot: Slot, column: pa.Array, view: View) -> list[str | None]
     texts: list[str | None] = as_text(column, slot.type).to_pylist()
     if slot.is_time:
         return [text and shown_time(float(text), view.zone) for text in texts]
+    if slot.is_share:
+        return [text and f"{100 * float(text):.3g}%" for text in texts]
     return texts
 
 
@@ -38,7 +41,12 @@ class FittedTable:
     """Writes the rows of one result. Rows are shown as they come, so the heading is repeated if a column must widen."""
 
     def __init__(self, layout: Layout, view: View, paint: Painter) -> None:
-        self._layout = layout
+        self._marks = [layout.names.index(name) for name in _CONTEXT_MARKS if name in layout.names]
+        if len(self._marks) < len(_CONTEXT_MARKS):
+            self._marks = []
+        self._shown = [place for place in range(len(layout.slots)) if place not in self._marks]
+        self._group: object = None
+        self._layout = layout = Layout(tuple(layout.slots[place] for place in self._shown))
         self._view = view
         self._paint = paint
         self._matches = matcher(view.terms())
@@ -49,21 +57,34 @@ class FittedTable:
 
     def lines(self, batches: Iterable[pa.RecordBatch]) -> Iterator[str]:
         for number, batch in enumerate(coalesced(batches)):
-            columns = [list(map(_cell, readable_texts(*each, self._view))) for each in self._layout.columns(batch)]
+            shown = self._layout.columns(batch.select(self._shown))
+            columns = [list(map(_cell, readable_texts(*each, self._view))) for each in shown]
             for place, cells in enumerate(columns):
                 widths = (cell_len(line) for cell in cells for line in cell or [_NULL])
                 self._needed[place] = max([self._needed[place], *widths])
             lines: list[str] = []
             if (fitted := self._fitted()) != self._widths and (batch.num_rows or number == 0):
                 self._widths = fitted
-                lines += self._heading(fitted) if fitted else []
-            for row in zip(*columns, strict=True):
-                lines += self._row(row, self._widths) if self._widths else self._record(row)
+                lines += [self._gutter + line for line in self._heading(fitted)] if fitted else []
+            marks = [batch.column(place).to_pylist() for place in self._marks]
+            for place, row in enumerate(zip(*columns, strict=True)):
+                drawn = self._row(row, self._widths) if self._widths else self._record(row)
+                lines += self._marked(drawn, marks[0][place], marks[1][place]) if marks else drawn
             yield "".join(f"{line}\n" for line in lines)
+
+    @property
+    def _gutter(self) -> str:
+        return _GAP if self._marks else ""
+
+    def _marked(self, lines: list[str], is_context: bool | None, group: object) -> list[str]:
+        """A row's lines, after a break if it starts a group, and with a mark if it is a hit."""
+        before = [self._paint("--", DIM)] if self._group not in (None, group) else []
+        self._group = group
+        return [*before, (_GAP if is_context else "> ") + lines[0], *(_GAP + line for line in lines[1:])]
 
     def _fitted(self) -> list[int] | None:
         """The columns' widths, with the widest texts narrowed until all fit. None if there are too many for that."""
-        room = terminal_width() - len(_GAP) * (len(self._needed) - 1)
+        room = terminal_width() - len(self._gutter) - len(_GAP) * (len(self._needed) - 1)
         can_wrap = [slot.type.name not in _UNBROKEN for slot in self._layout.slots]
         for most in range(min(room, max([_LEAST_WRAPPED_WIDTH, *self._needed])), _LEAST_WRAPPED_WIDTH - 1, -1):
             widths = [min(need, most) if wraps else need for need, wraps in zip(self._needed, can_wrap, strict=True)]

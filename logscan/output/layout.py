@@ -24,6 +24,8 @@ class Slot(NamedTuple):
     type: Type
     is_time: bool = False
     """Whether it holds Unix seconds, which people are shown as a time."""
+    is_share: bool = False
+    """Whether it is a part of a whole, which people are shown as a percentage."""
 
     @property
     def is_event(self) -> bool:

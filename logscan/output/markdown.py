@@ -15,10 +15,16 @@ from logscan.output.timeline import Timeline
 from logscan.plan import types
 
 # No dot may join letters, since some trackers link bare host names. Others make emoji of :word:.
-_PLAIN = re.compile(r"-?\d[\d.:+\- ]*|[^\W_]+([ ,\-_][^\W_]+)*")
+_PLAIN = re.compile(r"-?\d[\d.:+\- ]*%?|[^\W_]+([ ,\-_][^\W_]+)*")
 
 
 def markdown(layout: Layout, batches: Iterable[pa.RecordBatch], view: View) -> Iterator[str]:
+    yield from _rows(layout, batches, view)
+    if any(slot.is_time for slot in layout.slots):
+        yield f"\nTimes are in {view.zone}.\n"
+
+
+def _rows(layout: Layout, batches: Iterable[pa.RecordBatch], view: View) -> Iterator[str]:
     if layout.has_events:
         yield "```text\n"
         for lines in Timeline(view, Painter(is_terminal=False)).lines(layout, batches):

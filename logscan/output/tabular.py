@@ -84,7 +84,7 @@ def with_named_columns(layout: Layout, batches: Iterable[pa.RecordBatch]) -> tup
             for slot, names in found.items()
         }
     slots = [
-        Slot(slot.name + name, types.VARCHAR if slot.is_event else slot.type)
+        Slot(slot.name + name, types.VARCHAR) if slot.is_event else slot
         for slot in layout.slots
         for name in found.get(slot, [""])
     ]

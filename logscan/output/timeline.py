@@ -9,12 +9,13 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 import pyarrow as pa
+from rich.cells import cell_len
 
 from logscan.common.terminal import defang
 from logscan.output.clock import shown_time
 from logscan.output.layout import Layout
 from logscan.output.plain import fields_of_events, quoted_if_needed
-from logscan.output.style import BOLD, DIM, LEVELS, SOURCE, Painter, View, level_colour, matcher
+from logscan.output.style import BOLD, DIM, LEVELS, SOURCE, Painter, View, level_colour, matcher, terminal_width
 
 MAX_SOURCE_WIDTH = 32
 
@@ -23,8 +24,9 @@ _MESSAGES = ("message", "msg", "log", "@m", "@message")
 _LEVEL_NAME = re.compile(r"(?i)@?(log[._]?)?(level(_?name)?|lvl|severity(_?text)?)")
 _TIME_NAME = re.compile(r"(?i).*(time|date|stamp).*|@?ts?|(.*_)?at")
 _LEADING_TIME = re.compile(r"\[?\d{4}[-/]\d\d[-/]\d\d[T ]\d\d:\d\d:\d\d([.,]\d+)?(Z| UTC| ?[+-]\d\d:?\d\d)?\]?\s+")
-_LEADING_LEVEL = re.compile(r"\[?([A-Za-z]+)\]?:?\s+(?=\S)")
+_LEADING_LEVEL = re.compile(r"\[?([A-Za-z]+)\]?:?\s+(?:- )?(?=\S)")
 _PAIR = re.compile(r'(?<!\S)([\w.-]+)=("[^"]*"|[^\s"]*)')
+_COLOUR = re.compile(r"\x1b\[[\d;]*m")
 _ZONE_STEP_SECONDS = 900
 _INDENT = "    "
 
@@ -32,7 +34,8 @@ _INDENT = "    "
 class Timeline:
     """Writes the events of one result, batch by batch."""
 
-    def __init__(self, view: View, paint: Painter) -> None:
+    def __init__(self, view: View, paint: Painter, fits_terminal: bool = False) -> None:
+        self._fits_terminal = fits_terminal
         self._view = view
         self._paint = paint
         self._terms = view.terms()
@@ -85,7 +88,11 @@ class Timeline:
             parts.insert(0, " " if is_context else ">")
         first, *rest = self._body(heading, fields, is_context)
         line = " ".join([*parts, first or ("" if rest else "{}")]).rstrip(" ")
-        return before + "".join(f"{text}\n" for text in (line, *(_INDENT + text for text in rest)))
+        indent = f"  {_INDENT}" if group else _INDENT
+        lines = [line, *(indent + text for text in rest)]
+        if self._fits_terminal:
+            lines = [piece for text in lines for piece in _folded(text, indent, terminal_width())]
+        return before + "".join(f"{text}\n" for text in lines)
 
     def _body(self, heading: dict[str, str], fields: dict[str, str], is_context: bool) -> list[str]:
         """The rest of the first line, and the further lines."""
@@ -106,6 +113,19 @@ class Timeline:
             else:
                 words.append(label + value(quoted_if_needed(text)))
         return [" ".join(filter(None, words)), *further]
+
+
+def _folded(line: str, indent: str, width: int) -> Iterator[str]:
+    """The line broken between words, so that only an event's start is at the margin. No word is cut."""
+    piece, size = "", 0
+    for word in re.findall(r" *[^ ]+", line):
+        length = cell_len(_COLOUR.sub("", word))
+        if piece and size + length > width and len(indent) + length <= width:
+            yield piece
+            piece, size = indent + word[1:], len(indent) + length - 1
+        else:
+            piece, size = piece + word, size + length
+    yield piece
 
 
 def _seconds(heading: dict[str, str]) -> int | None:
@@ -155,6 +175,7 @@ def _without_repeats(heading: dict[str, str], fields: dict[str, str]) -> str:
     # The message is the whole line, so the fields that were cut out of it would show twice.
     for name in [name for name, text in fields.items() if text in rest and not name.startswith("__")]:
         del fields[name]
+    rest = rest.removeprefix("- ")
     level = _LEADING_LEVEL.match(rest)
     return rest[level.end() :] if level and colour and level_colour(level[1]) == colour else rest
 

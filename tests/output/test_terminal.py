@@ -152,3 +152,30 @@ def test_a_histogram_is_stacked_by_a_field(tmp_path):
     lines = cli("histogram", source, "n<12", "--interval", "1m", "--by", "host", "-o", "table").stdout.splitlines()
     assert lines[0] == "█ a  ▒ b"
     assert re.fullmatch("2026-03-04 10:01:00 +6  █{34}▒{17}", lines[3])
+
+
+def test_a_long_event_is_folded_between_words(tmp_path, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "50")
+    source = lay_out(tmp_path, {"a": jsonl([{**EVENT, "stack": "x" * 60, "path": "/a/long/enough/path"}])})
+    assert shown(source, "*") == [
+        '2026-03-04 10:00:02.500 WARN  disk is Full at="x',
+        f'    y" stack={"x" * 60}',
+        "    path=/a/long/enough/path",
+    ]
+
+
+def test_context_is_marked_in_a_table_too(tmp_path):
+    source = lay_out(tmp_path, {"a": jsonl({"n": n} for n in range(9))})
+    assert shown(source, "select n where n in (0, 5)", after=1) == ["  n", "  ─", "> 0", "  1", "--", "> 5", "  6"]
+
+
+def test_a_chart_and_patterns_are_fit_for_a_ticket(tmp_path):
+    source = lay_out(tmp_path, {"a": jsonl([EVENT, EVENT, {**EVENT, "msg": "other"}])})
+    chart = written(source, "* | timechart span=1h count by level", "markdown", dialect="splunk", tz="Asia/Tokyo")
+    assert chart.decode().splitlines()[2:] == ["| 2026-03-04 19:00:00 | 3 |", "", "Times are in Asia/Tokyo."]
+    assert "| 2 | 66.7% | warn |" in cli("patterns", source, "-o", "markdown").stdout
+
+
+def test_a_source_as_the_terminal_shortens_it_gets_a_note(tmp_path):
+    report = logscan.query(lay_out(tmp_path, {"x/a": "text\n"}), "select * where __source__ = 'x/a'").report
+    assert any("like '%/x/a'" in note for note in report.notes)
