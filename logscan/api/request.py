@@ -300,7 +300,7 @@ class Preparer:
                 request.options,
             ),
             members=members_named(statement.query),
-            ordered_texts=() if statement.commands else ordered_texts(statement.query),  # Splunk has no parse_duration.
+            ordered_texts=ordered_texts(statement.query),
         )
         return spec, heading
 

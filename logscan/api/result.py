@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import itertools
 import math
 from collections.abc import Callable, Generator, Iterator
 from datetime import UTC, tzinfo
@@ -20,7 +21,7 @@ from logscan.output.rows import as_dicts
 from logscan.output.style import View
 from logscan.output.tabular import as_table
 from logscan.plan.expressions import CONTEXT_FIELD
-from logscan.plan.nodes import Around, Query
+from logscan.plan.nodes import Around, Query, Statement
 from logscan.plan.tree import find_all
 from logscan.planner.byte_filter import sought_texts
 
@@ -61,10 +62,16 @@ class Result:
         self._execute = execute
         self._allow_partial = allow_partial
         self._layout = layout
+        self._layout_of: Callable[[Statement], Layout] | None = None
         self._execution: Execution | None = None
         self._kept: list[pa.RecordBatch] | None = None
         self._report: Report | None = None
         self._context_rows = 0
+
+    def laid_out_by(self, layout_of: Callable[[Statement], Layout]) -> Self:
+        """Has the layout made again once subsearches have run, since `foreach` then knows its fields."""
+        self._layout_of = layout_of
+        return self
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
         for batch in self._batches():
@@ -72,7 +79,8 @@ class Result:
 
     def to_arrow(self) -> pa.Table:
         """Whole events give a text column for every name that any of them has."""
-        return as_table(self._layout, list(self._batches(keep_all=True)))
+        batches = list(self._batches(keep_all=True))
+        return as_table(self._layout, batches)
 
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
         return self.to_arrow().__arrow_c_stream__(requested_schema)
@@ -92,9 +100,9 @@ class Result:
         """Streams the rows to a binary file as table, jsonl, csv, raw, markdown or parquet."""
         as_lines = self._as_lines if format == "raw" else None
         batches = self._scan(as_lines, keep_bytes=-1) if as_lines else self._batches(check=False)
-        output.write(
-            format, self._layout, batches, file, View(self._zone, lambda: self.terms, self._has_several_objects)
-        )
+        first = list(itertools.islice(batches, 1)) if self._layout_of else []
+        view = View(self._zone, lambda: self.terms, self._has_several_objects)
+        output.write(format, self._layout, itertools.chain(first, batches), file, view)
         self._check_complete()
 
     def _has_several_objects(self) -> bool:
@@ -181,9 +189,11 @@ class Result:
         self._execution, self._report = execute(), None
         kept: list[pa.RecordBatch] | None = []
         size = self._context_rows = 0
-        names = [slot.name for slot in self._layout.slots] if any(find_all(self._query, Around)) else []
+        has_context, layout_of = any(find_all(self._query, Around)), self._layout_of
         for batch in self._execution.batches():
-            if CONTEXT_FIELD in names:
+            if layout_of and (resumed := self._execution.context.resumed):
+                self._layout, layout_of = layout_of(resumed), None
+            if has_context and CONTEXT_FIELD in (names := [slot.name for slot in self._layout.slots]):
                 self._context_rows += batch.column(names.index(CONTEXT_FIELD)).true_count
             size += batch.get_total_buffer_size()
             if kept is not None and size <= keep_bytes:

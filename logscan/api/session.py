@@ -97,12 +97,17 @@ class Session:
         if options.get("headings") and not is_chart:
             request = request._replace(only_shows_times=not uses_times(compiled.query))
             compiled = compiled.changed(with_headings)
-        layout = Layout.of(compiled.query.outputs, compiled.is_table, is_chart, time_outputs(compiled.query))
+
+        def layout_of(final: Statement) -> Layout:
+            return Layout.of(final.query.outputs, final.is_table, is_chart, time_outputs(final.query))
+
+        layout = layout_of(compiled)
         if request.options.get("follow"):
             from logscan.api.following import followed_result
 
             return followed_result(self._prepare, request, compiled, layout)
-        return self._prepare.result(run_query, request, compiled, layout)
+        result = self._prepare.result(run_query, request, compiled, layout)
+        return result.laid_out_by(layout_of) if compiled.subsearch else result
 
     def _compiled(self, command: str, source: Any, text: str, options: Mapping[str, Any]) -> tuple[Request, Statement]:
         """A statement that may be followed."""

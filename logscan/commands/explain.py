@@ -100,7 +100,7 @@ class _Explainer:
 
     def _inspection(self, stages: list[_Step]) -> Iterator[_Step]:
         """The rows that Splunk's job inspector has, under its names."""
-        commands = self._context.spec.commands
+        commands = (self._context.resumed or self._context.spec).commands
         for command, is_remote in zip(commands, inspector.remote_commands(commands), strict=True):
             yield _Step(READERS if is_remote else COORDINATOR, "command", command.text, type=command.type)
         if commands:

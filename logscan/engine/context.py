@@ -23,7 +23,7 @@ from logscan.engine.budget import Budget, Limits
 from logscan.engine.duckdb.plans import PlanWriter
 from logscan.engine.reader_plan import ReaderPlan
 from logscan.plan.expressions import FieldName
-from logscan.plan.nodes import Command, Query, Subsearch
+from logscan.plan.nodes import Command, Query, Statement, Subsearch
 from logscan.prices.tariff import Tariff
 from logscan.scanner.batching import BatchPolicy
 from logscan.scanner.decompress_thread import IdleCores
@@ -91,6 +91,8 @@ class RunContext:
         self.is_dry_run = is_dry_run
         self.query = spec.query
         """The spec's query, until the rows of its subsearches have been put in."""
+        self.resumed: Statement | None = None
+        """The statement with those rows in it, before planning."""
         self.subsearches: list[Query] = []
         """The subsearches that have run."""
         self.reader_plans: list[ReaderPlan] = []

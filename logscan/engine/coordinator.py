@@ -8,7 +8,7 @@ from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
 import duckdb
 import pyarrow as pa
 
-from logscan.common.errors import QueryError
+from logscan.common.errors import QueryError, UsageError
 from logscan.common.signals import LULL, Lull
 from logscan.engine.context import RunContext
 from logscan.engine.duckdb import database, kernel_functions
@@ -19,7 +19,9 @@ from logscan.engine.table_pass import TablePass, passes_of
 from logscan.engine.timeline import is_timeline, timeline
 from logscan.output.layout import Layout
 from logscan.output.rows import as_dicts
-from logscan.plan.nodes import Around, Gather, Plan
+from logscan.plan.nodes import Around, Gather, Plan, Scan, Subsearch
+from logscan.plan.tree import find_all
+from logscan.storage.local import is_pipe
 
 MAX_SUBSEARCH_ROWS = 200_000
 FIRST_ROWS = 100
@@ -47,6 +49,7 @@ def run_query(
 def _run_subsearches(context: RunContext) -> None:
     subsearch, is_for_cluster, tuning = context.spec.subsearch, bool(context.spec.cluster), context.spec.tuning
     while subsearch:
+        _check_pipes(context, subsearch)
         context.query = planned(subsearch.query, is_for_cluster, tuning)
         context.subsearches.append(context.query)
         rows: list[Mapping[str, object]] = []
@@ -56,8 +59,20 @@ def _run_subsearches(context: RunContext) -> None:
                 raise QueryError(
                     f"A subsearch gave over {MAX_SUBSEARCH_ROWS:,} rows. Use dedup or stats in it, or join."
                 )
-        statement = subsearch.resume(rows)
+        context.resumed = statement = subsearch.resume(rows)
         subsearch, context.query = statement.subsearch, planned(statement.query, is_for_cluster, tuning)
+
+
+def _check_pipes(context: RunContext, subsearch: Subsearch) -> None:
+    """Refuses a subsearch that would use up a pipe which the rest of the statement reads."""
+    whole = context.resumed.query if context.resumed else context.spec.query
+    for name in {scan.table for scan in find_all(subsearch.query, Scan)}:
+        sources = [source for part in context.spec.tables[name].parts for source in part.members or [part.source]]
+        scans = {scan.id for scan in find_all(whole, Scan) if scan.table == name}
+        if len(scans) > 1 and any(map(is_pipe, sources)):
+            raise UsageError(
+                f"A pipe can be read only once, and {subsearch.purpose} needs a pass of its own. Save it to a file."
+            )
 
 
 class _Coordinator:

@@ -18,16 +18,17 @@ from logscan.plan import types
 from logscan.plan.expressions import Field, FieldName, dotted
 from logscan.plan.tree import find_all
 from logscan.scanner import strings
+from logscan.schema_infer.ordered_text import ordered_texts
 
 
 def ordered_duration_notes(context: RunContext) -> Iterator[str]:
     notes, rows = {}, context.first_rows
-    for text in context.spec.ordered_texts:
+    for text in ordered_texts(context.resumed.query) if context.resumed else context.spec.ordered_texts:
         columns = [rows.column(place) for place in text.outputs] if rows else []
         if example := _duration_in([*columns, *(_values_of(text.field, context) if text.field else ())]):
             notes[text.name] = (
                 f"{text.name} has values such as {example}, which are ordered as text, so that 9ms is after 10s. "
-                f"To order them by length, use parse_duration({_written(text.name)})."
+                f"To order them by length, use {_ordering_cure(text.name, context)}."
             )
     return iter(notes.values())
 
@@ -35,9 +36,20 @@ def ordered_duration_notes(context: RunContext) -> Iterator[str]:
 def duration_cure(name: str, context: RunContext) -> str:
     """A sentence for the note on a field's values that were not numbers, if they seem to be durations."""
     field = next((each.name for each in find_all(context.query, Field) if dotted(each.name) == name), None)
-    if context.spec.commands or not (field and (example := _duration_in(_values_of(field, context)))):
+    if not (field and (example := _duration_in(_values_of(field, context)))):
         return ""
-    return f" For values such as {example}, use to_milliseconds(parse_duration({_written(name)}))."
+    return f" For values such as {example}, use {as_number_cure(_written(name, context), context)}."
+
+
+def as_number_cure(value: str, context: RunContext) -> str:
+    """How the statement's dialect makes a number of a duration."""
+    call = f"parse_duration({value})"
+    return f"eval seconds={call} first" if context.spec.commands else f"to_milliseconds({call})"
+
+
+def _ordering_cure(name: str, context: RunContext) -> str:
+    value = _written(name, context)
+    return as_number_cure(value, context) if context.spec.commands else f"parse_duration({value})"
 
 
 def _values_of(name: FieldName, context: RunContext) -> list[pa.Array]:
@@ -61,5 +73,7 @@ def _duration_in(columns: list[pa.Array]) -> str | None:
     return None
 
 
-def _written(name: str) -> str:
+def _written(name: str, context: RunContext) -> str:
+    if context.spec.commands:
+        return name if re.fullmatch(r"[^\W\d]\w*", name) else f"'{name}'"
     return name if re.fullmatch(r"[^\W\d][\w.]*", name) else f'"{name}"'

@@ -16,7 +16,7 @@ from logscan.common.statistics import Statistics
 from logscan.common.times import iso_time
 from logscan.engine.context import RunContext
 from logscan.engine.duckdb.kernel_functions import COMPUTED, COMPUTED_DURATIONS
-from logscan.engine.duration_notes import duration_cure, ordered_duration_notes
+from logscan.engine.duration_notes import as_number_cure, duration_cure, ordered_duration_notes
 from logscan.engine.execution import Execution
 from logscan.engine.field_notes import missing_field_notes
 from logscan.engine.members_met import misspelt_member_notes
@@ -41,8 +41,8 @@ def report_of(execution: Execution) -> Report:
         name: count for name, count in (+statistics.not_numbers).items() if not findings.spellings.get(name + IN_ARRAYS)
     }
     cures = {name: duration_cure(name, context) for name in not_numbers}
-    if not_numbers.pop(COMPUTED_DURATIONS, 0) and not context.spec.commands:
-        cures[COMPUTED] = " For durations such as 899ms, use to_milliseconds(parse_duration(…))."
+    if not_numbers.pop(COMPUTED_DURATIONS, 0):
+        cures[COMPUTED] = f" For durations such as 899ms, use {as_number_cure('…', context)}."
     notes = [
         *context.spec.notes,
         *findings.notes,

@@ -15,6 +15,9 @@ DURATION_TEXT = r"\s*[0-9]+(?:\.[0-9]+)?\s*(?:ns|us|ms|s|m|h|d)\s*"
 _DURATION = r"'^\s*(\d+(?:\.\d+)?)\s*([a-z]+)\s*$'"
 _MILLISECONDS = {"ns": 1e-6, "us": 1e-3, "ms": 1, "s": 1000, "m": 60_000, "h": 3_600_000, "d": 86_400_000}
 _UNIT = " ".join(f"WHEN '{unit}' THEN {size:e}" for unit, size in _MILLISECONDS.items())
+MILLISECONDS_OF_TEXT = (
+    f"TRY_CAST(regexp_extract($0, {_DURATION}, 1) AS DOUBLE) * CASE regexp_extract($0, {_DURATION}, 2) {_UNIT} END"
+)
 _ROUNDED = "TRY_CAST(floor({} + 0.5) AS BIGINT)".format
 
 
@@ -35,9 +38,7 @@ define(
     "parse_duration", "Text such as `899ms` or `1.5 h` as an interval. The units are ns, us, ms, s, m, h and d."
 ).sql(
     "varchar -> interval",
-    _ROUNDED(
-        f"TRY_CAST(regexp_extract($0, {_DURATION}, 1) AS DOUBLE) * CASE regexp_extract($0, {_DURATION}, 2) {_UNIT} END"
-    ),
+    _ROUNDED(MILLISECONDS_OF_TEXT),
     message="'Cannot read ''' || left($0, 200) || ''' as a duration. Use try(…) to get NULL instead.'",
 )
 define("sum").rule("interval -> interval", _sum)

@@ -32,7 +32,9 @@ def having_terms(statement: Statement, terms: TermList) -> Statement:
         query=substitute(statement.query, filtered),
         commands=tuple(each._replace(plan=substitute(each.plan, filtered)) for each in statement.commands),
         subsearch=later
-        and Subsearch(substitute(later.query, filtered), lambda rows: having_terms(later.resume(rows), terms)),
+        and Subsearch(
+            substitute(later.query, filtered), lambda rows: having_terms(later.resume(rows), terms), later.purpose
+        ),
     )
 
 

@@ -283,10 +283,12 @@ class Command(NamedTuple):
 
 
 class Subsearch(NamedTuple):
-    """A query that runs first, since its rows become search terms."""
+    """A query that runs first, since its rows become search terms, or name the fields of a `foreach`."""
 
     query: Query
     resume: Callable[[Sequence[Mapping[str, Any]]], Statement]
+    purpose: str
+    """What needs it, for messages."""
 
 
 @dataclass(frozen=True)
@@ -302,7 +304,7 @@ class Statement:
     uses_indexes: bool = True
     commands: tuple[Command, ...] = ()
     subsearch: Subsearch | None = None
-    """A subsearch that must run first. `query` then stands in for the real one, with the same outputs and scans."""
+    """A subsearch that must run first. `query` then stands in for the real one, whose outputs may differ."""
     shape: str | None = None
     notes_if_empty: tuple[str, ...] = ()
     """Notes for the report, if no event passes the filters."""

@@ -26,6 +26,7 @@ from logscan.plan.nodes import (
     Extend,
     Filter,
     Gather,
+    Join,
     Limit,
     Local,
     Output,
@@ -40,6 +41,7 @@ from logscan.plan.nodes import (
     Unnest,
     Values,
     Window,
+    With,
 )
 from logscan.plan.tree import Tree, children, find_all
 from logscan.planner.gather import is_streamed
@@ -51,6 +53,8 @@ _UNFIT: dict[type[Plan], str] = {
     Aggregate: "aggregates them",
     Window: "has a stage that compares rows, such as a window function or dedup",
     Unnest: "makes several rows of one event",
+    Join: "joins them to other rows, as `lookup` and `join` do",
+    With: "uses its rows twice, as a chart or a `lookup` of several values does",
 }
 
 

@@ -6,7 +6,18 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from logscan.plan import types
-from logscan.plan.expressions import AggregateCall, Call, Expr, Field, FieldName, Form, SortKey, dotted, references
+from logscan.plan.expressions import (
+    AggregateCall,
+    Call,
+    Column,
+    Expr,
+    Field,
+    FieldName,
+    Form,
+    SortKey,
+    dotted,
+    references,
+)
 from logscan.plan.nodes import Aggregate, Extend, Plan, Query, Window
 from logscan.plan.tree import Tree, find_all
 from logscan.schema_infer.ordering import OTHER_TEXT
@@ -29,13 +40,14 @@ def ordered_texts(query: Query) -> list[OrderedText]:
     made_from = [_made_from(each.value, defined) if types.is_text(each.value.type) else () for each in query.outputs]
     found = []
     for value in values:
+        label = value.label if isinstance(value, Column) else ""
         while value in defined:
             value = defined[value]
         places = tuple(place for place, parts in enumerate(made_from) if value in parts)
         if isinstance(value, Field) and value.form == Form.TEXT:
             found.append(OrderedText(dotted(value.name), value.name, places))
         elif places:
-            found.append(OrderedText(query.outputs[places[0]].name, None, places))
+            found.append(OrderedText(label or query.outputs[places[0]].name, None, places))
     return found
 
 
@@ -43,6 +55,8 @@ def _ordered(query: Query) -> Iterator[Expr]:
     for node in find_all(query, Tree):
         match node:
             case Call(name, (value, _)) if name == OTHER_TEXT:
+                yield value
+            case Call(name, (Call("case", (_, value, *_)),)) if name == OTHER_TEXT:  # Splunk's sort
                 yield value
             case SortKey(Call(name)) if name == OTHER_TEXT:
                 pass

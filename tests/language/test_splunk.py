@@ -238,3 +238,44 @@ def test_inputlookup_gives_a_table_or_search_terms(logs, tmp_path):
         numbers("n=0 | inputlookup picks.csv")
     with pytest.raises(logscan.StatementError, match="no lookup"):
         logscan.connect().branch([]).query(logs, "| inputlookup picks.csv", dialect="splunk", lookups=folder)
+
+
+@pytest.mark.parametrize(
+    ("commands", "name"),
+    [
+        ("sort -dur | head 1 | table n", "dur"),
+        ("stats max(dur)", "dur"),
+        ("stats avg(dur)", "dur"),
+        (r'rex "(?<d>\d+ms)" | stats max(d)', "d"),
+        ("sort n", None),
+    ],
+)
+def test_parse_duration_is_suggested(tmp_path, commands, name):
+    logs = lay_out(tmp_path, {"a": jsonl([{"n": 1, "dur": "992ms"}, {"n": 2, "dur": "1592ms"}])})
+    notes = [note for note in search(logs, f"* | {commands}").report.notes if "parse_duration" in note]
+    assert [f"eval seconds=parse_duration({name})" in note for note in notes] == ([True] if name else [])
+
+
+def test_parse_duration_gives_seconds(tmp_path):
+    logs = lay_out(tmp_path, {"a": jsonl({"dur": each} for each in ["992ms", "soon", "1592ms", "250us", "2 m"])})
+    rows = search(logs, "* | eval seconds=parse_duration(dur) | sort -seconds | table seconds")
+    assert [row.get("seconds") for row in rows] == [120, 1.592, 0.992, 0.00025, None]
+
+
+def test_context_names_the_lookup_that_it_refuses(logs, tmp_path):
+    (tmp_path / "hosts.csv").write_text("host,team\nh1,red\n")
+    for field in ("host", "tags{}"):
+        with pytest.raises(logscan.LogscanError, match="`lookup`"):
+            search(logs, f"n=5 | lookup hosts.csv host as {field}", context=1, lookups=tmp_path)
+
+
+@pytest.mark.parametrize("chart", ["timechart span=1d count by h", "chart count by day h"])
+def test_a_charts_series_have_one_order(tmp_path, chart):
+    series = ["01", "1", "1.0", "2", "10", "a", "b"]
+    files = {
+        f"f{n}": jsonl({"time": START + 86400 * day, "day": day, "h": h} for day in range(3) if day != n)
+        for n, h in enumerate(reversed(series))
+    }
+    for threads in (1, 2, 8):
+        rows = search(lay_out(tmp_path / str(threads), files), f"* | {chart}", threads=threads)
+        assert [list(row)[1:] for row in rows] == [series] * 3

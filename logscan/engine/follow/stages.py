@@ -24,7 +24,7 @@ _NAMES: dict[type[Plan], str] = {
 def in_order_of_arrival(statement: Statement) -> Statement:
     """The statement as it is followed. Raises UsageError, with the stage's name, if it cannot be."""
     if statement.subsearch:
-        raise _refusal("a subsearch")
+        raise _refusal(statement.subsearch.purpose)
     query = _oldest_first(statement.query)
     if _gather_of(query) is None:
         raise _refusal(_first_command_refused(statement) or _first_stage_refused(query.plan))

@@ -11,6 +11,7 @@ from logscan.common.errors import StatementError, did_you_mean
 from logscan.functions import call
 from logscan.functions.comparison import is_in
 from logscan.functions.conditions import all_of, any_of, case
+from logscan.functions.intervals import MILLISECONDS_OF_TEXT
 from logscan.functions.splunk import operators, pcre
 from logscan.functions.splunk.clock import Clock, span_of
 from logscan.functions.splunk.values import (
@@ -255,6 +256,11 @@ def _on_list(name: str, template: str, values: Expr) -> Expr:
     return sql(name, template, as_list(values), type=MANY)
 
 
+def _parse_duration(value: Expr) -> Expr:
+    seconds = f"({MILLISECONDS_OF_TEXT} / 1000)"
+    return for_each(value, lambda one: sql("parse_duration", seconds, as_text(one), type=DOUBLE))
+
+
 def _urldecode(value: Expr) -> Expr:
     def decoded(one: Expr) -> Expr:
         return first_of(kernel_call("urldecode", as_text(one), "percent_decoded", type=UNCAST), as_text(one))
@@ -389,6 +395,7 @@ define("json_extract").rule(_OF_ONE, _json_extract).rule(_OF_TWO, _json_extract)
 # Time
 for _name in ("now", "time"):
     define(_name, takes_context=True).rule(_OF_NONE, lambda context: Literal(float(context.clock.now), type=DOUBLE))
+define("parse_duration").rule(_OF_ONE, _parse_duration)
 define("relative_time", takes_context=True).rule(_OF_TWO, _relative_time)
 define("strftime", takes_context=True).rule(_OF_TWO, _strftime)
 define("strptime", takes_context=True).rule(_OF_TWO, _strptime)

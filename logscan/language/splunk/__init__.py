@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 import re
 import time
 from collections.abc import Sequence
@@ -16,7 +17,7 @@ from logscan.language.listed_terms import terms_found
 from logscan.language.splunk import defaults
 from logscan.language.splunk.commands import COMMANDS
 from logscan.language.splunk.commands.generating import one_row
-from logscan.language.splunk.context import Context, Environment, Records
+from logscan.language.splunk.context import Context, Environment, FirstPass, Records
 from logscan.language.splunk.cursor import Cursor
 from logscan.language.splunk.remainder import Flattened
 from logscan.language.splunk.rows import RAW, TIME, Rows
@@ -37,15 +38,23 @@ MAX_COMMANDS = 256
 def compile_splunk(text: str, period: Period, newest_first: bool, zone: tzinfo, environment: Environment) -> Statement:
     clock = Clock(int(time.time()), zone)
 
+    def first_passes(answers: Sequence[Records]) -> list[FirstPass]:
+        context = Context(Cursor(text), clock, period, environment, answers, _subsearch)
+        _pipeline(context, [], is_nested=False)
+        return context.subsearches
+
     def compiled(answers: Sequence[Records]) -> Statement:
         allow_deep_trees()
         context = Context(Cursor(text), clock, period, environment, answers, _subsearch)
+        context.twins = functools.cache(lambda: first_passes(answers))
         commands: list[Command] = []
         rows = _pipeline(context, commands, is_nested=False)
         context.cursor.expect(r"\Z", "| or the end of the search")
         query = (rows if newest_first else _in_source_order(rows)).query()
-        waiting = [_in_source_order(each).query() for each in context.subsearches[len(answers) :][:1]]
-        subsearch = Subsearch(waiting[0], lambda found: compiled([*answers, found])) if waiting else None
+        subsearch = None
+        if waiting := context.subsearches[len(answers) :]:
+            first, purpose = waiting[0]
+            subsearch = Subsearch(_in_source_order(first).query(), lambda found: compiled([*answers, found]), purpose)
         return Statement(query, False, commands=tuple(commands), subsearch=subsearch, shape=context.cursor.shape())
 
     return compiled(())

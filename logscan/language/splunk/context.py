@@ -11,7 +11,9 @@ from logscan.functions.splunk.clock import Clock
 from logscan.language.given import Given
 from logscan.language.splunk.cursor import Cursor
 from logscan.language.splunk.rows import Rows
+from logscan.plan.expressions import TRUE, Expr, Subquery
 from logscan.plan.index_names import IndexNames
+from logscan.plan.types import BOOLEAN
 
 Records = Sequence[Mapping[str, Any]]
 
@@ -28,6 +30,13 @@ class Environment(NamedTuple):
     given: Given = Given()
 
 
+class FirstPass(NamedTuple):
+    """Rows that must be found before the rest of the search can be compiled."""
+
+    rows: Rows
+    purpose: str = "a subsearch"
+
+
 @dataclass
 class Context:
     cursor: Cursor
@@ -42,9 +51,23 @@ class Context:
     """The time range of the search that is being read."""
     type: str = ""
     """The type of the command that is being read."""
-    subsearches: list[Rows] = field(default_factory=list)
+    subsearches: list[FirstPass] = field(default_factory=list)
+    twins: Callable[[], Sequence[FirstPass]] | None = None
+    """Gives `subsearches` from another compilation, so with scans of their own. It is None in that compilation."""
+
+    def answer_to(self, first: FirstPass) -> Records | None:
+        """The rows of the pass, or None if it has yet to run."""
+        self.subsearches.append(first)
+        return self.answers[len(self.subsearches) - 1] if len(self.subsearches) <= len(self.answers) else None
+
+    def standing_in(self, rows: Rows | None = None) -> Expr:
+        """A test that shows explain and estimate the last pass. Its rows are given if they are not the search's own."""
+        if self.twins is None:
+            return TRUE
+        return Subquery((rows or self.twins()[len(self.subsearches) - 1].rows).plan, type=BOOLEAN)
 
     def within(self, text: str) -> Context:
         """A context for reading a string that holds some of the language. A string has no parameters."""
         environment = self.environment._replace(given=Given())
-        return Context(Cursor(text), self.clock, self.period, environment, (), self.subsearch, self.range)
+        cursor = Cursor(text, self.cursor.masks)
+        return Context(cursor, self.clock, self.period, environment, (), self.subsearch, self.range)

@@ -8,6 +8,7 @@ from collections.abc import Collection, Iterator
 
 from logscan.common.errors import Span, StatementError, did_you_mean
 from logscan.language.shape import tidied
+from logscan.language.splunk.masks import Masks
 from logscan.language.syntax import MAX_NESTING
 
 QUOTED = r'"(?:\\.|[^"\\])*"'
@@ -21,6 +22,7 @@ _TRUTHS = {
     **dict.fromkeys(["f", "false", "0", "n", "no"], False),
 }
 _SHOWN_OPTIONS = ("field", "input", "output", "type", "mode", "span")
+_NAMING_OPTIONS = ("field", "input", "output", "value")
 
 
 def unquoted(written: str, is_term: bool = False) -> str:
@@ -34,8 +36,9 @@ def unquoted(written: str, is_term: bool = False) -> str:
 
 
 class Cursor:
-    def __init__(self, text: str) -> None:
+    def __init__(self, text: str, masks: Masks | None = None) -> None:
         self.text = _NOT_CODE.sub(_blanked, text)
+        self.masks = masks or Masks()
         self.position = 0
         self.span: Span = (0, 0)
         """The span of what was last taken."""
@@ -78,7 +81,7 @@ class Cursor:
         name = written[1:-1] if len(written) > 2 and written[0] == written[-1] == "'" else unquoted(written)
         if not name:
             raise self.error("A field's name cannot be empty.")
-        return name
+        return self.masks.unmasked_glob(name)
 
     def names(self, *until: str) -> list[str]:
         """Reads names with commas or spaces between them, and options anywhere."""
@@ -160,7 +163,8 @@ class Cursor:
             self._literals[start] = self.position
             self.options[name] = self.text[start : self.position].strip()
         elif value := value or take(r'(?:\\.|[^\s|"\],]|,(?=[\s|]|\Z)(?<==,)|,(?=\S))+'):
-            self.options[name] = unquoted(value[0])
+            written = unquoted(value[0])
+            self.options[name] = self.masks.unmasked(written) if name in _NAMING_OPTIONS else written
         else:
             raise self.unexpected(f"a value for {name}")
         return True

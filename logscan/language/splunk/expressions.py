@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
 from datetime import date
 from functools import partial
@@ -58,6 +59,7 @@ class ExpressionReader:
         self._given = context.environment.given
         self._rows = rows
         self._is_in_regex = False
+        self._is_in_search = False
         self._aggregate = aggregate
         self._bound: dict[str, Expr] = {}
         self.names: list[str] = []
@@ -139,7 +141,7 @@ class ExpressionReader:
         if number := cursor.literal(_NUMBER):
             return Literal(float(number[0]), type=DOUBLE)
         if string := cursor.literal(QUOTED):
-            return text(unquoted(string[0], is_term=not self._is_in_regex))
+            return text(self._unmasked(unquoted(string[0], is_term=not self._is_in_regex)))
         if placeholder := cursor.take(_PARAMETER):
             value_given = self._given.value_of(placeholder[0], placeholder.span())
             if isinstance(value_given, tuple):
@@ -154,12 +156,19 @@ class ExpressionReader:
                 "A subsearch inside an expression is not supported.", (cursor.position, cursor.position + 1)
             )
         written = cursor.expect(rf"'((?:\\.|[^'\\])+)'|\$([^$\s]+)\$|({_WORD})", "a value")
-        self.names.append(name := written[1] or written[2] or written[3])
+        self.names.append(name := cursor.masks.unmasked(written[1] or written[2] or written[3]))
         if self._aggregate:
             raise cursor.error(f"{name} must be inside an aggregate here.")
         return self._bound.get(name) or self._rows[name]
 
+    def _unmasked(self, string: str) -> str:
+        """Search terms keep their masks until they are read."""
+        if self._is_in_search:
+            return string
+        return self._cursor.masks.unmasked(string, re.escape if self._is_in_regex else str)
+
     def _call(self, name: str, span: tuple[int, int]) -> Expr:
+        outer, self._is_in_search = self._is_in_search, name == "searchmatch"
         try:
             if name in ("mvfilter", "mvmap"):
                 return self._over_values(name)
@@ -167,6 +176,8 @@ class ExpressionReader:
         except StatementError as error:
             error.span = error.span or span
             raise
+        finally:
+            self._is_in_search = outer
 
     def _arguments(self, second_is_regex: bool = False, spreads_lists: bool = False) -> list[Expr]:
         values: list[Expr] = []

@@ -14,11 +14,11 @@ from logscan.functions.conditions import all_of, any_of
 from logscan.functions.splunk.values import MANY, as_number, as_text, for_any, is_absent, sql, unless
 from logscan.language.given import as_sought, in_seconds
 from logscan.language.splunk import defaults, terms
-from logscan.language.splunk.context import Context, Records
+from logscan.language.splunk.context import Context, FirstPass, Records
 from logscan.language.splunk.cursor import QUOTED, unquoted
 from logscan.language.splunk.rows import RAW, TIME, Rows
-from logscan.plan.expressions import DEFAULT_FIELDS, FALSE, TRUE, Call, Expr, Field, Literal, Subquery, text
-from logscan.plan.types import BOOLEAN, DOUBLE, VARCHAR
+from logscan.plan.expressions import DEFAULT_FIELDS, FALSE, TRUE, Call, Expr, Field, Literal, text
+from logscan.plan.types import DOUBLE, VARCHAR
 
 _OPERATOR = r"""(?=[\s("\[]|\Z)"""
 _BARE = r'(?:\\.|[^\s()\[\]|"])+'
@@ -123,6 +123,10 @@ class SearchReader:
 
     def _value(self, bare: str) -> tuple[str, str]:
         """Reads a value, and gives it with what was around it: TERM, CASE, a quote or nothing."""
+        written, wrapper = self._written_value(bare)
+        return self._cursor.masks.unmasked_glob(written), wrapper
+
+    def _written_value(self, bare: str) -> tuple[str, str]:
         if wrapped := self._cursor.literal(_WRAPPED):
             return unquoted(wrapped[2].strip()), wrapped[1]
         if match := self._cursor.literal(QUOTED) or self._cursor.literal(bare):
@@ -131,8 +135,10 @@ class SearchReader:
             return unquoted(match[0].rstrip(",") or ",", True), ""
         raise self._cursor.unexpected("a value")
 
-    def _field_test(self, name: str, operator: str, is_list: bool) -> SearchCondition:
+    def _field_test(self, written: str, operator: str, is_list: bool) -> SearchCondition:
         cursor = self._cursor
+        if (name := cursor.masks.unmasked_glob(written)) != written and name in ("earliest", "latest"):
+            raise cursor.error(f"A search would take the field {name} for a time range. Use where.")
         if "*" in name or name in _UNSUPPORTED or not name:
             raise cursor.error(
                 f"{name} is not supported."
@@ -176,11 +182,10 @@ class SearchReader:
         return SearchCondition(for_any(value, lambda one: all_of([terms.equal_to_any(one, ["*"]), unless(equal(one))])))
 
     def _subsearch(self) -> SearchCondition:
-        context = self._context
-        context.subsearches.append(found := context.subsearch(context))
-        if len(context.subsearches) > len(context.answers):
-            return SearchCondition(Subquery(found.plan, type=BOOLEAN))
-        return self._from_records(context.answers[len(context.subsearches) - 1])
+        records = self._context.answer_to(FirstPass(found := self._context.subsearch(self._context)))
+        if records is None:
+            return SearchCondition(self._context.standing_in(found))
+        return self._from_records(records)
 
     def _from_records(self, records: Records) -> SearchCondition:
         """The test that a subsearch's rows stand for. A row's fields must all match, and any row will do."""

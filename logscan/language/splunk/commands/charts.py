@@ -35,7 +35,7 @@ from logscan.plan import types
 from logscan.plan.command_types import DATASET, DISTRIBUTABLE, TRANSFORMING
 from logscan.plan.expressions import Call, Column, Expr, SortKey, Template, integer, text
 from logscan.plan.nodes import Sort, Unnest
-from logscan.schema_infer.ordering import ordering
+from logscan.schema_infer.ordering import total_ordering
 
 MAX_BUCKETS = 1_000_000
 
@@ -84,7 +84,7 @@ def _chart(context: Context, rows: Rows) -> Rows:
     rows, keys = keys_of(rows, [x])
     rows, measures, split = _reduced(context, rows, measures, keys[x], y)
     table = _columns(context, rows, measures, split)
-    return _finished(table.on(Sort(table.plan, ordering(table[_X]))), x, table[_X])
+    return _finished(table.on(Sort(table.plan, total_ordering(table[_X]))), x, table[_X])
 
 
 @command("timechart", TRANSFORMING, f"{buckets.OPTIONS} {_SPLIT_OPTIONS} fixedrange partial")
@@ -178,8 +178,9 @@ def _columns(context: Context, rows: Rows, measures: Sequence[Measure], is_split
         return [operators.joined([text(f"{m.name}: " if len(measures) > 1 else ""), table[_Y]]) for m in measures]
 
     def pivoted(cells: Rows) -> Rows:
-        values = [member(name, cells[f"*{number}"]) for number, name in enumerate(names(cells))]
-        table = grouped(cells.plan, {name: cells[name] for name in keys}, {_CELLS: _objects(values, cells[_Y])})
+        grid = _with_zeros(cells, measures, list(keys))
+        values = [member(name, grid[f"*{number}"]) for number, name in enumerate(names(grid))]
+        table = grouped(grid.plan, {name: grid[name] for name in keys}, {_CELLS: _objects(values, grid[_Y])})
         series = grouped(cells.plan, {_Y: cells[_Y]}, {})
         zeros = [
             member(name, integer(0)) for name, m in zip(names(series), measures, strict=True) if m.function in _COUNTS
@@ -192,10 +193,20 @@ def _columns(context: Context, rows: Rows, measures: Sequence[Measure], is_split
     return reusing(cells, pivoted)
 
 
+def _with_zeros(cells: Rows, measures: Sequence[Measure], keys: Sequence[str]) -> Rows:
+    """The cells with a count of 0 wherever an x lacks a series, so that every row has its series in one order."""
+    if not (counts := [f"*{number}" for number, measure in enumerate(measures) if measure.function in _COUNTS]):
+        return cells
+    xs, ys = (grouped(cells.plan, {name: cells[name] for name in names}, {}) for names in (keys, [_Y]))
+    plan = beside(beside(xs.plan, ys.plan), cells.plan, [(xs[_X], cells[_X]), (ys[_Y], cells[_Y])])
+    grid = Rows(plan, {**cells.named, **xs.named, **ys.named})
+    return grid.setting({name: first_of(cells[name], integer(0)) for name in counts})
+
+
 def _objects(members: Sequence[Expr], series: Expr) -> Expr:
     is_special = is_in(as_text(series), [text("NULL"), text("OTHER")])
     joined = sql("$members", "nullif(concat_ws(',', $*), '')", *members, type=types.VARCHAR)
-    return objects_of(joined, (SortKey(is_special), *ordering(as_text(series))))
+    return objects_of(joined, (SortKey(is_special), *total_ordering(as_text(series))))
 
 
 def _cells(context: Context, rows: Rows, measures: Sequence[Measure], keys: Mapping[str, Expr]) -> Rows:

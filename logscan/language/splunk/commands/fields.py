@@ -68,9 +68,9 @@ def _eval(context: Context, rows: Rows) -> Rows:
                 else "A field's name cannot be empty.",
                 target.span(1),
             )
-        pieces = re.split(r"\{([^{}]+)\}", name)
+        pieces = list(map(cursor.masks.unmasked, re.split(r"\{([^{}]+)\}", name)))
         if len(pieces) == 1:
-            rows = rows.setting({name: value})
+            rows = rows.setting({pieces[0]: value})
         else:
             computed = operators.joined([rows[piece] if n % 2 else text(piece) for n, piece in enumerate(pieces)])
             rows, (fields,) = rows.computing([(name, object_of(member(computed, value)))])

@@ -17,7 +17,7 @@ from logscan.plan.expressions import Expr, Frame, SortKey
 from logscan.plan.nodes import Limit, Sort
 from logscan.plan.types import BIGINT, BOOLEAN, VARCHAR
 from logscan.schema_infer.conversion import read_number
-from logscan.schema_infer.ordering import ordering
+from logscan.schema_infer.ordering import OTHER_TEXT, ordering
 
 BEFORE = Frame("ROWS", "UNBOUNDED PRECEDING", "1 PRECEDING")
 
@@ -84,7 +84,7 @@ def _keys(kind: str, value: Expr, descending: bool) -> tuple[SortKey, ...]:
     other = as_text(value) if kind != "auto" else case([unless(is_set(number))], [as_text(value)])
     address, words = (
         kernel_call("$address_bits", other, "address_bits", type=VARCHAR),
-        sql("$other_text", "$0", other, type=VARCHAR),
+        sql(OTHER_TEXT, "$0", other, type=VARCHAR),
     )
     if kind == "ip":
         return SortKey(address, descending), SortKey(words, descending)
