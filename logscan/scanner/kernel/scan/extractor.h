@@ -12,6 +12,9 @@
 #include "scan/event_level.h"
 #include "scan/event_message.h"
 #include "scan/event_time.h"
+#include "scan/folder_fields.h"
+#include "scan/forms.h"
+#include "scan/selection.h"
 #include "scan/splunk_fields.h"
 #include "scan/term_set.h"
 #include "scan/text_fields.h"
@@ -19,39 +22,6 @@
 #include "scan/unnesting.h"
 
 namespace logscan {
-
-// What a column holds for each event. Extractor::add writes each form.
-enum class Form {
-  kText,
-  kNumber,
-  kMember,
-  kUnnested,
-  kLine,
-  kPlainLine,
-  kEvent,
-  kWords,
-  kTerms,
-  kTime,
-  kNanos,
-  kSource,
-  kBlock,
-  kPosition,
-  kRecord,
-  kAllWords,
-  kVariant,
-  kFormat,
-  kHasTextFields,
-  kTextFields,
-  kLevel,
-  kSerial,
-  kCandidate,
-  kMessage,
-  kOutline,
-  kElements
-};
-
-// A column's form and field. The name matters only to the text, number, member, elements and unnested forms.
-using ColumnSpec = std::pair<Form, FieldName>;
 
 class Extractor {
  public:
@@ -86,17 +56,8 @@ class Extractor {
     block_ = number;
     source_ = std::move(source);
     spans_.take();
-    folder_count_ = 0;
     time_.set_latest(latest);
-    folders_.begin();
-    unhidden_.clear();
-    for (const auto& [name, text] : folder_fields) {
-      if (!needs(name)) continue;
-      folders_.add_text(name, text);
-      ++folder_count_;
-      unhidden_.emplace_back(name, text);
-    }
-    folder_object_ = folders_.end();
+    folders_.set(folder_fields, [&](string_view name) { return needs(name); });
   }
 
   void set_format(std::string name) {
@@ -120,11 +81,9 @@ class Extractor {
 
   // From now on, only events at `start` or later become rows; and if there are `positions`, in order, only those.
   void select(int64_t start, std::optional<std::vector<int64_t>> positions) {
-    start_ = start;
-    selected_ = std::move(positions);
-    next_selected_ = 0;
+    selection_ = {start, std::move(positions)};
   }
-  bool has_passed_selection() const { return selected_ && next_selected_ == selected_->size(); }
+  bool has_passed_selection() const { return selection_.is_passed(); }
 
   // Whether a field of this name can affect a column.
   bool needs(string_view name) const { return needs_as_field(name) || (message_ && message_->could_match(name)); }
@@ -136,7 +95,7 @@ class Extractor {
   }
 
   // Whether this object's columns take nothing from an event but the values of top-level fields.
-  bool needs_only_values() const { return has_plain_columns_ && !time_.is_needed() && !folder_count_; }
+  bool needs_only_values() const { return has_plain_columns_ && !time_.is_needed() && !folders_.count(); }
 
   const TimeParser& time_parser() { return time_.parser(); }
 
@@ -146,8 +105,8 @@ class Extractor {
   }
 
   void add_selected(const Event& event, bool may_have_codes) {
-    string_view json = folder_count_ ? with_folder_fields(event.json) : event.json;
-    size_t pinned = folder_count_ + event.folder_fields;
+    string_view json = folders_.added_to(event.json);
+    size_t pinned = folders_.count() + event.folder_fields;
     std::optional<Instant> time;
     if (time_.is_needed()) {
       time = time_.read(event, json, pinned, finder_);
@@ -162,7 +121,7 @@ class Extractor {
       uncoloured.shown = event.line;
       return add_selected(uncoloured, false);
     }
-    if (!unhidden_.empty()) watch_for_hidden(event.json);
+    folders_.watch(event.json);
     if (time_.is_needed() && !is_neighbour_) {
       if (spans_.is_on()) spans_.add(event.position, time);
       if (!time) ++untimed_;
@@ -270,9 +229,9 @@ class Extractor {
             append_words(column.data, all_in_text_.object_of(event.payload(), [](string_view) { return true; }),
                          scratch_);
           }
-          if (folder_count_) {
+          if (folders_.count()) {
             column.data.push_back('\0');
-            append_words(column.data, folder_object_, scratch_);
+            append_words(column.data, folders_.object(), scratch_);
           }
           column.end_string();
           break;
@@ -350,8 +309,8 @@ class Extractor {
 
   // The time of an event that is to be no row.
   std::optional<Instant> time_of(const Event& event) {
-    string_view json = folder_count_ ? with_folder_fields(event.json) : event.json;
-    return time_.read(event, json, folder_count_ + event.folder_fields, time_finder_);
+    string_view json = folders_.added_to(event.json);
+    return time_.read(event, json, folders_.count() + event.folder_fields, time_finder_);
   }
 
   void learn_times(int64_t span_bytes) { spans_.set_span_bytes(span_bytes); }
@@ -362,7 +321,7 @@ class Extractor {
   int64_t take_untimed_count() { return std::exchange(untimed_, 0); }
   DoubtfulZones take_doubtful_zones() { return time_.take_doubtful_zones(); }
 
-  std::set<std::string> take_hidden_names() { return std::exchange(hidden_, {}); }
+  std::set<std::string> take_hidden_names() { return folders_.take_hidden_names(); }
 
   size_t bytes() const {
     size_t total = 0;
@@ -406,11 +365,9 @@ class Extractor {
 
  protected:
   // How many bytes at the end of the event that `time_of` last read are known to have no joint between two objects.
-  size_t unjoined_bytes() const { return folder_count_ ? 0 : time_.unjoined_bytes(); }
+  size_t unjoined_bytes() const { return folders_.count() ? 0 : time_.unjoined_bytes(); }
 
-  LOGSCAN_INLINE bool takes_position(int64_t position) {
-    return position >= start_ && (!selected_ || is_selected(position));
-  }
+  LOGSCAN_INLINE bool takes_position(int64_t position) { return selection_.takes(position); }
 
   // Whether `add` would make a row of it. If so, the caller must, with `add_selected`.
   bool takes(const Event& event) {
@@ -448,9 +405,9 @@ class Extractor {
   // Appends the text in which search terms are looked for.
   void append_searched(Buffer& out, const Event& event) {
     append_words(out, event.names_are_in_line ? event.json : event.line, scratch_);
-    if (!folder_count_) return;
+    if (!folders_.count()) return;
     out.push_back('\0');
-    append_words(out, folder_object_, scratch_);
+    append_words(out, folders_.object(), scratch_);
   }
 
   // Notes the names that the event has only inside an array, so that the report can say why they are NULL.
@@ -565,24 +522,16 @@ class Extractor {
   }
   static bool is_object(string_view line) { return opens_object(without_leading_space(line)); }
 
-  bool is_selected(int64_t position) {
-    const std::vector<int64_t>& positions = *selected_;
-    while (next_selected_ < positions.size() && positions[next_selected_] < position) ++next_selected_;
-    bool found = next_selected_ < positions.size() && positions[next_selected_] == position;
-    if (found) ++next_selected_;
-    return found;
-  }
-
   // The members that could lead to a field, after a space for each folder field. Broken JSON is kept whole.
   void append_variant(Buffer& out, string_view json) {
-    for (size_t i = 0; i < folder_count_; ++i) out.push_back(' ');
+    for (size_t i = 0; i < folders_.count(); ++i) out.push_back(' ');
     string_view object = without_leading_space(json), unread;
     if (!opens_object(object)) return append_repaired(out, json);
     size_t start = out.size(), index = 0;
     append_object(out, [&] {
       Cursor members(object);
       for (Value key, value; members.next_key(key) && members.read(value); unread = members.rest()) {
-        bool is_folder_field = index < folder_count_;
+        bool is_folder_field = index < folders_.count();
         ++index;
         if (!is_folder_field && !finder_.could_match(key.text(scratch_))) continue;
         key.append_json_to(out.append(","), scratch_);
@@ -595,64 +544,12 @@ class Extractor {
     }
   }
 
-  // Notes each folder field whose name the event has too, with another value. Once is enough for an object.
-  void watch_for_hidden(string_view json) {
-    for (size_t i = unhidden_.size(); i-- > 0;) {
-      const std::string &name = unhidden_[i].first, &text = unhidden_[i].second;
-      if (!has_quoted(json, name)) continue;
-      bool differs = false;
-      for_each_field(json, [&](const Value& key, const Value& value) {
-        if (equal_folded(key.raw, name) && !value.is_null() && value.text(scratch_) != text) differs = true;
-      });
-      if (!differs) continue;
-      hidden_.insert(name);
-      unhidden_.erase(unhidden_.begin() + static_cast<ptrdiff_t>(i));
-    }
-  }
-
-  // Whether the name is anywhere in quotes. That is much quicker than a walk through the members, and mostly spares it.
-  static bool has_quoted(string_view json, string_view name) {
-    size_t gap = name.size() + 1;
-    if (json.size() <= gap) return false;
-    auto quotes = [gap](auto load, const char* at) { return (load(at) == '"') & (load(at + gap) == '"'); };
-    for (const char *p = json.data(), *stop = end_of(json) - gap; (p = find_far(p, stop, quotes)) < stop; ++p) {
-      if (equal_folded({p + 1, name.size()}, name)) return true;
-    }
-    return false;
-  }
-
-  // Folder fields go first, where they win over the event's own.
-  string_view with_folder_fields(string_view json) {
-    joined_.truncate(0);
-    joined_.append(folder_object_.substr(0, folder_object_.size() - 1)).push_back(',');
-    if (string_view object = without_leading_space(json); opens_object(object)) return joined_.append(object.substr(1));
-    Value{Kind::kString, false, json}.append_json_to(joined_.append("\"message\":"), scratch_);
-    return joined_.append("}");
-  }
-
-  static bool is_named(Form form) {
-    return form == Form::kText || form == Form::kNumber || form == Form::kMember || form == Form::kElements ||
-           form == Form::kUnnested;
-  }
-
-  static Column empty_column(Form form) {
-    if (form == Form::kNumber) return Column::numbers();
-    if (form == Form::kUnnested) return lists_of_string_lists();
-    bool is_integer = form == Form::kTime || form == Form::kNanos || form == Form::kBlock || form == Form::kPosition ||
-                      form == Form::kHasTextFields || form == Form::kSerial || form == Form::kCandidate;
-    return is_integer ? Column::integers() : Column::strings();
-  }
-
   EventTime time_;
   FieldFinder finder_, time_finder_;  // the second has only the time's names
   bool needs_every_field_ = false, needs_extras_ = false;
   bool has_plain_columns_ = true;
-  ObjectBuilder folders_;
-  string_view folder_object_;
-  size_t folder_count_ = 0;
-  std::vector<std::pair<std::string, std::string>> unhidden_;  // the folder fields that have hidden nothing so far
-  std::set<std::string> hidden_;
-  Buffer joined_, plain_;
+  FolderFields folders_;
+  Buffer plain_;
   std::vector<Output> outputs_;
   int64_t rows_ = 0, untimed_ = 0, block_ = 0;
   std::string source_, format_name_;
@@ -666,9 +563,7 @@ class Extractor {
   const std::vector<SplunkFields::Entry>* splunk_fields_found_ = nullptr;
   Value splunk_level_;
   ObjectBuilder whole_;
-  int64_t start_ = 0;
-  std::optional<std::vector<int64_t>> selected_;
-  size_t next_selected_ = 0;
+  Selection selection_;
   RecordWriter records_;
   Buffer searched_;
   TermSet::Scratch term_scratch_;
