@@ -37,18 +37,18 @@ def connect(**options: Unpack[ConnectOptions]) -> Session:
     return Session(**options)
 
 
-def query(source: OneOrMore, statement: str, **options: Unpack[AllOptions]) -> Result:
+def query(source: OneOrMore, statement: str = "*", **options: Unpack[AllOptions]) -> Result:
     """`source` is a URL, folder, file, glob, store's name, `-` for standard input, or a list of those."""
     session, rest = own_session(options)
     return session.query(source, statement, **rest)
 
 
-def estimate(source: OneOrMore, statement: str, **options: Unpack[AllOptions]) -> Estimate:
+def estimate(source: OneOrMore, statement: str = "*", **options: Unpack[AllOptions]) -> Estimate:
     session, rest = own_session(options)
     return session.estimate(source, statement, **rest)
 
 
-def explain(source: OneOrMore, statement: str, *, analyze: bool = False, **options: Unpack[AllOptions]) -> Result:
+def explain(source: OneOrMore, statement: str = "*", *, analyze: bool = False, **options: Unpack[AllOptions]) -> Result:
     session, rest = own_session(options)
     return session.explain(source, statement, analyze=analyze, **rest)
 

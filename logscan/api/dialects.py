@@ -4,20 +4,23 @@ from __future__ import annotations
 
 import dataclasses
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
 from logscan.api.options import Settings
 from logscan.common.errors import StatementError, UsageError
 from logscan.language import compile_statement, syntax
+from logscan.language.bare_stages import first_word, with_implied_pipe
 from logscan.language.division import AmbiguousDivision
 from logscan.language.given import Given, compiling_with
 from logscan.language.other_sql import refuse_other_sql
+from logscan.language.spl import INSTRUCTIONS
 from logscan.plan.index_names import IndexNames
 from logscan.plan.nodes import Statement
 
 SLS, ATHENA, SPLUNK = "sls", "athena", "splunk"
 
+_MAX_SHOWN = 100
 _HINTS = {
     ATHENA: "It does run with Athena's rules for names and numbers: use --dialect athena.",
     SPLUNK: "It does parse as Splunk's SPL: add --dialect splunk.",
@@ -33,6 +36,21 @@ def _with_splunk_hint(statement: Statement, text: str) -> Statement:
     return dataclasses.replace(statement, notes_if_empty=(*statement.notes_if_empty, hint))
 
 
+def _missing_pipe_hint(text: str, dialect: str, fits: Callable[[str, str], bool]) -> str | None:
+    """What to write, if the statement's search would compile as a stage."""
+    word, rest = first_word(text)
+    if dialect == SPLUNK:
+        from logscan.language.splunk.commands import COMMANDS
+
+        is_stage = word in COMMANDS and word != "search"
+    else:
+        is_stage = word in (*INSTRUCTIONS, *syntax.KEYWORD_STAGES) and with_implied_pipe(text) == text
+    if not is_stage or not (lead := next((lead for lead in ("* |", "|") if fits(dialect, f"{lead} {rest}")), None)):
+        return None
+    shown = rest.strip() if len(rest) <= _MAX_SHOWN and "\n" not in rest.strip() else f"{word} …"
+    return f"{word} was looked for as a word. As a stage it needs a pipe: {lead} {shown}"
+
+
 def compile_in(
     options: Mapping[str, Any],
     text: str,
@@ -45,7 +63,7 @@ def compile_in(
     """`store` is the source's name, and `stores` are all that the statement may use, besides the call's own tables."""
     store, stores = None if store in indexes.tables else store, sorted({*stores, *indexes.tables})
 
-    def compiled(dialect: str) -> Statement:
+    def compiled(dialect: str, text: str = text) -> Statement:
         if dialect != SPLUNK:
             tables = {name: "" if name == store else name for name in stores}
             with compiling_with(given):
@@ -59,9 +77,9 @@ def compile_in(
         environment = environment._replace(is_followed=bool(options.get("follow")), given=given)
         return compile_splunk(text, settings.period, settings.reverse, settings.reading.zone, environment)
 
-    def fits(dialect: str) -> bool:
+    def fits(dialect: str, text: str = text) -> bool:
         try:
-            return bool(compiled(dialect))
+            return bool(compiled(dialect, text))
         except StatementError as error:
             return isinstance(error, AmbiguousDivision) and dialect != ATHENA
 
@@ -79,9 +97,14 @@ def compile_in(
         else:
             others = [ATHENA] if dialect == SLS else []
             others += [] if is_sql or isinstance(error, AmbiguousDivision) else [SPLUNK]
-        if other := next(filter(fits, others), None):
+        if hint := next(iter(given.notes_on_unbound()), None) or _missing_pipe_hint(text, dialect, fits):
+            error.reason = f"{error.reason} {hint}"
+        elif other := next(filter(fits, others), None):
             error.reason = f"{error.reason} {_HINTS[other]}"
-        error.statement = text
+        error.statement = text if dialect == SPLUNK else with_implied_pipe(text)
         raise
     given.check_all_used()
+    statement = dataclasses.replace(statement, notes=statement.notes + given.notes_on_unbound())
+    if hint := _missing_pipe_hint(text, dialect, fits):
+        return dataclasses.replace(statement, notes_if_empty=(f"Nothing matched. {hint}",))
     return statement if dialect == SPLUNK or is_sql else _with_splunk_hint(statement, text)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import os
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING
 
@@ -11,6 +12,8 @@ from logscan.api.several import as_one
 from logscan.catalog.stores import check_name
 from logscan.common.errors import UsageError
 from logscan.plan.index_names import IndexNames
+from logscan.plan.nodes import Scan, Statement
+from logscan.plan.tree import find_all
 
 if TYPE_CHECKING:
     from logscan.api.request import Request
@@ -34,6 +37,22 @@ def with_named_tables(request: Request, joined: Callable[[OneOrMore], Request]) 
     if sum(part.source == "-" for part in parts) > 1:
         raise UsageError("Standard input can be only one of the tables.")
     return request._replace(named=named)
+
+
+def stand_in_source(tables: object) -> OneOrMore:
+    """The source of a call that has only tables. It is not read as `log`, and only settles the prices."""
+    sources = tables.values() if isinstance(tables, Mapping) else ()
+    return next(
+        (each for each in sources if "-" not in (each if isinstance(each, list | tuple) else [each])), os.devnull
+    )
+
+
+def check_needs_no_source(statement: Statement, has_terms: bool) -> None:
+    if has_terms:
+        raise UsageError("SOURCE is missing. The terms filter its events, and no other table's.")
+    tables = {name for scan in find_all(statement.query, Scan) for name in scan.table.split(IndexNames.OR)}
+    if tables & {"", IndexNames.OWN}:
+        raise UsageError("SOURCE is missing. The statement reads the table log, which is SOURCE and no --table.")
 
 
 def index_names(request: Request) -> IndexNames:

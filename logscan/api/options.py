@@ -107,7 +107,7 @@ class ScanOptions(RangeOptions, total=False):
     notify: Callable[[str], object] | None
     system_fields: bool
     text_fields: bool
-    terms: str | os.PathLike[str] | Iterable[str] | None
+    terms: str | os.PathLike[str] | Iterable[str | os.PathLike[str]] | None
     params: Mapping[str, Any] | None
     headings: bool
 

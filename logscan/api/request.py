@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from logscan.access.tables import Table
 from logscan.api.dialects import compile_in
-from logscan.api.named_tables import index_names, together, with_named_tables
+from logscan.api.named_tables import check_needs_no_source, index_names, stand_in_source, together, with_named_tables
 from logscan.api.options import CommandOptions, OneOrMore, ScanOptions, Settings, given, reach_of
 from logscan.api.parameters import checked_parameters
 from logscan.api.question import question_of
@@ -156,7 +156,10 @@ class Preparer:
     def compiled(
         self, command: str, source: OneOrMore, text: str, options: Mapping[str, Any]
     ) -> tuple[Request, Statement]:
+        if has_only_tables := isinstance(source, list | tuple) and not source and bool(options.get("tables")):
+            source = stand_in_source(options["tables"])
         request = self.request_for_any(command, source, given(options, ScanOptions.__optional_keys__))
+        request = request._replace(store=None) if has_only_tables else request
         if self.joinable is not None and request.options.get("tables"):
             raise UsageError("This session can use only its stores as tables.")
         request = with_named_tables(request, lambda table: self.request_for_any("", table, {}, is_joined=True))
@@ -165,8 +168,11 @@ class Preparer:
             from logscan.api.following import check_options
 
             check_options(command, request.options)
-        listed = request.options.get("terms")
-        terms = None if listed is None else term_list(listed, may_read_files=self.joinable is None)
+        terms = None
+        if (listed := request.options.get("terms")) is not None:
+            parts = (part for each in (request, *request.named.values()) for part in each.table.parts)
+            terms, notes = term_list(listed, self.joinable is None, any(part.source == "-" for part in parts))
+            request = request._replace(notes=request.notes + notes)
         extras = Given(checked_parameters(request.options.get("params", {})), has_terms=terms is not None)
         try:
             names = stores.names() if self.joinable is None else self.joinable
@@ -175,6 +181,8 @@ class Preparer:
         except StatementError:
             record(request.heading, None)  # Without its text, in which literals cannot be told from the rest.
             raise
+        if has_only_tables:
+            check_needs_no_source(statement, has_terms=terms is not None)
         request = request._replace(
             heading=request.heading._replace(
                 shape=lambda names: statement.shape or shape_of(text, names, extras.parameters)

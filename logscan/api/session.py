@@ -84,7 +84,7 @@ class Session:
         """A session on these connections for one request, whose statements can name no file and only these stores."""
         return Branch(self, stores)
 
-    def query(self, source: OneOrMore, statement: str, **options: Unpack[ScanOptions]) -> Result:
+    def query(self, source: OneOrMore, statement: str = "*", **options: Unpack[ScanOptions]) -> Result:
         """The statement's rows."""
         request, compiled = self._compiled("query", source, statement, options)
         is_chart = any(command.type == TRANSFORMING for command in compiled.commands)
@@ -118,7 +118,7 @@ class Session:
             return followed(*compiled)
         return compiled
 
-    def estimate(self, source: OneOrMore, statement: str, **options: Unpack[ScanOptions]) -> Estimate:
+    def estimate(self, source: OneOrMore, statement: str = "*", **options: Unpack[ScanOptions]) -> Estimate:
         """What the query would read and cost. It lists the source at once, and reads at most a small sample."""
         from logscan.commands.estimate import estimate
 
@@ -130,7 +130,7 @@ class Session:
         return self._prepare.value(estimate, request, compiled, is_dry_run=True)
 
     def explain(
-        self, source: OneOrMore, statement: str, *, analyze: bool = False, **options: Unpack[ScanOptions]
+        self, source: OneOrMore, statement: str = "*", *, analyze: bool = False, **options: Unpack[ScanOptions]
     ) -> Result:
         """A row for each stage: `place`, `stage` and `detail`.
 

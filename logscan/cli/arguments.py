@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import glob
+import itertools
 import os
 import re
 from collections.abc import Callable, Sequence
@@ -19,6 +20,7 @@ _FILE = "logscan.statement_file"
 _MAX_FILE_BYTES = 4_000_004
 """A statement at its limit, in the widest encoding."""
 _BUCKET_URL = re.compile(r"(?i)(s3a?|gs|gcs|az|abfss?|oss)://\S+")
+_PLAINLY_STATEMENT = re.compile(r"(?is)\s*(?:(?:select|with|search|--|/\*)\s|\(\s*select|index=[^/]*\Z|[^/]*\||.*\s\|)")
 _OFTEN_SOUGHT = re.compile(r"[\w-]+|/[\w-]*/?|/(?:etc|bin|usr|proc)/.*")
 """Words and paths that are searched for, and that a file may have as its name by chance."""
 
@@ -39,7 +41,9 @@ class OneSourceCommand(click.Command):
 def with_sources(statement: str = "STATEMENT") -> Callable[[F], F]:
     """A decorator that gives a command `arguments`. The usage line shows `statement` after the sources."""
     metavar = f"SOURCE... {statement}".strip()
-    sources = click.argument("arguments", nargs=-1, required=True, metavar=metavar, shell_complete=shell.sources)
+    sources = click.argument(
+        "arguments", nargs=-1, required=not statement, metavar=metavar, shell_complete=shell.sources
+    )
     file = click.option(
         "--file",
         metavar="FILE",
@@ -53,11 +57,20 @@ def with_sources(statement: str = "STATEMENT") -> Callable[[F], F]:
 def sources_and_statement(arguments: Sequence[str], default: str | None = None) -> tuple[str | list[str], str]:
     """The last argument is the statement, unless it is plainly a source. Then there must be a `default`."""
     context = click.get_current_context()
-    if (path := context.meta.get(_FILE)) is not None:
-        return one_or_several(arguments), _statement_in(path, arguments)
-    if context.params.get("terms") is not None:
+    path, terms, tables = context.meta.get(_FILE), context.params.get("terms"), context.params.get("tables") or {}
+    if not arguments and not (tables and path is not None):
+        raise click.UsageError("Missing argument 'SOURCE'.")
+    if path is not None:
+        if path == "-" and "-" in map(str, terms if isinstance(terms, list) else [terms]):
+            raise click.UsageError("Standard input cannot be both --terms and --file.")
+        return one_or_several(arguments), _statement_in(path, [*arguments, *itertools.chain(*tables.values())])
+    if terms is not None:
         default = default or "*"
     *sources, last = arguments
+    if not sources and _PLAINLY_STATEMENT.match(last) and not _exists(last):
+        if tables:
+            return [], last
+        raise click.UsageError("Missing argument 'SOURCE', which goes before the statement.")
     if sources and not _is_source(last, sources):
         if stray := next((word for word in sources[1:] if word.isalnum() and not _exists(word)), None):
             raise click.UsageError(f"There is no source {stray}. If it is part of the statement, put that in quotes.")
@@ -67,7 +80,10 @@ def sources_and_statement(arguments: Sequence[str], default: str | None = None) 
     if default is not None:
         return one_or_several(arguments), default
     if not sources:
-        raise click.UsageError("Missing argument 'STATEMENT'.")
+        is_source = (
+            _is_source(last, arguments) or _exists(last) or re.fullmatch(r"[^\s=:]*[/.]\S*|\w+://.*|[\w-]+", last)
+        )
+        raise click.UsageError(f"Missing argument '{'STATEMENT' if is_source else 'SOURCE'}'.")
     raise click.UsageError(
         f"The last argument must be the statement, but {last} looks like a source. "
         f"Add '*' for every event. To search for that text, write '\"{last}\"'."
@@ -76,6 +92,7 @@ def sources_and_statement(arguments: Sequence[str], default: str | None = None) 
 
 def _statement_in(path: str, sources: Sequence[str]) -> str:
     from logscan.common.text_files import decoded_text
+    from logscan.language.comments import without_hash_lines
 
     if path == "-" and "-" in sources:
         raise click.UsageError("Standard input cannot be both the source and --file.")
@@ -86,7 +103,8 @@ def _statement_in(path: str, sources: Sequence[str]) -> str:
         raise click.UsageError(f"Cannot read the statement from {path}: {error.strerror}.") from None
     if len(data) > _MAX_FILE_BYTES:
         raise click.UsageError(f"The statement in {path} is over the limit of 1 MB.")
-    if not (statement := decoded_text(data, f"the statement file {path}").replace("\r\n", "\n").rstrip()):
+    text = decoded_text(data, f"the statement file {path}").replace("\r\n", "\n")
+    if not (statement := without_hash_lines(text).rstrip()):
         raise click.UsageError(f"There is no statement in {path}.")
     return statement
 

@@ -162,7 +162,13 @@ _LANGUAGE = (
         help="sls, which takes SQL too; athena, for SQL with Athena's names and numbers; or splunk.  [default: sls]",
     ),
     click.option("--lookups", metavar="FOLDER", help="Where Splunk's lookup finds CSV files.  [default: .]"),
-    click.option("--terms", metavar="FILE", help="Keep the events that have any of these terms, one on each line."),
+    click.option(
+        "--terms",
+        metavar="FILE",
+        multiple=True,
+        callback=lambda _, __, paths: list(map(Path, paths)) if len(paths) > 1 else next(iter(paths), None),
+        help="Keep the events that have any of these terms, one on each line. - is standard input. Repeatable.",
+    ),
     click.option(
         "--param",
         "params",

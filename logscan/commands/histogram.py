@@ -9,7 +9,7 @@ import numpy.typing as npt
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from logscan.commands.kept_events import kept_events, value_named
+from logscan.commands.kept_events import by_term, kept_events, value_named
 from logscan.common.errors import UsageError
 from logscan.common.times import Period
 from logscan.engine.context import RunContext
@@ -49,11 +49,13 @@ def counts_by_second(statement: Statement, by: str | None = None) -> Query:
     assert isinstance(counted, AggregateCall)
     keys = [(second, events.time or Field(events.scan.id, Form.TIME))]
     outputs = [Output("second", second), Output("count", count)]
+    plan = events.plan
     if by is not None:
+        plan, named = by_term(by, events) or (plan, value_named(by, statement.query, events))
         value = Column(type=types.VARCHAR)
-        keys.append((value, cast(value_named(by, statement.query, events), TypeName("varchar"))))
+        keys.append((value, cast(named, TypeName("varchar"))))
         outputs.append(Output("value", value))
-    return Query(Aggregate(events.plan, tuple(keys), ((count, counted),)), tuple(outputs))
+    return Query(Aggregate(plan, tuple(keys), ((count, counted),)), tuple(outputs))
 
 
 def histogram(context: RunContext, period: Period, width: int | None) -> Iterator[pa.RecordBatch]:

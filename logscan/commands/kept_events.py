@@ -7,10 +7,12 @@ from typing import NamedTuple
 from logscan.common.errors import StatementError, UsageError
 from logscan.functions import call
 from logscan.functions.json import field_in
+from logscan.language.listed_terms import terms_found
 from logscan.language.scope import field_of
 from logscan.plan import types
-from logscan.plan.expressions import MAX_NAME_PARTS, SYSTEM_FIELDS, Expr, Field, Form, NamePart, references
-from logscan.plan.nodes import Extend, Output, Plan, Provided, Query, Scan, Stage, Statement, With
+from logscan.plan.expressions import MAX_NAME_PARTS, SYSTEM_FIELDS, Column, Expr, Field, Form, NamePart, references
+from logscan.plan.nodes import Extend, Output, Plan, Provided, Query, Scan, Stage, Statement, Unnest, With
+from logscan.plan.terms import TERMS_FIELD
 from logscan.plan.tree import find_all
 
 
@@ -34,6 +36,14 @@ def kept_events(statement: Statement, summary: str) -> KeptEvents:
                 f"{summary} needs one stream of events. It cannot follow a join, a union or several outputs."
             )
         plan, time = plan.rows if isinstance(plan, With) else plan.input, None
+
+
+def by_term(written: str | None, events: KeptEvents) -> tuple[Plan, Column] | None:
+    """If the name is `__terms__`, a row for each listed term of each event, and that term."""
+    if not (written and written.lower() == TERMS_FIELD and events.scan.terms):
+        return None
+    term = Column(type=types.VARCHAR)
+    return Unnest(events.plan, ((term, terms_found(events.scan.id)),), Column(type=types.BIGINT)), term
 
 
 def value_named(written: str, query: Query, events: KeptEvents) -> Expr:

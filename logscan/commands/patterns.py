@@ -7,7 +7,7 @@ import time
 from datetime import tzinfo
 from typing import NamedTuple
 
-from logscan.commands.kept_events import KeptEvents, kept_events, value_named
+from logscan.commands.kept_events import KeptEvents, by_term, kept_events, value_named
 from logscan.common.errors import UsageError
 from logscan.common.times import NANOS, Period
 from logscan.functions import call
@@ -113,20 +113,21 @@ def patterns(
     It has windows where a group-by would be usual: DuckDB cannot spill an aggregate's text, such as an example.
     """
     plan, scan, own_time = events = kept_events(statement, "A list of patterns")
-    rows = _Rows(_unsorted(plan))
+    plan, term = by_term(field, events._replace(plan=_unsorted(plan))) or (_unsorted(plan), None)
+    rows = _Rows(plan)
     if comparison:
         rows.plan = substitute(rows.plan, lambda node: comparison.widened(scan) if node == scan else None)
-    said, outline = _message_of(statement.query, events, field)
+    said, outline = _message_of(statement.query, events, None if term else field)
     message, level = rows.computed(said), Field(scan.id, Form.LEVEL)
     seconds = rows.computed(own_time) if own_time else Field(scan.id, Form.TIME)
     nanos = None if own_time else Field(scan.id, Form.NANOS)
     weight: Expr = integer(1)
-    if is_row_wise(rows.plan):
+    if is_row_wise(rows.plan) and not term:
         weight, edges = Column(type=BIGINT), comparison.edges if comparison else ()
         rows.plan = Tally(rows.plan, message, outline, level, seconds, nanos, edges, weight)
 
     template = call("pattern", message)
-    pattern = rows.computed(call("coalesce", outline, template) if outline else template)
+    pattern = term or rows.computed(call("coalesce", outline, template) if outline else template)
     example = rows.computed(_sql(VARCHAR, f"left($0, {MAX_EXAMPLE_CHARACTERS})", message))
     at = rows.computed(_sql(TIMESTAMP, "make_timestamp($0 * 1000000 + $1 // 1000)", seconds, nanos or integer(0)))
     is_current = is_earlier = _sql(BOOLEAN, "true")

@@ -19,6 +19,23 @@ Moment = str | int | float | date | timedelta
 NANOS = 10**9
 
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
+_NANOS_IN = {
+    unit: nanos
+    for units, nanos in {
+        "us usec microsecond": 1000,
+        "ms msec millisecond": 10**6,
+        "s sec second": NANOS,
+        "m min minute": 60 * NANOS,
+        "h hr hour": 3600 * NANOS,
+        "d day": 86400 * NANOS,
+        "w week": 604800 * NANOS,
+        "M month": 2_629_800 * NANOS,
+        "y yr year": 31_557_600 * NANOS,
+    }.items()
+    for unit in units.split()
+}
+"""journalctl's units. Its year is 365.25 days, and its month a twelfth of that."""
+_AMOUNT = r"(\d{1,10}(?:\.\d{1,9})?|an?(?= )) *([A-Za-z]++) *"
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _TIME_OF_DAY = re.compile(
     r"(?:(today|yesterday)[ t]*)?(?:([01]?\d|2[0-3]|24(?=[:0]+$)):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?)?"
@@ -123,8 +140,8 @@ def _start_at(start: Moment, end: Moment | None, zone: tzinfo, now: int) -> int:
     """A time of day alone is the last such time that has come, or the last before an end that has a date."""
     if isinstance(start, timedelta):
         return now - _nanos_in(abs(start))
-    if re.fullmatch(r"(\d+[smhdw])+", written := str(start).strip()):
-        return _nanos(f"-{written}", zone, now)
+    if (ago := _span_in(written := str(start).strip())) is not None:
+        return now - ago
     if _length_of(start) is not None:
         raise UsageError(
             f"The start cannot be {written}, which means so long after the start. For ago, write -{written[1:]}."
@@ -153,8 +170,22 @@ def _length_of(moment: Moment) -> int | None:
     """The nanoseconds in `+5m`, or in a timedelta that is not negative."""
     if isinstance(moment, timedelta):
         return _nanos_in(moment) if moment >= timedelta() else None
-    found = re.fullmatch(r"\+(\d+[smhdw]\w*)", str(moment).strip())
-    return NANOS * duration_seconds(found[1], "the time") if found else None
+    written = str(moment).strip()
+    return _span_in(written[1:]) if written.startswith("+") else None
+
+
+def _span_in(written: str) -> int | None:
+    """The nanoseconds in `1h30m`, `2 days` or `1 hour 5min`."""
+    if not re.fullmatch(f"(?:{_AMOUNT})+", written):
+        return None
+    total = 0
+    for amount, unit in re.findall(_AMOUNT, written):
+        # A capital M is a month, so one letter keeps its case.
+        name = unit.lower().removesuffix("s") if len(unit) > 2 else unit
+        if name not in _NANOS_IN:
+            return None
+        total += int(Decimal(1 if amount.isalpha() else amount) * _NANOS_IN[name])
+    return total
 
 
 def _clock_in(moment: Moment) -> int | None:
@@ -191,8 +222,11 @@ def _nanos(moment: Moment, zone: tzinfo, now: int) -> int:
     written = str(moment).strip()
     if written and (clock := _TIME_OF_DAY.fullmatch(written.lower())):
         return _on_day(now, -1 if clock[1] == "yesterday" else 0, _clock_of(clock), zone)
-    if relative := re.fullmatch(r"now|(?:now)?-(\d+[smhdw]\w*)", written):
-        return now - NANOS * duration_seconds(relative[1] or 0, "the time")
+    if written == "now":
+        return now
+    relative = re.fullmatch(r"(?i)(?:now)?-(.+)|(.+) ago", written)
+    if relative and (ago := _span_in(relative[1] or relative[2])) is not None:
+        return now - ago
     # Eight digits alone are a date, such as 20260102, far more often than a moment in 1970.
     if re.fullmatch(r"\d{1,19}(\.\d+)?", written) and not (
         isinstance(moment, str) and re.fullmatch(r"(19|20)\d{6}|\d{4}", written)
@@ -204,7 +238,7 @@ def _nanos(moment: Moment, zone: tzinfo, now: int) -> int:
     except ValueError:
         raise UsageError(
             f"Cannot read the time {moment!r}. "
-            "Write 2026-01-02, 2026-01-02T03:04:05Z, today, 14:10, Unix seconds or -2h."
+            "Write 2026-01-02, 2026-01-02T03:04:05Z, today, 14:10, Unix seconds, -2h or '2 days ago'."
         ) from None
 
 

@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping
 from logscan.common.errors import StatementError
 from logscan.common.times import ALL_TIME, Period
 from logscan.language import syntax
+from logscan.language.bare_stages import with_implied_pipe
 from logscan.language.division import check_divisions
 from logscan.language.given import given
 from logscan.language.remainder import Scanned
@@ -44,6 +45,7 @@ def compile_statement(
     """
     try:
         syntax.check_size(text)
+        text = with_implied_pipe(text)
         return _Compiler(text, period, newest_first, stores or {}, is_athena).compile()
     except StatementError as error:
         error.statement = text
@@ -111,7 +113,13 @@ class _Compiler:
             return Statement(together(outputs), is_table=False, notes=notes)
         (document,) = outputs
         time = document.find((NamePart("__time__", exact=False),))
-        return Statement(document.query(), document.scan is None, notes, time.value if time else None)
+        return Statement(
+            document.query(),
+            document.scan is None,
+            notes,
+            time.value if time else None,
+            adds_terms=document.keeps_terms,
+        )
 
     def _source(self, part: Part) -> Callable[[str], tuple[Plan, int]]:
         """A function that gives a new scan of a table, and its id. The search applies to the query's own source."""

@@ -13,6 +13,7 @@ from decimal import Decimal
 from logscan.common.errors import Span, StatementError, did_you_mean
 
 PLACEHOLDER = re.compile(r"\$[A-Za-z_][A-Za-z0-9_]*")
+_MAX_NOTES = 3
 
 
 class Uncast(str):
@@ -30,10 +31,22 @@ class Given:
     parameters: Mapping[str, Value] = field(default_factory=dict)
     has_terms: bool = False
     used: set[str] = field(default_factory=set)
+    unbound: set[str] = field(default_factory=set)
+    """The words like `$name` that a search took as text."""
 
     def is_placeholder(self, written: str) -> bool:
         """With no parameters, `$word` in a search is only a word."""
-        return bool(self.parameters and PLACEHOLDER.fullmatch(written))
+        if not PLACEHOLDER.fullmatch(written):
+            return False
+        if not self.parameters:
+            self.unbound.add(str(written))
+        return bool(self.parameters)
+
+    def notes_on_unbound(self) -> tuple[str, ...]:
+        return tuple(
+            f"{word} has no --param, so it was taken as text. Add --param {word[1:]}=VALUE, or put it in double quotes."
+            for word in sorted(self.unbound)[:_MAX_NOTES]
+        )
 
     def value_of(self, placeholder: str, span: Span | None = None) -> Value:
         if (name := placeholder[1:]) not in self.parameters:

@@ -43,7 +43,8 @@ def with_terms_found(statement: Statement) -> Query:
     query, provided = statement.query, Provided(statement.query.plan)
     scans = [scan.id for scan in find_all(query.plan, Scan) if scan.terms and Field(scan.id, Form.TERMS) in provided]
     has_events = any(output.value.type == types.EVENT for output in query.outputs)
-    if len(scans) != 1 or not has_events or any(output.name.lower() == TERMS_FIELD for output in query.outputs):
+    is_named = any(output.name.lower() == TERMS_FIELD for output in query.outputs)
+    if len(scans) != 1 or not has_events or is_named or not statement.adds_terms:
         return query
     found = terms_found(scans[0])
     column = Column(type=found.type, label=TERMS_FIELD)

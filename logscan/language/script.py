@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
 from logscan.common.errors import Span, StatementError
+from logscan.language.comments import IN_SEARCH
 from logscan.language.other_sql import refuse_other_sql
 
 _SPACE = r"(?:\s|--[^\n]*|/\*.*?\*/)*+"
@@ -22,7 +23,8 @@ _DATASET = re.compile(rf"\s*\$([A-Za-z]\w*){_SPACE}(?=[|;]|\Z)", re.DOTALL)
 _LEADING_SPACE = re.compile(_SPACE, re.DOTALL)
 # A single quote in a search is an ordinary character, unless a pair of them plainly encloses something.
 _SEARCH = re.compile(
-    r"""(?:"(?:\\.|[^"\\])*" | (?<![^\s:=(])'[^'\n]*'(?![^\s|;)]) | \|\| | ;(?![\s.$*]|\Z) | [^|;])*+""",
+    rf"""(?:{IN_SEARCH}
+    | "(?:\\.|[^"\\])*" | (?<![^\s:=(])'[^'\n]*'(?![^\s|;)]) | \|\| | ;(?![\s.$*]|\Z) | [^|;])*+""",
     re.DOTALL | re.VERBOSE,
 )
 _PIPELINE = re.compile(r"""(?:'[^']*'|"[^"]*"|--[^\n]*|/\*.*?\*/|[^;])*+""", re.DOTALL)
@@ -56,7 +58,7 @@ def split_script(text: str, stores: Collection[str] = (), parameters: Collection
     position = 0
     while True:
         after_comments = _end(_LEADING_SPACE, text, position)
-        # A search has no comments, and `--force` is a term. So they are skipped only where a script goes on.
+        # In a search `--force` is a term, so SQL's looser comments are skipped only where a script goes on.
         if position or text.startswith((".let", "*", "$"), after_comments):
             position = after_comments
         if position and position >= len(text):

@@ -6,6 +6,8 @@ import re
 from collections.abc import Callable, Collection, Iterator
 
 from logscan.language import syntax
+from logscan.language.bare_stages import with_implied_pipe
+from logscan.language.comments import IN_SEARCH
 from logscan.language.script import split_script
 
 MAX_CHARACTERS = 1000
@@ -29,7 +31,7 @@ def shape_of(text: str, names: Collection[str], parameters: Collection[str] = ()
         is_name = piece["name"] and piece["name"][1:-1] in names
         return " " if piece["comment"] else piece[0] if piece["kept"] or is_name else "?"
 
-    return tidied("".join(_pieces(text, replacement, parameters)))
+    return tidied("".join(_pieces(with_implied_pipe(text), replacement, parameters)))
 
 
 def tidied(shape: str) -> str:
@@ -44,9 +46,9 @@ def _pieces(text: str, replacement: Callable[[re.Match[str]], str], parameters: 
         position = search[0]
         for token in syntax.parse(text, "search", search).tokens():
             if token.type in ("WORD", "QUOTED", "PHRASE", "VALUE", "RANGE") and token != "*":
-                yield text[position : token.start_pos]
+                yield re.sub(IN_SEARCH, " ", text[position : token.start_pos])
                 yield _RANGE.sub(" in [? ?]", token) if token.type == "RANGE" else "?"
                 position = token.end_pos or position
-        yield text[position : search[1]]
+        yield re.sub(IN_SEARCH, " ", text[position : search[1]])
         position = search[1]
     yield _PIECES.sub(replacement, text[position:])

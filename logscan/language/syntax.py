@@ -28,7 +28,7 @@ _CHAIN_KINDS = frozenset({"arithmetic", "subscript", "member", "at_time_zone", "
 _BRACKETS_AND_STAGES = re.compile(
     r"""'[^']*'|"[^"]*"|--[^\n]*|/\*.*?(?:\*/|\Z)|([(\[])|([)\]])|\|\||\|\s*([A-Za-z][\w-]*)""", re.DOTALL
 )
-_KEYWORD_STAGES = ("where", "extend", "stats", "sort", "limit")
+KEYWORD_STAGES = ("where", "extend", "stats", "sort", "limit")
 _STAGE_HINTS = {
     **dict.fromkeys(["select", "set"], " SQL can follow a search, but not an SPL stage."),
     **{
@@ -128,7 +128,7 @@ def _check_parts(statement: str, span: Span, stages: Collection[str]) -> None:
             depth -= 1
         if depth > MAX_NESTING:
             raise StatementError(_TOO_DEEP, match.span())
-        if stages and match[3] and match[3].lower() not in (known := [*stages, *_KEYWORD_STAGES]):
+        if stages and match[3] and match[3].lower() not in (known := [*stages, *KEYWORD_STAGES]):
             hint = (
                 _STAGE_HINTS.get(match[3].lower())
                 or did_you_mean(match[3], known)

@@ -308,6 +308,8 @@ class Statement:
     shape: str | None = None
     notes_if_empty: tuple[str, ...] = ()
     """Notes for the report, if no event passes the filters."""
+    adds_terms: bool = True
+    """Whether whole events are still to be given `__terms__`, if there is a list of terms."""
 
     def changed(self, change: Callable[[Statement], Query]) -> Statement:
         """The statement with another query, both now and after any subsearch."""

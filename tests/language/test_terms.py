@@ -138,3 +138,63 @@ def test_a_long_list_with_one_prefix_on_a_cluster(tmp_path):
     source, terms = lay_out(tmp_path / "logs", objects), [f"{prefix}{n}" for n in range(300_000)]
     with DaskCluster(tmp_path, workers=2) as cluster:
         assert found(source, terms=terms, scheduler=cluster.address) == {str(n): [terms[n * 10_000]] for n in range(30)}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '"ip"\n"10.0.0.1"\n"10.0.0.12"\n',
+        "10.0.0.1  # bad, very\n10.0.0.12 #worse\n",
+        "10.0.0.1\u200b\n\ufeff10.0.\u200d0.12\nошибок\n",
+        "10[.]0[.]0[.]1\n10(.)0[dot]0.12 # bad\n",
+        "'10.0.0.1',\n- 10.0.0.12\n",
+        "10.0.0.0/24\n",
+        "10.0.0.1-10.0.0.12\n",
+    ],
+)
+def test_a_saved_list_gives_the_clean_lists_events(logs, tmp_path, text):
+    (path := tmp_path / "terms.txt").write_text(text)
+    assert found(logs, terms=path) == {"1": ["10.0.0.1"], "2": ["10.0.0.12"]}
+
+
+def test_defanged_urls_and_phrases_with_commas(logs, tmp_path):
+    (path := tmp_path / "terms.txt").write_text('hxxps[://]evil[.]example/a\nwell, then\n"a,b"\nlogged in # note\n')
+    assert found(logs, terms=path) == {"1": ["https://evil.example/a"], "2": ["logged in"]}
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "message"),
+    [
+        ("a.txt", "# owners\r\nuser,team\r\nmallory,red\r\n", "Line 2 .* several columns"),
+        ("a.txt", "mallory\n\n10.0.0.1\talice\n", "Line 3 .* several columns"),
+        ("a.txt", "10.0.0.1, 10.0.0.2\n", "Line 1 .* several columns"),
+        ("a.csv", "mallory\neve, red\n", "Line 2 .* several columns"),
+        ("a.txt", '["10.0.0.1"]', "Line 1 .* JSON"),
+        ("a.txt", "a\n10.0.0.0/8\n", "Line 2 .* subnet"),
+        ("a.txt", "2001:db8::/32\n", "Line 1 .* IPv6 subnet"),
+    ],
+)
+def test_a_list_that_would_miss_is_refused(logs, tmp_path, name, text, message):
+    (path := tmp_path / name).write_bytes(text.encode())
+    with pytest.raises(logscan.UsageError, match=message):
+        logscan.query(logs, terms=path)
+
+
+def test_several_lists_are_one(logs, tmp_path):
+    (path := tmp_path / "terms.txt").write_text("mallory\n")
+    done = cli("query", logs, "--terms", path, "--terms", "-", input="10.0.0.1\n")
+    assert [json.loads(line)["n"] for line in done.stdout.splitlines()] == [1, 2]
+    assert [row["n"] for row in logscan.query(logs, terms=[path, "10.0.0.1"])] == [1, 2]
+    for arguments in (["-"], [logs, "--file", "-"]):
+        assert "cannot be both" in cli("query", *arguments, "--terms", "-", input="a\n").stderr
+
+
+@pytest.mark.parametrize("dialect", ["sls", "splunk"])
+def test_summaries_go_by_term_and_a_stage_can_drop_the_terms(tmp_path, dialect):
+    events = [{"time": 1_700_000_000, "message": text} for text in ("10.0.0.1 to 10.0.0.2", "10.0.0.2", "none")]
+    logs = lay_out(tmp_path / "logs", {"a.jsonl": jsonl(events)})
+    options, counts = {"terms": ["10.0.0.1", "10.0.0.2"], "dialect": dialect}, {"10.0.0.1": 1, "10.0.0.2": 2}
+    assert {row["value"]: row["count"] for row in logscan.histogram(logs, by="__terms__", **options)} == counts
+    assert {row["pattern"]: row["count"] for row in logscan.patterns(logs, field="__terms__", **options)} == counts
+    dropped = rows(logs, "* | project-away __terms__" if dialect == "sls" else "* | fields - __terms__", **options)
+    assert ["__terms__" in row for row in dropped] == [False, False]

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 from lark import Token
 
+from logscan.language.given import PLACEHOLDER
 from logscan.language.search import subnets
 from logscan.language.search.quoting import key_of, matches_whole_value, split_comparison, term_of, unquoted, value_of
 from logscan.language.syntax import Node
@@ -26,6 +27,8 @@ def advice_on(search: Node) -> list[str]:
     """
     terms = [term for node in search.children for term in _required_terms(node, None)]
     terms = [(key, operator, token) for key, operator, token in terms if len(token) <= _MAX_TERM_CHARACTERS]
+    if any(PLACEHOLDER.fullmatch(token) for _, _, token in terms):
+        return []  # The missing parameter has a note of its own.
     foreign = [*_sql_clauses(terms), *_ranges(terms), *filter(None, (_other_syntax(*term) for term in terms))]
     notes = foreign or filter(None, (_looser(*term) for term in terms))
     return list(dict.fromkeys(notes))[:MAX_NOTES]
@@ -93,6 +96,8 @@ def _other_syntax(key: str | None, operator: str, token: Token) -> str | None:
         return f"Every term is required, with no +. Write {whole[1:]}."
     if is_quoted:
         return None
+    if not key and (written == "#" or re.fullmatch(r"--|/\*[^/]*(\*/)?", written)):
+        return f"{written} was looked for as text. A comment is -- note, or /* note */, with those spaces."
     if not key and (unlike := re.fullmatch(r"([\w.]+)!~(.*)", written)):
         literal = unlike[2].replace("'", "''") or "…"
         return f"A search has no regular expressions. Write * | where not regexp_like({unlike[1]}, '{literal}')."

@@ -15,8 +15,6 @@ from logscan.language.syntax import Node, blamed_on, refuse, span_of
 
 def with_values(node: Node, given: Given) -> Node:
     """A list stands for any of its values."""
-    if not given.parameters:
-        return node
     *before, last = node.children or [None]
     if node.kind not in ("term", "comparison") or not isinstance(last, Token) or not given.is_placeholder(last):
         return Node(node.kind, [with_values(each, given) if isinstance(each, Node) else each for each in node.children])

@@ -37,7 +37,9 @@ def bind_pipeline(document: Document, pipeline: Node, notes: list[str]) -> Docum
 
 def dataset_named(text: str, span: Span, datasets: Mapping[str, Document]) -> Document:
     if (name := text[slice(*span)]) not in datasets:
-        hint = did_you_mean(name, datasets) or f' To search for it, write "${name}".'
+        hint = did_you_mean(name, datasets) or (
+            f' As a parameter it needs --param {name}=VALUE. To search for it, write "${name}".'
+        )
         raise StatementError(f"There is no dataset {name}.{hint}", span)
     return datasets[name]
 

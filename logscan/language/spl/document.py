@@ -42,6 +42,7 @@ from logscan.plan.expressions import (
 )
 from logscan.plan.nodes import Extend, Output, Plan, Query
 from logscan.plan.properties import Property
+from logscan.plan.terms import TERMS_FIELD
 
 
 def first_present(*values: Expr) -> Expr:
@@ -119,6 +120,8 @@ class Document:
     stages: int = 0
     drops_any_case: bool = False
     """Whether even a quoted name takes its other spellings with it, as in a job."""
+    keeps_terms: bool = True
+    """Whether no stage has dropped `__terms__`."""
     # The rest is history, by which a job follows the values that it hides.
     removals: tuple[Removal, ...] = ()
     parses: tuple[Parse, ...] = ()
@@ -139,7 +142,7 @@ class Document:
             if named and (types.is_text(named.value.type) or named.value.type == types.JSON):
                 return first_present(field_in(named.value, name[length:]), self.remainder.field(name))
         if self.scan is not None and names_terms(name):
-            return terms_found(self.scan)
+            return terms_found(self.scan) if self.keeps_terms else ABSENT
         if self.scan is not None and (form := SYSTEM_FIELDS.get(dotted(name).lower())):
             return Field(self.scan, form)
         value = self.remainder.field(name)
@@ -178,7 +181,8 @@ class Document:
         if self.drops_any_case:
             drop = [pattern.in_any_case() for pattern in drop]
         remainder = edited(self.remainder, drop=drop, nested=nested)
-        return dataclasses.replace(self, remainder=remainder, named=named)._thinned(nested)
+        keeps_terms = self.keeps_terms and not any(pattern.matches(TERMS_FIELD) for pattern in drop)
+        return dataclasses.replace(self, remainder=remainder, named=named, keeps_terms=keeps_terms)._thinned(nested)
 
     def _thinned(self, nested: Sequence[str]) -> Document:
         """The document with those dotted names taken out of the named fields that may hold them."""

@@ -78,7 +78,7 @@ def _pack_fields(document: Document, arguments: Arguments) -> Document:
     document = dataclasses.replace(document, packs=(*document.packs, (column, Pack(trimmed, tuple(packed)))))
     if "keep" not in arguments.options:
         unpacked = tuple(named for named in document.named if named not in packed)
-        document = dataclasses.replace(document.without([], [chosen]), named=unpacked)
+        document = dataclasses.replace(document.without([], [chosen]), named=unpacked, keeps_terms=document.keeps_terms)
     return document.setting([(name, column)])
 
 

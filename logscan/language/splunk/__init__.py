@@ -55,7 +55,8 @@ def compile_splunk(text: str, period: Period, newest_first: bool, zone: tzinfo, 
         if waiting := context.subsearches[len(answers) :]:
             first, purpose = waiting[0]
             subsearch = Subsearch(_in_source_order(first).query(), lambda found: compiled([*answers, found]), purpose)
-        return Statement(query, False, commands=tuple(commands), subsearch=subsearch, shape=context.cursor.shape())
+        shape = context.cursor.shape()
+        return Statement(query, False, commands=tuple(commands), subsearch=subsearch, shape=shape, adds_terms=False)
 
     return compiled(())
 
