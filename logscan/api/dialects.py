@@ -48,7 +48,7 @@ def _missing_pipe_hint(text: str, dialect: str, fits: Callable[[str, str], bool]
     if not is_stage or not (lead := next((lead for lead in ("* |", "|") if fits(dialect, f"{lead} {rest}")), None)):
         return None
     shown = rest.strip() if len(rest) <= _MAX_SHOWN and "\n" not in rest.strip() else f"{word} …"
-    return f"{word} was looked for as a word. As a stage it needs a pipe: {lead} {shown}"
+    return f"{word} was looked for as a word. As a stage, write {lead} {shown}"
 
 
 def compile_in(
