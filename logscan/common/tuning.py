@@ -101,6 +101,8 @@ class Tuning(NamedTuple):
     """The share of the time that goes to listing a folder in which nothing has been seen to change."""
     glanced_files: int = 1000
     """How many of the files and folders that have not changed lately are looked at in one poll."""
+    held_files: int = 256
+    """How many of a followed source's files are kept open, in case they are moved away or deleted."""
     gone_seconds: float = 300
     """How long a log that has gone is remembered at least, in case it turns up under another name."""
     gone_logs: int = 1000

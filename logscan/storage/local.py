@@ -54,6 +54,8 @@ class LocalStore(Store):
         self._traffic = traffic
         self._stop = stop
         self._samples = Samples()
+        self.held: dict[tuple[str, str], int] = {}
+        """Descriptors to read files through, by key and version. Whoever adds one closes it."""
 
     def list(self) -> Iterator[LogObject]:
         if self._path == STDIN:
@@ -120,8 +122,12 @@ class LocalStore(Store):
                 else:
                     return
 
+    def _opened(self, found: LogObject) -> BinaryIO:
+        held = self.held.get((found.key, found.version))
+        return open(found.key if held is None else os.dup(held), "rb", 0)
+
     def _from_file(self, found: LogObject, start: int, end: int | None) -> Iterator[bytes]:
-        with open(found.key, "rb", 0) as file:
+        with self._opened(found) as file:
             status = os.fstat(file.fileno())
             if _version(status) != found.version:
                 raise Unreadable(REPLACED)
@@ -131,9 +137,8 @@ class LocalStore(Store):
                 witness = Witness(file.fileno(), found.size, listed, self._samples.of(found))
             else:
                 witness = Witness(file.fileno(), status.st_size, status.st_mtime, {})
-            position = start and file.seek(start)
-            most = self.tuning.chunk_bytes
-            while chunk := file.read(most if end is None else min(most, end - position)):
+            position, most = start, self.tuning.chunk_bytes
+            while chunk := os.pread(file.fileno(), most if end is None else min(most, end - position), position):
                 witness.check(position, chunk)
                 position += len(chunk)
                 yield chunk
@@ -143,7 +148,7 @@ class LocalStore(Store):
 
     def read(self, log_object: LogObject, start: int = 0, end: int | None = None) -> bytes:
         try:
-            with open(log_object.key, "rb", 0) as file:
+            with self._opened(log_object) as file:
                 data = os.pread(file.fileno(), (log_object.size if end is None else end) - start, start)
         except OSError as error:
             raise Unreadable(_reason(error)) from None

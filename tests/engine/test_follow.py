@@ -147,6 +147,100 @@ def test_files_rotated_before_the_start_stay_out_of_a_source_that_does_not_name_
     assert followed.result.report.complete
 
 
+def between_polls(folder, source, first, script, count, tuning=QUICK):
+    """The lines and notes of a query whose consumer runs a script after the first row, so that no poll sees a part."""
+    lay_out(folder, {"app.log": first, "old/other": ""})
+    lines, told, statement = [], [], "select __line__ as line"
+    with logscan.query(folder / source, statement, follow=True, notify=told.append, tuning=tuning) as result:
+        timer = threading.Timer(PATIENCE, result.cancel)
+        timer.start()
+        for row in result:
+            lines.append(row["line"])
+            if len(lines) == 1:
+                subprocess.run(script, shell=True, check=True, cwd=folder)
+            if len(lines) == count:
+                append(folder / "app.log", '{"last":true}\n')
+            if "last" in row["line"]:
+                result.cancel()
+        timer.cancel()
+    assert result.report.complete
+    return lines[:-1], [*told, *result.report.notes]
+
+
+COPIED = "app.log.prev", "app.log-2026", "app.log~", "app.logold", "app-prev.log", "app.log.1", "old/app.log.1"
+ROTATIONS = [
+    *(f"cp app.log {name}; :>app.log" for name in COPIED),
+    *(f"mv app.log {name}" for name in ("app.log.prev", "other", "old/app.log.1", "../away")),
+    "gzip <app.log >app.log-2026.gz; :>app.log",
+    "mv app.log app.log-2026; gzip app.log-2026",
+    "mv app.log app.log.1; gzip app.log.1",
+    "mv app.log old/app.log.1; gzip old/app.log.1",
+    "rm app.log",
+]
+
+
+@pytest.mark.parametrize("rotation", ROTATIONS)
+@pytest.mark.parametrize(
+    ("source", "line", "goes_on"),
+    [
+        ("app.log", '{"n":%s}', True),
+        pytest.param("app.log", '{"n":%s}', False, marks=pytest.mark.slow),
+        pytest.param("*.log", "2026-01-02 03:04:05 INFO %s", True, marks=pytest.mark.slow),
+        pytest.param(".", '{"n":%s}', True, marks=pytest.mark.slow),
+    ],
+)
+def test_lines_written_just_before_a_rotation_are_shown(tmp_path, rotation, source, line, goes_on):
+    lines = [line % n for n in range(1, 3 + goes_on)]
+    script = f"echo '{lines[1]}' >>app.log; {rotation}" + (f"; echo '{lines[2]}' >>app.log" if goes_on else "")
+    assert between_polls(tmp_path / "logs", source, f"{lines[0]}\n", script, len(lines)) == (lines, [])
+
+
+@pytest.mark.parametrize("rotation", ["mv b.log old/b.log.1", "mv b.log other", "mv b.log b.log.1", "rm b.log"])
+def test_a_file_that_was_empty_at_the_last_poll_is_read_to_its_end(tmp_path, rotation):
+    lay_out(tmp_path, {"b.log": ""})
+    script = f"echo two >>b.log; echo three >>b.log; {rotation}"
+    assert between_polls(tmp_path, "*.log", '{"n":1}\n', script, 3) == (['{"n":1}', "two", "three"], [])
+
+
+def test_a_deleted_file_s_unfinished_line_is_shown(tmp_path):
+    script = """printf '{"n":2}\\nhalf' >>app.log; rm app.log"""
+    assert between_polls(tmp_path, "app.log", '{"n":1}\n', script, 3) == (['{"n":1}', '{"n":2}', "half"], [])
+
+
+@pytest.mark.parametrize(("rotation", "held"), [(":>app.log", 9), ("mv app.log gone; gzip gone", 0)])
+def test_an_end_that_cannot_be_found_is_noted(tmp_path, rotation, held):
+    script = f"""echo '{{"n":2}}' >>app.log; {rotation}; echo '{{"n":9}}' >app.log.x; echo '{{"n":3}}' >>app.log"""
+    lines, notes = between_polls(tmp_path, "app.log", '{"n":1}\n', script, 2, tuning=QUICK._replace(held_files=held))
+    assert lines == ['{"n":1}', '{"n":3}']
+    assert ["no copy of its end" in note for note in notes] == [True, True]  # It is told once, and is in the report.
+
+
+@pytest.mark.skipif(not os.path.isdir("/proc/self/fd"), reason="needs /proc")
+def test_a_file_is_followed_into_another_folder_and_is_not_kept_open(tmp_path):
+    def held():
+        return [fd for fd in os.listdir("/proc/self/fd") if str(tmp_path) in os.path.realpath(f"/proc/self/fd/{fd}")]
+
+    log, old = lay_out(tmp_path, {"app.log": numbered(1), "old/x": ""}) / "app.log", tmp_path / "old/app.log.1"
+    with Followed(log) as followed:
+        log.rename(old)
+        for n, path in enumerate([log, old, old], 2):
+            append(path, numbered(n))
+            assert followed.values(n)[-1] == n
+        append(old, numbered(5))
+        old.unlink()
+        assert followed.values(5) == [1, 2, 3, 4, 5]
+    assert not held()
+
+
+def test_the_stored_bytes_are_those_that_were_read(tmp_path, monkeypatch):
+    read, pread = [], os.pread
+    monkeypatch.setattr(os, "pread", lambda *args: read.append(pread(*args)) or read[-1])
+    with Followed(lay_out(tmp_path, {"a.log": numbered(1), "b.log": numbered(2)})) as followed:
+        append(tmp_path / "a.log", numbered(3))
+        followed.values(3)
+    assert followed.result.report.bytes_fetched == sum(map(len, read))
+
+
 @pytest.mark.parametrize("start", [None, "2026-01-02"])
 def test_lines_that_continue_an_event_which_has_been_shown_are_shown_too(tmp_path, start):
     log = lay_out(tmp_path, {"app.log": "2026-01-01 00:00:00 INFO old\n2026-01-02 03:04:05 INFO up\n"}) / "app.log"

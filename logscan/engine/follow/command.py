@@ -90,6 +90,8 @@ class _Follow:
                 context.problems.add(Problem(source, "it was stopped before all that was there had been read"))
         finally:
             context.stopped_early = True
+            for tail in self._tails:
+                tail.poller.held.close()
         context.note_overrun()
         yield no_rows
 
@@ -136,7 +138,7 @@ class _Follow:
     def _poll(self, tail: Tail) -> None:
         """A source that cannot be listed for a while is a problem only until it can."""
         try:
-            tail.offer(tail.poller.poll())
+            tail.poll()
         except SourceError as error:
             if tail not in self._unlisted:
                 problem = self._unlisted[tail] = Problem(tail.poller.watcher.source.store.name, str(error))

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 from logscan.common.errors import NoSuchPath
 from logscan.engine.follow.glance import Glance
+from logscan.engine.follow.held import HeldFiles
 from logscan.engine.follow.rotated import RotatedFiles
 from logscan.engine.incremental import JobSource, Watcher
 from logscan.storage import LogObject, Store
@@ -29,6 +30,11 @@ class Poller:
         """`members` are local paths to list in place of the source."""
         self.watcher = Watcher(source, seconds, source.store.tuning.sweep_seconds)
         self.rotated = RotatedFiles(source.store)
+        self.held = HeldFiles(source.store)
+        self.departed: list[LogObject] = []
+        """The held files that the last poll missed under their names, as they last were."""
+        self.emptied: list[LogObject] = []
+        """The files that once had lines, and that the last poll found empty."""
         self.due = 0.0
         self.missing: dict[Store, NoSuchPath] = {}
         """The local paths that were not there at the last sweep."""
@@ -51,6 +57,7 @@ class Poller:
     def poll(self) -> list[LogObject]:
         """The objects that are new, or other than they were. Raises SourceError."""
         self.due = time.monotonic() + self.seconds
+        self.departed, self.emptied = [], []
         found = self._remote() if self._store.is_remote else self._local()
         changed = [each for each in found if not each.is_empty and self.known.get(each.key) != each]
         self.known.update((each.key, each) for each in changed)
@@ -85,7 +92,9 @@ class Poller:
         # A file that came just after the last listing may have been passed over as another's.
         for key in self.rotated.found.keys() & self.listed.keys():
             self.known.pop(key, None)
-        self.rotated.look_beside(self.listed)
+        self.rotated.look_beside(self.listed, self.held.whereabouts())
+        self.departed = self.held.missing_from(self.listed | self.rotated.found)
+        self.emptied = [each for key, each in self.listed.items() if each.is_empty and key in self.known]
         found += self.rotated.found.values()
         self._miss_all_but(found)
         self._sweep_due = started + (time.monotonic() - started) / self._store.tuning.local_sweep_share

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import contextlib
+import dataclasses
 import math
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
 from typing import NamedTuple
 
 import pyarrow as pa
+from msgspec.structs import replace
 
 from logscan.common.report import Problem
 from logscan.engine.context import RunContext
@@ -32,6 +34,8 @@ class _Pending(NamedTuple):
     failures: int = 0
     is_old: bool = False
     """Whether this version was there at the start."""
+    is_last_look: bool = False
+    """Whether the file has left its name, and is read through its descriptor."""
 
 
 class Tail:
@@ -54,6 +58,13 @@ class Tail:
         self._passed_over: dict[str, LogObject] = {}
         """The files that had nothing in range at the start, as they then were."""
         self._next_versions: list[LogObject] = []
+        """What is offered once the earlier versions that are pending have been read."""
+        self._departed: list[LogObject] = []
+        self._emptied: list[LogObject] = []
+        self._held_of: dict[str, LogObject] = {}
+        """The last listing whose empty files have been held."""
+        self._ended: dict[str, str] = {}
+        """For a key, the last of its logs whose end needs no more looking for."""
         self._problems: dict[str, Problem] = {}
 
     def begin(self, wanted: Iterable[LogObject]) -> None:
@@ -65,8 +76,42 @@ class Tail:
             listed = self.poller.listed
             self._passed_over = {key: each for key, each in listed.items() if key not in self._pending and each.size}
             self.poller.known |= self._passed_over
+            self.poller.held.hold(listed.values())
 
-    def offer(self, changed: Iterable[LogObject]) -> None:
+    def poll(self) -> None:
+        """Queues what has changed. Raises SourceError."""
+        poller = self.poller
+        changed = poller.poll()
+        self._next_versions += changed
+        self._departed, self._emptied = poller.departed, poller.emptied
+        if self._departed:
+            self._queue_departed()
+
+    def _queue_departed(self) -> None:
+        """Their ends are read first and under their old names, as if a poll had come just before they left."""
+        poller = self.poller
+        present = {each.version for each in (*poller.listed.values(), *poller.rotated.found.values())}
+        for before in self._departed:
+            now, log = poller.held.reopened(before), self._follower.source.log(before)
+            is_written = (now.size, now.modified) != (before.size, before.modified)
+            is_read = log.is_read(self._cursors) or before.key in self._passed_over
+            if (is_written or not is_read) and now.size and not poller.held.has_later_name(before):
+                if before.version not in present:
+                    now = dataclasses.replace(now, modified=None)  # Its last event has nothing to wait for.
+                self._passed_over.pop(now.key, None)
+                self._pending[now.key] = _Pending(self._follower.source.add(now), is_last_look=True)
+
+    def _release_departed(self) -> None:
+        for before in self._departed:
+            self.poller.held.release(before)
+            log = self._follower.source.log(before)
+            if (cursor := self._cursors.current(log.name.own)) and cursor.version == log.version:
+                self._ended[before.key] = cursor.log
+            if (pending := self._pending.get(before.key)) and pending.is_last_look:
+                del self._pending[before.key]
+        self._departed = []
+
+    def _offer(self, changed: Iterable[LogObject]) -> None:
         for each in changed:
             before = self._passed_over.pop(each.key, None)
             if before and before.version == each.version and before.size < each.size:
@@ -84,8 +129,29 @@ class Tail:
 
     def rows(self) -> Iterator[pa.RecordBatch]:
         """The scanner's columns for all that can be read now, from the object that was written longest ago."""
-        while ready := self._planned():
-            ready.sort(key=lambda each: each[1].found.modified or 0)
+        if self._departed:
+            yield from self._read(only_last_looks=True)
+            self._release_departed()
+        while not self._context.budget.reason:
+            changed, self._next_versions = self._next_versions, []
+            self._hold(changed)
+            self._offer(changed)
+            yield from self._read()
+            if not self._next_versions:
+                return
+
+    def _hold(self, changed: list[LogObject]) -> None:
+        if not self._store.is_remote:
+            listed = self.poller.listed
+            own = [each for each in changed if each.key in listed]
+            empty = [each for each in listed.values() if each.is_empty] if listed is not self._held_of else []
+            self._held_of = listed
+            if own or empty:
+                self.poller.held.hold([*empty, *own])
+
+    def _read(self, only_last_looks: bool = False) -> Iterator[pa.RecordBatch]:
+        while ready := self._planned(only_last_looks):
+            ready.sort(key=lambda each: self._age(each[1]))
             readings = prefetched((self._reader.started(increment) for _, increment in ready), RUN_OBJECTS)
             for (pending, increment), reading in zip(ready, readings, strict=True):
                 if self._is_overwritten(pending.log, increment):
@@ -95,27 +161,32 @@ class Tail:
                 self._settle(pending, reading)
                 if self._context.budget.reason:
                     return
-        if self._next_versions:
-            grown, self._next_versions = self._next_versions, []
-            self.offer(grown)
-            yield from self.rows()
 
-    def _planned(self) -> list[tuple[_Pending, Increment]]:
+    def _age(self, increment: Increment) -> tuple[float, bool, bool]:
+        """A key to sort by. A rotated file and the next one are often written within one tick of the clock."""
+        return increment.found.modified or 0, increment.is_new, increment.found.key in self.poller.listed
+
+    def _planned(self, only_last_looks: bool) -> list[tuple[_Pending, Increment]]:
         due, now = {}, time.time()
         for key, each in list(self._pending.items()):
             if each.log.is_read(self._cursors):
                 del self._pending[key]
-            elif each.due <= now:
+            elif each.due <= now and (each.is_last_look or not only_last_looks):
                 due[each.log] = each
-        ready, in_turn = [], []
+        outcomes = {}
         for log, outcome in self._follower.plan(due, self._cursors) if due else ():
             self._context.stop.check()
+            outcomes[log] = outcome
+        if self._has_found_ends(outcomes, only_last_looks):
+            return self._planned(only_last_looks)
+        ready, in_turn = [], []
+        for log, outcome in outcomes.items():
             if isinstance(outcome, Unreadable):
                 self._failed(due[log], str(outcome))
             elif isinstance(outcome, Wait):
                 in_turn += [] if outcome.due else [due[log]]
                 self._postpone(due[log], outcome)
-            elif outcome.is_new and self._is_foreign(log):
+            elif outcome.is_new and (self._was_read_elsewhere(log) if due[log].is_last_look else self._is_foreign(log)):
                 del self._pending[log.found.key]
             else:
                 ready.append((due[log], outcome))
@@ -124,6 +195,53 @@ class Tail:
             for each in in_turn:
                 self._postpone(each, Wait(self._retry_time(0)))
         return ready
+
+    def _has_found_ends(self, outcomes: dict[Log, Increment | Wait | Unreadable], only_last_looks: bool) -> bool:
+        """Looks for the logs that this plan shows to be truncated or replaced, and that it continues nowhere."""
+        continued = {each.cursor.log for each in outcomes.values() if isinstance(each, Increment)}
+        suspects = [log for log, each in outcomes.items() if not isinstance(each, Increment) or each.is_new]
+        if not only_last_looks:
+            suspects += map(self._follower.source.log, self._emptied)
+            self._emptied = []
+        return sum(self._has_found_end(log, continued) for log in suspects) > 0
+
+    def _has_found_end(self, live: Log, continued: Container[str]) -> bool:
+        """Hands the cursor under this log's name to a copy of what was there before, or notes that there is none."""
+        cursor, key, rotated = self._cursors.current(live.name.own), live.found.key, self.poller.rotated
+        if not cursor or not cursor.end or cursor.is_copy or cursor.log in continued or key in rotated.found:
+            return False
+        if self._ended.get(key) == cursor.log or live.is_described_by(cursor):
+            return False
+        try:
+            if live.found.size and live.continues(cursor):
+                return False
+        except Unreadable:
+            return False
+        if not self._store.is_remote and ((now := self._store.find(key)) is None or now.version != live.found.version):
+            return False  # It has moved since the listing, and the next one says where.
+        self._ended[key] = cursor.log
+        for copy in [] if self._store.is_remote else rotated.copies(live.found, cursor, self._follower.source):
+            own = self._cursors.current(copy.name.own)
+            if own and own.end and not own.is_copy and (own.log in continued or copy.is_described_by(own)):
+                continue  # It is another log that starts alike.
+            self._cursors.add(replace(cursor, name=copy.name, stamp=""))
+            if copy.found.key not in self.poller.listed:
+                rotated.found[copy.found.key] = copy.found
+            self.poller.known[copy.found.key] = copy.found
+            self._pending[copy.found.key] = _Pending(self._follower.source.add(copy.found))
+            return True
+        self._context.diagnostics.note(
+            f"{live.found.url} was truncated or replaced, and no copy of its end was found. "
+            "Lines written just before that may have been lost."
+        )
+        return False
+
+    def _was_read_elsewhere(self, log: Log) -> bool:
+        """Whether a file that has left its name was followed into a copy, whose cursor it cannot take back."""
+        with contextlib.suppress(Unreadable):
+            cursors = [*self._cursors.with_stem(log.name.stem), *log.alike(self._cursors)]
+            return any(cursor.events and log.starts_like(cursor) for cursor in cursors)
+        return False
 
     def _is_foreign(self, log: Log) -> bool:
         """Whether a file is outside the source, and never was in it."""
@@ -147,6 +265,8 @@ class Tail:
         # Rows that have been shown stay shown, whatever went wrong after them.
         if reading.has_ended or cursor.taken > reading.increment.cursor.taken:
             self._cursors.add(cursor)
+            if key in self.poller.rotated.found and not pending.is_last_look:
+                self.poller.held.hold([pending.log.found])
         if reading.reasons:
             self._failed(pending, reading.reasons[0])
             return
@@ -168,7 +288,7 @@ class Tail:
         is_own = not self._is_foreign(pending.log)
         if reason in _CHANGES and not found.unreadable:
             del self._pending[found.key]
-            if reason == GONE and is_own and not self._may_have_moved(pending.log):
+            if reason == GONE and is_own and found not in self.poller.held and not self._may_have_moved(pending.log):
                 self._report(found, "it was deleted before it could be read")
             return
         self._postpone(pending._replace(failures=pending.failures + 1), Wait(self._retry_time(pending.failures)))
@@ -196,7 +316,7 @@ class Tail:
             return
         forgotten = {self._follower.source.log(poller.known.pop(key)).name.own for key in keys}
         for key in keys:
-            for each in (poller.gone, self._pending, self._passed_over, self._problems):
+            for each in (poller.gone, self._pending, self._passed_over, self._problems, self._ended):
                 each.pop(key, None)
         self._cursors.forget_names(forgotten)
         self._follower = self._new_follower()
