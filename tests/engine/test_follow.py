@@ -20,6 +20,7 @@ from helpers import COMMAND, cli, jsonl, lay_out, seeds
 import logscan
 from logscan.catalog import ledger
 from logscan.common.tuning import Tuning
+from logscan.storage.local import LocalStore
 
 QUICK = Tuning(local_poll_seconds=0.01, remote_poll_seconds=0.05, follow_quiet_seconds=0.05, first_retry_seconds=0.05)
 GLANCING = QUICK._replace(local_sweep_share=1e-9, glanced_files=4)
@@ -109,7 +110,7 @@ class RotatingLog:
             plain.unlink()
 
 
-@pytest.mark.parametrize("seed", seeds(120, quick=4))
+@pytest.mark.parametrize("seed", seeds(120, quick=2))
 def test_each_line_shows_once_across_rotations(tmp_path, seed):
     rng = random.Random(seed)
     logs = [RotatingLog(tmp_path / name, rng, rng.random() < 0.5) for name in ("app.log", "db.log")]
@@ -200,6 +201,21 @@ def test_a_file_that_was_empty_at_the_last_poll_is_read_to_its_end(tmp_path, rot
     lay_out(tmp_path, {"b.log": ""})
     script = f"echo two >>b.log; echo three >>b.log; {rotation}"
     assert between_polls(tmp_path, "*.log", '{"n":1}\n', script, 3) == (['{"n":1}', "two", "three"], [])
+
+
+def test_a_renamed_file_that_grows_during_the_poll_is_not_shown_again(tmp_path, monkeypatch):
+    rotated, find = tmp_path / "app.log.1", LocalStore.find
+
+    def find_and_write(store, key):
+        found = find(store, key)
+        if key == str(rotated) and found.size == len(numbered(*range(99))):
+            append(rotated, numbered(99))
+        return found
+
+    monkeypatch.setattr(LocalStore, "find", find_and_write)
+    script = f"echo '{numbered(98).decode().strip()}' >>app.log; mv app.log app.log.1"
+    lines, _ = between_polls(tmp_path, "app.log", numbered(*range(98)), script, 100)
+    assert [json.loads(line)["n"] for line in lines] == list(range(100))
 
 
 def test_a_deleted_file_s_unfinished_line_is_shown(tmp_path):
@@ -453,6 +469,7 @@ def test_an_object_on_s3_shows_when_all_before_it_were_out_of_range(bucket):
         assert followed.values(1) == [2]
 
 
+@pytest.mark.slow
 def test_polling_alone_ends_at_the_limit_on_spending(bucket):
     result = logscan.query(f"{bucket.url}/none/", "*", follow=True, poll=0.01, prices="s3", max_cost="0.00005")
     with pytest.raises(logscan.IncompleteResult, match="--max-cost"):

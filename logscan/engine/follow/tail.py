@@ -90,13 +90,16 @@ class Tail:
     def _queue_departed(self) -> None:
         """Their ends are read first and under their old names, as if a poll had come just before they left."""
         poller = self.poller
-        present = {each.version for each in (*poller.listed.values(), *poller.rotated.found.values())}
+        present = {each.version: each for each in (*poller.listed.values(), *poller.rotated.found.values())}
         for before in self._departed:
             now, log = poller.held.reopened(before), self._follower.source.log(before)
+            if moved := present.get(before.version):
+                # A cursor that went past what was listed under the new name would not be continued there.
+                now = dataclasses.replace(now, size=moved.size, modified=moved.modified)
             is_written = (now.size, now.modified) != (before.size, before.modified)
             is_read = log.is_read(self._cursors) or before.key in self._passed_over
             if (is_written or not is_read) and now.size and not poller.held.has_later_name(before):
-                if before.version not in present:
+                if not moved:
                     now = dataclasses.replace(now, modified=None)  # Its last event has nothing to wait for.
                 self._passed_over.pop(now.key, None)
                 self._pending[now.key] = _Pending(self._follower.source.add(now), is_last_look=True)
