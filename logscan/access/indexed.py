@@ -27,7 +27,6 @@ from logscan.common.channel import Stop
 from logscan.common.signals import IDLE, Idle
 from logscan.common.statistics import BY_INDEX
 from logscan.common.times import ALL_TIME
-from logscan.common.usage import SCANNED
 from logscan.plan.expressions import Field, Form
 from logscan.scanner import row_blocks
 from logscan.scanner.pieces import ReadContext, Selection
@@ -88,13 +87,14 @@ class IndexedAccess(Access):
                 forecast.add(part.split)
                 if self.use.only_shows:
                     forecast.statistics.bytes_materialised += part.split.raw_size or 0
-                    forecast.known[SCANNED] -= part.split.raw_size or 0
 
     def read(self, routes: Iterable[Route], request: ReadRequest) -> Items:
         splits = [_indexed(route.split) for route in routes]
         for split in splits:
             plain_scan = self._table.use_of_scanning(split.object, split.size, split.raw_size or 0)
             request.context.statistics.spare(BY_INDEX, plain_scan)
+            if not self.use.is_whole:
+                request.context.statistics.bytes_listed -= split.size  # Each part that is read is added again.
         if self.use.is_whole:
             yield from self._answer(splits, request)
         elif self._plan.rows_wanted and len(splits) == 1 and splits[0].object.key.endswith(row_blocks.SUFFIX):
@@ -246,10 +246,10 @@ class IndexedAccess(Access):
 
     def _scan(self, part: _Part, request: ReadRequest) -> Items:
         split, reader = part.split, request.reader(self._plan.request)
+        request.context.statistics.bytes_listed += split.size
         yield from scanned(reader, split, part.download, part.selection)
         stored = min(split.size, split.size * reader.raw_size // split.raw_size) if split.raw_size else split.size
-        raw = 0 if part.selection.is_only_shown else reader.raw_size
-        request.context.statistics.unspare(BY_INDEX, self._table.use_of_scanning(split.object, stored, raw))
+        request.context.statistics.unspare(BY_INDEX, self._table.use_of_scanning(split.object, stored, reader.raw_size))
         yield from reader.problems
 
     def _raw_parts(self, split: IndexedObject, table: object, positions: Positions | None) -> Iterator[_Part]:

@@ -260,11 +260,13 @@ class Router:
 
     def _unless_out_of_range(self, split: IndexedObject) -> Iterator[IndexedObject]:
         entry, statistics = split.entry, self._statistics
-        statistics.bytes_listed -= split.size
         self._table.meet_times([split.known.span if split.known else None])
         if not (split.has_times and self._is_unwanted(entry.span)):
+            if self.through_index(split).use.is_whole:
+                statistics.bytes_listed -= split.size
             yield split
             return
+        statistics.bytes_listed -= split.size
         statistics.indexed[self._plan.name, split.number] = 1
         statistics.spare(BY_INDEX, self._table.use_of_scanning(split.object, split.size, entry.raw_size or 0))
         self._skip(0, entry.raw_size or 0, entry.untimed)

@@ -36,6 +36,7 @@ class Progress(NamedTuple):
     """The stored bytes that are to be fetched in all. None while the listing goes on."""
     bytes_scanned: int
     events_scanned: int
+    bytes_materialised: int = 0
 
 
 class Result:
@@ -147,7 +148,9 @@ class Result:
         context = self._execution.context
         so_far = context.statistics.totals_in_brief()
         total = so_far.bytes_listed if context.listed.is_set() else None
-        return Progress(so_far.bytes_fetched, total, so_far.bytes_scanned, so_far.events_scanned)
+        return Progress(
+            so_far.bytes_fetched, total, so_far.bytes_scanned, so_far.events_scanned, so_far.bytes_materialised
+        )
 
     def cancel(self) -> None:
         """Stops a running scan, from any thread. Its consumer gets a LogscanError."""

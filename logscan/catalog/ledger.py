@@ -12,17 +12,22 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
 from pathlib import Path
-from typing import Annotated, Any, NamedTuple, TypedDict
+from typing import Annotated, Any, NamedTuple, NotRequired, TypedDict
 
 import msgspec
 
 from logscan.catalog.records import NewerRecord, Options
 from logscan.common.home import data_path, made_private
+from logscan.common.statistics import Statistics
 from logscan.common.usage import Usage, Use, by_account
+from logscan.prices.money import plain
+from logscan.prices.tariff import Tariff
 
 VERSION = 1
 FILE_BYTES = 4 * 1024 * 1024
 FILES = 8
+QUERY_COMMANDS = ("query", "histogram", "fields", "patterns")
+"""The commands that count as queries."""
 
 _DAMAGE = (msgspec.ValidationError, ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError)
 
@@ -42,6 +47,7 @@ Amounts = Sequence[Amount]
 
 _Count = Annotated[int, msgspec.Meta(ge=0, le=2**63 - 1)]
 _Seconds = Annotated[float, msgspec.Meta(ge=0, lt=2**37)]
+_Share = Annotated[float, msgspec.Meta(ge=0, le=1)]
 
 
 class _Needs(TypedDict):
@@ -50,7 +56,8 @@ class _Needs(TypedDict):
     whole: list[str] | None
     filters: list[str] | None
     only_shows: bool
-    still_read: Annotated[float, msgspec.Meta(ge=0, le=1)]
+    still_read: _Share
+    still_fetched: NotRequired[_Share]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -69,7 +76,9 @@ class LedgerEntry:
     mode: str = "scan"
     seconds: _Seconds = 0
     bytes_scanned: _Count = 0
+    bytes_materialised: _Count = 0
     bytes_fetched: _Count = 0
+    bytes_written: _Count = 0
     requests: _Count = 0
     cost: str = "0"
     currency: str = "USD"
@@ -78,10 +87,19 @@ class LedgerEntry:
     spared: Mapping[str, Amounts] = field(default_factory=dict)
     saved: Mapping[str, str] = field(default_factory=dict)
     needs: Mapping[str, Any] | None = None
+    has_minimum: bool | None = None
 
     @property
     def sources(self) -> list[str]:
         return [self.source, *self.joined.values()]
+
+    @property
+    def ran_a_query(self) -> bool:
+        """Whether a price list's minimum applies. An entry that does not say is judged by what it did."""
+        if self.has_minimum is not None:
+            return self.has_minimum
+        is_analysis = self.command == "explain" and self.bytes_scanned > 0
+        return is_analysis or (self.command in QUERY_COMMANDS and self.status != "refused" and bool(self.seconds))
 
 
 def amounts_of(usage: Usage) -> Amounts:
@@ -91,6 +109,19 @@ def amounts_of(usage: Usage) -> Amounts:
     return [
         Amount(use.what, use.place, use.storage_class, use.is_index, amount) for use, amount in merged.items() if amount
     ]
+
+
+def figures_of(statistics: Statistics, tariff: Tariff) -> dict[str, Any]:
+    """The keys of an entry that say what was used, and what that cost."""
+    cost = tariff.cost(usage := statistics.usage)
+    counts = "bytes_scanned", "bytes_materialised", "bytes_fetched", "bytes_written", "requests"
+    return {name: getattr(statistics, name) for name in counts} | {
+        "cost": plain(cost.amount),
+        "currency": cost.currency,
+        "prices": cost.prices,
+        "usage": amounts_of(usage),
+        "has_minimum": tariff.has_minimum,
+    }
 
 
 def usage_of(amounts: Amounts) -> Usage:

@@ -29,11 +29,14 @@ def cost() -> None:
 @cost.command()
 @click.argument("source", required=False, shell_complete=shell.sources)
 @click.option(
-    "--by", multiple=True, metavar="KEY", help="total, day, store, statement or field. Repeatable.  [default: all]"
+    "--by",
+    multiple=True,
+    metavar="KEY",
+    help="total, month, day, store, statement or field. Repeatable.  [default: all but month]",
 )
 @click.option("--from", "--since", "start", metavar="TIME", help="The first time, as in 2026-01-02 or -7d.")
 @click.option("--to", "--until", "end", metavar="TIME", help="The time before which to stop.")
-@click.option("--tz", metavar="ZONE", help="The zone in which days begin.  [default: UTC]")
+@click.option("--tz", metavar="ZONE", help="The zone in which days and months begin.  [default: UTC]")
 @output_option("table", "jsonl", "csv", "html")
 @with_options(PRICES)
 def report(source: str | None, output: str | None, by: Sequence[str], **options: Any) -> None:
@@ -56,13 +59,15 @@ def report(source: str | None, output: str | None, by: Sequence[str], **options:
 
 
 def _spending_table(by: str, rows: Rows, most: int | None) -> None:
-    from logscan.cost.page import saving
+    from logscan.cost.page import RARER_VOLUMES, saving
 
     shown = rows[-most:] if most and by == "day" else rows[:most]
+    volumes = {title: key for key, title in RARER_VOLUMES.items() if any(row[key] for row in shown)}
     figures = [
         {
             "queries": f"{row['queries']:,}",
             "scanned": size(row["bytes_scanned"]),
+            **{title: size(row[key]) for title, key in volumes.items()},
             "cost": money(row["cost"], row["currency"]),
             "saved by indexes": saving(row, "index"),
             "saved by caches": saving(row, "cache"),

@@ -62,8 +62,8 @@ def _estimate_lines(found: Estimate) -> Iterator[str]:
         "stored": f"{most}{size(found.bytes_fetched)}",
         "index": found.index_bytes_fetched and f"{most}{size(found.index_bytes_fetched)}",
         "scanned": f"{most}{scanned}",
-        "spared": found.bytes_skipped and f"{size(found.bytes_skipped)} by known times",
         "to show": found.bytes_materialised and f"{most}{size(found.bytes_materialised)}",
+        "spared": found.bytes_skipped and f"{size(found.bytes_skipped)} by known times",
         "cost": _cost_text(found.cost, most),
     }
     return (f"{name:<9} {text}" for name, text in lines.items() if text)

@@ -84,7 +84,8 @@ class ProgressBar:
                     self.erase()
                 return
             now = self._result.progress
-            description = f"scanned {size(now.bytes_scanned)}, {count(now.events_scanned, 'event')}"
+            shown = f", {size(now.bytes_materialised)} read to show events" if now.bytes_materialised else ""
+            description = f"scanned {size(now.bytes_scanned)}{shown}, {count(now.events_scanned, 'event')}"
             bar.update(task, total=now.bytes_listed or None, completed=now.bytes_fetched, description=description)
             with self.lock:
                 if not (self._done.is_set() or self.is_paused):

@@ -31,8 +31,9 @@ def estimate(context: RunContext) -> Estimate:
     for forecast in forecasts:
         statistics.add(forecast.statistics)
         usage += forecast.sampled()
+    scanned = usage[SCANNED] - statistics.bytes_materialised
     return Estimate(
-        mode=mode_of(statistics, usage[SCANNED]),
+        mode=mode_of(statistics, scanned),
         notes=[*context.spec.notes, *context.diagnostics.findings().notes],
         schema=inferred_schema(context.query),
         objects_listed=statistics.objects_listed,
@@ -44,7 +45,7 @@ def estimate(context: RunContext) -> Estimate:
         requests=total(usage, *REQUESTS),
         bytes_fetched=total(usage, STORED, is_index=False),
         index_bytes_fetched=total(usage, STORED, is_index=True),
-        bytes_scanned=usage[SCANNED],
+        bytes_scanned=scanned,
         bytes_materialised=statistics.bytes_materialised,
         bytes_skipped=statistics.bytes_skipped,
         cost=context.spec.tariff.cost(usage),

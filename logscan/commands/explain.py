@@ -131,10 +131,13 @@ class _Explainer:
     def _input_steps(self) -> Iterator[_Step]:
         counts = self._statistics
         fetched = f"{counts.bytes_fetched:,} bytes from {len(counts.read):,} objects, {counts.requests:,} requests"
+        raw = f"{counts.raw_bytes_read:,} bytes"
+        if counts.bytes_materialised:
+            raw += f", {counts.bytes_materialised:,} of them only to show events"
         for place, stage, detail in (
             (COORDINATOR, "list", f"{counts.objects_listed:,} objects"),
             (READERS, "fetch", fetched),
-            (READERS, "decompress", f"{counts.bytes_scanned:,} bytes"),
+            (READERS, "decompress", raw),
         ):
             work = counts.work_of(stage)
             yield _Step(place, stage, detail, Work(seconds=work.seconds if work else 0))

@@ -49,6 +49,9 @@ class Statistics:
     """The stored bytes that are still expected to be fetched, for showing progress."""
     bytes_scanned: int = 0
     bytes_materialised: int = 0
+    """The raw bytes that were read only to show events that an index found."""
+    bytes_written: int = 0
+    """The stored bytes of a job's output."""
     bytes_skipped: int = 0
     """The raw bytes that known times ruled out."""
     events_scanned: int = 0
@@ -129,8 +132,13 @@ class Statistics:
         return spared
 
     @property
+    def raw_bytes_read(self) -> int:
+        """What limits and prices apply to, since it is the same work to scan a byte as to read it for showing."""
+        return self.bytes_scanned + self.bytes_materialised
+
+    @property
     def usage(self) -> Usage:
-        return self.traffic + Usage({SCANNED: self.bytes_scanned})
+        return self.traffic + Usage({SCANNED: self.raw_bytes_read})
 
     @property
     def requests(self) -> int:
@@ -188,6 +196,7 @@ class Collector:
             part = _billed(account, own)
             whole.bytes_listed += part.bytes_listed
             whole.bytes_scanned += part.bytes_scanned
+            whole.bytes_materialised += part.bytes_materialised
             whole.events_scanned += part.events_scanned
             if part.traffic:
                 whole.traffic.update(dict(part.traffic))

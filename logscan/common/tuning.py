@@ -84,6 +84,8 @@ class Tuning(NamedTuple):
     """The time with no write after which an event of several lines is taken to be whole."""
     tick_seconds: float = 0.2
     status_seconds: float = 2
+    ledger_seconds: float = 900
+    """How often a job that goes on adds what it has used to the ledger."""
     batch_objects: int = 1000
     records_kept: int = 100
     """How many of a shard's batches stay after a checkpoint has them, so a stalled runner finds its number taken."""

@@ -25,6 +25,7 @@ class Use(NamedTuple):
 Usage = Counter[Use]
 
 SCANNED = Use(RAW)
+"""All raw bytes read, even those that only show events."""
 
 
 def billed_to(account: str, usage: Usage) -> Usage:

@@ -12,13 +12,13 @@ from logscan.api.calls import own_session
 from logscan.api.options import AllCommandOptions, tariff_of
 from logscan.api.request import Source, path_of
 from logscan.catalog import stores
-from logscan.catalog.ledger import LedgerEntry, usage_of
+from logscan.catalog.ledger import QUERY_COMMANDS, LedgerEntry, usage_of
 from logscan.catalog.sidecar import folded
 from logscan.commands.index import MAX_FIELDS
 from logscan.commands.survey import Survey
 from logscan.common.errors import SourceError
 from logscan.common.times import Moment, period_between, zone_named
-from logscan.cost.history import QUERY_COMMANDS, RECENT, entries_of, is_within, url_of
+from logscan.cost.history import RECENT, entries_of, is_within, url_of
 from logscan.prices.money import ZERO, rounded
 from logscan.prices.tariff import Tariff
 

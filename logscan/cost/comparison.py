@@ -12,12 +12,12 @@ from typing import Any, NamedTuple, Unpack
 from logscan.api.calls import own_session
 from logscan.api.options import ConnectOptions
 from logscan.api.request import Source
-from logscan.catalog.ledger import usage_of
+from logscan.catalog.ledger import QUERY_COMMANDS, usage_of
 from logscan.common.errors import UsageError
 from logscan.common.statistics import BY_INDEX
 from logscan.common.times import period_between, zone_named
 from logscan.common.usage import SCANNED
-from logscan.cost.history import QUERY_COMMANDS, RECENT, entries_of
+from logscan.cost.history import RECENT, entries_of
 from logscan.prices.money import ZERO, rounded
 from logscan.prices.price_list import GB, PriceList, price_list
 

@@ -11,8 +11,6 @@ from logscan.catalog.ledger import LedgerEntry
 from logscan.catalog.urls import public
 from logscan.common.times import NANOS, Period
 
-QUERY_COMMANDS = ("query", "histogram", "fields")
-"""The commands that users repeat."""
 RECENT = "-30d"
 
 

@@ -13,15 +13,18 @@ from typing import Any
 
 from logscan.common.sizes import size
 from logscan.common.terminal import defang
+from logscan.cost.spending import PERIODS
 from logscan.prices.money import Money
 
 MAX_ROWS = 25
 MAX_DAYS = 90
+RARER_VOLUMES = {"bytes_materialised": "read to show", "bytes_written": "written"}
+"""A table has these columns only if it has something to put in them."""
 
 Row = Mapping[str, Any]
 
 _VOLUMES = {
-    "bytes_scanned": "Scanned",
+    "bytes_scanned": "Read",
     "bytes_saved_by_index": "Saved by indexes",
     "bytes_saved_by_cache": "Saved by caches",
 }
@@ -65,7 +68,7 @@ def _section(by: str, rows: Sequence[Row]) -> Iterator[str]:
         for currency in dict.fromkeys(row["currency"] for row in rows if any(row[key] for key in _AMOUNTS)):
             yield _chart(f"Cost in {currency}", [row for row in rows if row["currency"] == currency], _AMOUNTS)
         yield "</div>"
-    shown = rows[::-1][:MAX_ROWS] if by == "day" else rows[:MAX_ROWS]
+    shown = rows[::-1][:MAX_ROWS] if by in PERIODS else rows[:MAX_ROWS]
     rest = ""
     if len(rows) > len(shown):
         rest = f" {len(rows) - len(shown):,} more rows are in the CSV and JSON lines forms."
@@ -73,12 +76,15 @@ def _section(by: str, rows: Sequence[Row]) -> Iterator[str]:
 
 
 def _cards(total: Row) -> str:
+    commands = f"{total['queries']:,} queries, {total['other_commands']:,} other commands"
     cards = [
         ("Spent", _shown(total, "cost"), f"{total['requests']:,} requests, {size(total['bytes_fetched'])} fetched"),
-        ("Scanned", size(total["bytes_scanned"]), f"{total['queries']:,} queries, {total['unfinished']:,} unfinished"),
-        ("Saved by indexes", _shown(total, "saved_by_index"), f"{size(total['bytes_saved_by_index'])} not scanned"),
-        ("Saved by caches", _shown(total, "saved_by_cache"), f"{size(total['bytes_saved_by_cache'])} not scanned"),
+        ("Scanned", size(total["bytes_scanned"]), f"{commands}, {total['unfinished']:,} unfinished"),
+        ("Saved by indexes", _shown(total, "saved_by_index"), f"{size(total['bytes_saved_by_index'])} not read"),
+        ("Saved by caches", _shown(total, "saved_by_cache"), f"{size(total['bytes_saved_by_cache'])} not read"),
     ]
+    if total["bytes_materialised"]:
+        cards.insert(2, ("Read to show events", size(total["bytes_materialised"]), "that indexes found"))
     return (
         '<dl class="cards">'
         + "".join(f"<div><dt>{a}</dt><dd>{b}</dd><dd>{c}</dd></div>" for a, b, c in cards)
@@ -94,7 +100,7 @@ def _chart(title: str, rows: Sequence[Row], series: Mapping[str, str]) -> str:
     for row in rows:
         if row["key"] in days:
             for key in series:
-                days[row["key"]][key] += max(0, row[key])
+                days[row["key"]][key] += _length(row, key)
     top, unit, rects = max(sum(values.values()) for values in days.values()) or 1, rows[0], []
     for number, (day, values) in enumerate(days.items()):
         y = 100.0
@@ -117,25 +123,32 @@ def _chart(title: str, rows: Sequence[Row], series: Mapping[str, str]) -> str:
 
 
 def _table(by: str, rows: Sequence[Row]) -> str:
-    top = max(sum(max(0, row[key]) for key in _VOLUMES) for row in rows) or 1
-    headings = [by.capitalize(), "Raw bytes", "Queries", "Scanned", "Cost", "Saved by indexes", "Saved by caches"]
+    top = max(sum(_length(row, key) for key in _VOLUMES) for row in rows) or 1
+    rarer = {key: title.capitalize() for key, title in RARER_VOLUMES.items() if any(row[key] for row in rows)}
+    headings = [by.capitalize(), "Raw bytes", "Queries", "Scanned", *rarer.values()]
+    headings += ["Cost", "Saved by indexes", "Saved by caches"]
     lines = ["<tr>" + "".join(f"<th>{heading}</th>" for heading in headings) + "</tr>"]
     for row in rows:
         x, rects = 0.0, ""
         for kind, key in enumerate(_VOLUMES):
-            width = 100 * max(0, row[key]) / top
+            width = 100 * _length(row, key) / top
             rects += f'<rect class="s{kind}" x="{x:.2f}" width="{width:.2f}" height="1"/>'
             x += width
         cells = [
             f"<code>{escape(defang(row['key']))}</code>",
             f'<svg class="bar" viewBox="0 0 100 1" preserveAspectRatio="none" aria-hidden="true">{rects}</svg>',
             f"{row['queries']:,}",
-            size(row["bytes_scanned"]),
+            *(size(row[key]) for key in ("bytes_scanned", *rarer)),
             _shown(row, "cost"),
             *(saving(row, shortcut) for shortcut in ("index", "cache")),
         ]
         lines.append("<tr>" + "".join(f"<td>{cell}</td>" for cell in cells) + "</tr>")
     return f'<div class="scroll"><table>{"".join(lines)}</table></div>'
+
+
+def _length(row: Row, key: str) -> Any:
+    """A figure's part of a bar. What was read to show events goes with what was scanned."""
+    return max(0, row[key]) + (row["bytes_materialised"] if key == "bytes_scanned" else 0)
 
 
 def saving(row: Row, by: str) -> str:

@@ -1,4 +1,4 @@
-"""`cost report`: the ledger added up by day, store, statement and field."""
+"""`cost report`: the ledger added up by month, day, store, statement and field."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from typing import Any
 
 from logscan.api.options import tariff_of
 from logscan.api.request import Source
-from logscan.catalog.ledger import LedgerEntry, usage_of
+from logscan.catalog.ledger import QUERY_COMMANDS, LedgerEntry, usage_of
 from logscan.common.errors import UsageError, did_you_mean
 from logscan.common.statistics import BY_CACHE, BY_INDEX
 from logscan.common.times import Moment, period_between, zone_named
@@ -22,11 +22,15 @@ from logscan.prices.money import ZERO
 from logscan.prices.price_list import names
 from logscan.prices.tariff import Tariff
 
-GROUPINGS = ("total", "day", "store", "statement", "field")
+GROUPINGS = ("total", "month", "day", "store", "statement", "field")
+USUAL_GROUPINGS = tuple(each for each in GROUPINGS if each != "month")
+PERIODS = {"month": "%Y-%m", "day": "%Y-%m-%d"}
+"""The groupings by time, and how their keys are written."""
 COLUMNS: dict[str, type] = {
     "by": str,
     "key": str,
-    **dict.fromkeys(("queries", "unfinished", "requests", "bytes_fetched", "bytes_scanned"), int),
+    **dict.fromkeys(("queries", "other_commands", "unfinished", "requests"), int),
+    **dict.fromkeys(("bytes_fetched", "bytes_scanned", "bytes_materialised", "bytes_written"), int),
     **dict.fromkeys(("bytes_saved_by_index", "bytes_saved_by_cache"), int),
     **dict.fromkeys(("cost", "saved_by_index", "saved_by_cache"), Decimal),
     "currency": str,
@@ -36,7 +40,7 @@ COLUMNS: dict[str, type] = {
 def cost_report(
     source: Source | list[Source] | None = None,
     *,
-    by: str | Sequence[str] = GROUPINGS,
+    by: str | Sequence[str] = USUAL_GROUPINGS,
     start: Moment | None = None,
     end: Moment | None = None,
     tz: str | None = None,
@@ -44,7 +48,7 @@ def cost_report(
     in_region: bool = False,
 ) -> list[dict[str, Any]]:
     """A row for each key of each grouping, and each currency. `prices` or `in_region` prices the usage anew."""
-    groupings, zone = dict.fromkeys([by] if isinstance(by, str) else by or GROUPINGS), zone_named(tz)
+    groupings, zone = dict.fromkeys([by] if isinstance(by, str) else by or USUAL_GROUPINGS), zone_named(tz)
     if unknown := groupings.keys() - set(GROUPINGS):
         name = unknown.pop()
         raise UsageError(f"A report is by {', '.join(GROUPINGS)}, not {name}.{did_you_mean(name, GROUPINGS)}")
@@ -71,17 +75,19 @@ def _figures(entry: LedgerEntry, tariff: Tariff | None) -> tuple[str, Mapping[st
     cost, saved = Decimal(entry.cost), {by: Decimal(amount) for by, amount in entry.saved.items()}
     currency = "" if entry.prices == "free" else entry.currency
     if tariff:
-        usage = usage_of(entry.usage)
+        usage, tariff = usage_of(entry.usage), tariff if entry.ran_a_query else tariff.without_minimum()
         priced = tariff.cost(usage)
         cost = priced.amount if usage or entry.spared else ZERO
         currency = priced.currency
         saved = {by: tariff.cost(usage + amounts).amount - cost for by, amounts in avoided.items() if amounts}
     return currency, {
-        "queries": 1,
+        "queries" if entry.command in QUERY_COMMANDS else "other_commands": 1,
         "unfinished": entry.status != "complete",
         "requests": entry.requests,
         "bytes_fetched": entry.bytes_fetched,
         "bytes_scanned": entry.bytes_scanned,
+        "bytes_materialised": entry.bytes_materialised,
+        "bytes_written": entry.bytes_written,
         **{f"bytes_saved_by_{by}": amounts[SCANNED] for by, amounts in avoided.items()},
         "cost": cost,
         **{f"saved_by_{by}": amount for by, amount in saved.items()},
@@ -90,8 +96,8 @@ def _figures(entry: LedgerEntry, tariff: Tariff | None) -> tuple[str, Mapping[st
 
 def _keys(grouping: str, entry: LedgerEntry, zone: tzinfo) -> Sequence[str]:
     match grouping:
-        case "day":
-            return [f"{datetime.fromtimestamp(entry.time, zone):%Y-%m-%d}"]
+        case "month" | "day":
+            return [datetime.fromtimestamp(entry.time, zone).strftime(PERIODS[grouping])]
         case "store":
             return [" + ".join([entry.store, *entry.joined])]
         case "statement" if entry.command == "query":
@@ -113,7 +119,7 @@ def _merge_free(sums: dict[tuple[str, str, str], Counter[str]]) -> None:
 
 
 def _rank(row: Mapping[str, Any]) -> tuple[Any, ...]:
-    """A row's sort key: days in order, and anything else dearest first."""
-    if row["by"] == "day":
+    """A row's sort key: months and days in order, and anything else dearest first."""
+    if row["by"] in PERIODS:
         return row["key"], row["currency"]
     return row["currency"], -row["cost"], -row["bytes_scanned"], row["key"]

@@ -104,14 +104,11 @@ class Budget:
             if not self._may_spend(cost, verdict + sending):
                 raise BudgetError(f"{verdict} To allow it, raise --max-cost (max_cost in Python).{sending}")
 
-    def grant(self, wanted: int, is_scanned: bool = True) -> int:
+    def grant(self, wanted: int) -> int:
         """How many of these raw bytes may be read. If fewer, `reason` says why."""
         with self._lock:
             if not self.reason and self._max_cost is not None:
-                scanned = self._granted + wanted if is_scanned else self._granted
-                self._check_spending(self._so_far().usage | Usage({SCANNED: scanned}))
-            if not (is_scanned or self.reason):
-                return wanted
+                self._check_spending(self._so_far().usage | Usage({SCANNED: self._granted + wanted}))
             most = 0 if self.reason else self._limits.max_scan
             granted = wanted if most is None else max(0, min(wanted, most - self._granted))
             self._granted += granted
@@ -127,9 +124,9 @@ class Budget:
             so_far = self._so_far()
             if not self.reason:
                 self._check_spending(so_far.usage)
-            if most is not None and so_far.bytes_scanned > most:
+            if most is not None and so_far.raw_bytes_read > most:
                 self._stop_scanning()
-            share = 0 if most is None else max(1, (most - so_far.bytes_scanned - self._reserved) // readers)
+            share = 0 if most is None else max(1, (most - so_far.raw_bytes_read - self._reserved) // readers)
             self._reserved += share
         try:
             yield 0 if self.reason else share or sys.maxsize

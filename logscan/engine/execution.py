@@ -9,9 +9,11 @@ from collections.abc import Callable, Generator, Iterable
 
 import pyarrow as pa
 
+from logscan.catalog.ledger import QUERY_COMMANDS
 from logscan.common.channel import Cancelled
 from logscan.common.errors import BudgetError
 from logscan.engine.context import RunContext, RunSpec
+from logscan.prices.tariff import Tariff
 
 Command = Callable[[RunContext], Iterable[pa.RecordBatch]]
 """Gives a run's rows in at least one batch, if it has any columns. An empty batch says that none are ready just now."""
@@ -46,6 +48,13 @@ class Execution:
     @property
     def seconds(self) -> float:
         return (self._ended or time.monotonic()) - self._started
+
+    @property
+    def tariff(self) -> Tariff:
+        """The prices of what this run itself uses. Only a query that runs pays a list's minimum."""
+        spec = self.context.spec
+        is_query = spec.question.command in (*QUERY_COMMANDS, "explain") and not self.context.is_dry_run
+        return spec.tariff if is_query and self.status != "refused" else spec.tariff.without_minimum()
 
     def batches(self) -> Generator[pa.RecordBatch]:
         """The command's rows. Closing the generator ends the run."""

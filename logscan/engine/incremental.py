@@ -130,9 +130,17 @@ class IncrementReader:
     """Reads what is new in some logs, on one thread. Setting `stop` ends it with Cancelled."""
 
     def __init__(
-        self, sources: Sequence[JobSource], request: ScanRequest, stop: Stop, context: ReadContext | None = None
+        self,
+        sources: Sequence[JobSource],
+        request: ScanRequest,
+        stop: Stop,
+        context: ReadContext | None = None,
+        payer: Collector | None = None,
     ) -> None:
-        self._context = context or ReadContext(stop, batching=BatchPolicy(sources[0].store.tuning))
+        """With no context, it has one of its own, whose raw bytes `payer` counts."""
+        self._context = context or ReadContext(
+            stop, Collector(payer).new(), batching=BatchPolicy(sources[0].store.tuning)
+        )
         self._sources = sources
         self._readers = [source._reader(request, self._context) for source in sources]
 

@@ -55,7 +55,7 @@ def record(heading: Heading, execution: Execution | None) -> None:
 
 def _figures(execution: Execution, fields: list[str]) -> dict[str, Any]:
     context = execution.context
-    statistics, tariff = context.statistics.total(), context.spec.tariff
+    statistics, tariff = context.statistics.total(), execution.tariff
     cost = tariff.cost(usage := statistics.usage)
     # How far a plain scan would have gone before it stopped is not known.
     has_read_all = execution.status == "complete" and not context.stopped_early
@@ -68,13 +68,7 @@ def _figures(execution: Execution, fields: list[str]) -> dict[str, Any]:
         "fields": fields[:MAX_FIELDS],
         "mode": mode_of(statistics, statistics.bytes_scanned),
         "seconds": round(execution.seconds, 3),
-        "bytes_scanned": statistics.bytes_scanned,
-        "bytes_fetched": statistics.bytes_fetched,
-        "requests": statistics.requests,
-        "cost": plain(cost.amount),
-        "currency": cost.currency,
-        "prices": cost.prices,
-        "usage": ledger.amounts_of(usage),
+        **ledger.figures_of(statistics, tariff),
         "spared": {by: ledger.amounts_of(amounts) for by, amounts in spared.items()},
         "saved": {by: plain(tariff.cost(usage + amounts).amount - cost.amount) for by, amounts in spared.items()},
         "needs": _needs(context, statistics, set(fields[:MAX_FIELDS])) if may_need_index else None,
@@ -103,21 +97,26 @@ def _needs(context: RunContext, statistics: Statistics, allowed: set[str]) -> di
     tested = [name for name in _names(plan.conditions) if name not in absent]
     whole, filtering = (IndexUse(plan, Coverage(tuple(names)), True, traits) for names in (every, tested))
     narrows = not statistics.indexed and 0 < len(filtering.conditions) == len(plan.conditions)
-    matches = statistics.rows_out_of(plan.last_step)
+    read, fetched = _shares_left(statistics, statistics.rows_out_of(plan.last_step))
     return {
         "whole": every if whole.is_whole else None,
         "filters": tested if narrows else None,
         "only_shows": filtering.only_shows,
-        "still_read": round(_share_still_read(statistics, matches), 4),
+        "still_read": round(read, 4),
+        "still_fetched": round(fetched, 4),
     }
 
 
-def _share_still_read(statistics: Statistics, matches: int) -> float:
-    """The share that an index would leave to read: the row blocks with a match, or each object up to its last."""
+def _shares_left(statistics: Statistics, matches: int) -> tuple[float, float]:
+    """The shares that an index would leave to read and to fetch.
+
+    Both are the row blocks with a match. Any other object with one is fetched, and read up to its last.
+    """
     if statistics.formats[row_blocks.FORMAT_NAME]:
-        return -math.expm1(-matches / max(len(statistics.read), statistics.bytes_scanned / USUAL.row_block_bytes))
+        share = -math.expm1(-matches / max(len(statistics.read), statistics.bytes_scanned / USUAL.row_block_bytes))
+        return share, share
     each = matches / max(1, len(statistics.read))
-    return 1 + math.expm1(-each) / each if each else 0
+    return (1 + math.expm1(-each) / each, -math.expm1(-each)) if each else (0, 0)
 
 
 def _names(trees: Iterable[Tree]) -> list[str]:

@@ -90,7 +90,7 @@ def report_of(execution: Execution) -> Report:
         rows_returned=execution.rows_returned,
         seconds=round(execution.seconds, 6),
         workers=[_work_of(name, statistics) for name in sorted({name for name, _ in statistics.workers})],
-        cost=context.spec.tariff.cost(statistics.usage),
+        cost=execution.tariff.cost(statistics.usage),
         **numbers,
     )
 

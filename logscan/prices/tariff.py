@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from functools import cached_property
 
@@ -25,6 +25,13 @@ class Tariff:
     in_region: bool = False
     others: Mapping[str, Tariff] = field(default_factory=dict, hash=False)
     """The tariffs of the sources that have their own, by account. They must be in one currency."""
+    has_minimum: bool = True
+    """Whether a scan is rounded up to the list's step and minimum, as a query's is."""
+
+    def without_minimum(self) -> Tariff:
+        """The prices for what runs no query."""
+        others = {account: each.without_minimum() for account, each in self.others.items()}
+        return replace(self, has_minimum=False, others=others)
 
     def list_for(self, places: Iterable[str]) -> PriceList:
         return self.chosen or (self._s3 if AWS in places else FREE)
@@ -52,7 +59,10 @@ class Tariff:
                 items["retrieval"] += amount * prices.price(f"{own}.retrieval") / GB
                 if not self.in_region:
                     items["transfer"] += amount * prices.price("transfer.out") / GB
-        items["scan"] = _scan_bytes(prices, billed) * prices.price("scan.price") / GB
+        scanned = Decimal(total(billed, RAW if prices.bills_raw() else STORED))
+        items["scan"] = (
+            (_rounded_up(scanned, prices) if self.has_minimum else scanned) * prices.price("scan.price") / GB
+        )
         items = {name: rounded(amount) for name, amount in items.items() if amount}
         return Cost(sum(items.values(), ZERO), prices.currency, prices.name, prices.date, items)
 
@@ -66,6 +76,6 @@ class Tariff:
         return price_list("s3")
 
 
-def _scan_bytes(prices: PriceList, usage: Usage) -> Decimal:
-    size, step = Decimal(total(usage, RAW if prices.bills_raw() else STORED)), prices.price("scan.step_mb") * _MB
+def _rounded_up(size: Decimal, prices: PriceList) -> Decimal:
+    step = prices.price("scan.step_mb") * _MB
     return max(math.ceil(size / step) * step if step else size, prices.price("scan.minimum_mb") * _MB)

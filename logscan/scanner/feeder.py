@@ -248,7 +248,7 @@ class Feeder:
     ) -> Iterator[bytes]:
         for window in windows:
             size = size_of(window)
-            if (granted := grant(size, not self._selection.is_only_shown)) < size:
+            if (granted := grant(size)) < size:
                 if size_of is len:
                     yield window[:granted]
                 raise OverBudget

@@ -23,8 +23,8 @@ from logscan.scanner.stretches import Lesson
 
 T = TypeVar("T")
 
-Grant = Callable[[int, bool], int]
-"""Asks the budget how many of so many raw bytes may be read, given whether that is scanning."""
+Grant = Callable[[int], int]
+"""Asks the budget how many of so many raw bytes may be read."""
 
 
 @dataclass(frozen=True)

@@ -10,10 +10,11 @@ from typing import Any, Unpack
 from logscan.api.options import ConnectOptions, Settings, SpendingOptions, checked, checked_repeats, given
 from logscan.api.session import Session
 from logscan.common.channel import Stop
-from logscan.common.errors import IncompleteJob, UsageError, did_you_mean
+from logscan.common.errors import BudgetError, IncompleteJob, UsageError, did_you_mean
 from logscan.transform import registry
 from logscan.transform.definition import GO_ON, START_OVER
 from logscan.transform.job import layouts_of, read_job
+from logscan.transform.meter import Meter
 from logscan.transform.preview import preview_of
 from logscan.transform.program import Program
 from logscan.transform.registry import transform_status
@@ -51,12 +52,18 @@ class Transform:
         program = self._program()
         settings = Settings.of(given(spending, SpendingOptions.__optional_keys__))
         repeats = checked_repeats(repeats) or self._job.repeats
-        startup = Startup(self._job, program.rules, self._session, on_error)
-        runner = self._runner = startup.runner(on_change, repeats, Stop(self._stop))
+        meter, ending = Meter(self._job, settings.tariff, self._session.tuning.ledger_seconds), "cancelled"
         try:
+            startup = Startup(self._job, program.rules, self._session, on_error, meter)
+            runner = self._runner = startup.runner(on_change, repeats, Stop(self._stop))
             runner.run(once, settings)
+            ending = "incomplete" if runner.has_errors else "complete"
+        except Exception as error:
+            ending = "refused" if isinstance(error, BudgetError) else "failed"
+            raise
         finally:
             self._runner = None
+            meter.record(ending)
         status = runner.status("stopped")
         if runner.has_errors and not allow_partial:
             raise IncompleteJob(status)

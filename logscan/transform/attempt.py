@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from logscan.api.session import Session
 from logscan.common.channel import Stop
+from logscan.common.statistics import Collector
 from logscan.common.times import ALL_TIME
 from logscan.engine.incremental import IncrementReader, JobSource
 from logscan.scanner.follow import Reading
@@ -31,7 +32,7 @@ class Attempt:
     `stop` cancels the reading.
     """
 
-    def __init__(self, setup: Setup, program: Program, session: Session, stop: Stop) -> None:
+    def __init__(self, setup: Setup, program: Program, session: Session, stop: Stop, payer: Collector) -> None:
         self._routes = [setup.routes[name] for name in program.outputs]
         timed = {route for route, sets_time in zip(self._routes, program.sets_time, strict=True) if sets_time}
         self.outputs = [
@@ -40,8 +41,8 @@ class Attempt:
         self._program = program
         self._has_range = setup.period != ALL_TIME
         self._own_stop = Stop()
-        sources = [JobSource(session.table(*place), setup.period, self._own_stop) for place in setup.sources]
-        self._reader = IncrementReader(sources, program.request, stop)
+        sources = [JobSource(session.table(*place), setup.period, self._own_stop, payer) for place in setup.sources]
+        self._reader = IncrementReader(sources, program.request, stop, payer=payer)
         self._inputs: list[stored.Input] = []
         self._last_url = ""
         self._counts: Counter[str] = Counter()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import os
 import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -62,9 +63,10 @@ class BlocksOutput:
     def add(self, records: pa.Array, seconds: pa.Array) -> None:
         self._writer.add(records, seconds, Segment(0, int(time.time()), (), "json"))
 
-    def write(self, partition: str, store: Store, key: str) -> None:
-        """Stores the object. A key is named after its batch, so one that is there already has the same events."""
+    def write(self, partition: str, store: Store, key: str) -> int:
+        """Stores the object, and gives its size. A key is named after its batch, so one that is taken has the same."""
         self._writer.put(store, key)
+        return self._writer.stored_size
 
     def close(self) -> None:
         self._writer.close()
@@ -97,7 +99,7 @@ class SpooledOutput:
             self._numbers[partition].append(self._batches)
             self._batches += 1
 
-    def write(self, partition: str, store: Store, key: str) -> None:
+    def write(self, partition: str, store: Store, key: str) -> int:
         if not self._reader:
             self._spool.close()
             self._reader = pa.ipc.open_file(self._file)
@@ -106,8 +108,7 @@ class SpooledOutput:
             with contextlib.closing(BlocksOutput(store.tuning.row_block_bytes)) as blocks:
                 for piece in pieces:
                     blocks.add(piece["record"], piece["second"])
-                blocks.write(partition, store, key)
-            return
+                return blocks.write(partition, store, key)
         with TemporaryFile() as file:
             if self._target.format == "parquet":
                 columns = ([piece["second"], _events(piece["record"], keeps_nulls=False)] for piece in pieces)
@@ -115,8 +116,10 @@ class SpooledOutput:
                 write_parquet(_PARQUET, batches, file)
             else:
                 self._write_lines(pieces, file)
+            size = file.seek(0, os.SEEK_END)
             file.seek(0)
             store.put(key, file)
+            return size
 
     def close(self) -> None:
         self._file.close()

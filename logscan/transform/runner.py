@@ -17,6 +17,7 @@ from logscan.api.options import Settings
 from logscan.api.session import Session
 from logscan.common.channel import Cancelled, Stop
 from logscan.common.errors import SourceError
+from logscan.common.statistics import Collector
 from logscan.common.times import NANOS
 from logscan.common.usage import LIST, Usage
 from logscan.engine.incremental import JobSource, Limits, Watcher, admit
@@ -27,6 +28,7 @@ from logscan.transform.batch import run_batch
 from logscan.transform.destination import Destination
 from logscan.transform.job import JobFile, Place
 from logscan.transform.lease import Lease, LeaseLost
+from logscan.transform.meter import Meter
 from logscan.transform.registry import Registration
 from logscan.transform.shard import PendingObject, Shard
 from logscan.transform.sharding import ShardAssigner
@@ -62,9 +64,13 @@ class Runner:
         repeats: str | None,
         on_error: Callable[[str], None],
         stop: Stop,
+        meter: Meter,
     ) -> None:
+        self._meter = meter
         self._watchers = [
-            Watcher(JobSource(session.table(*place), setup.period, stop), job.poll_seconds, job.sweep_seconds)
+            Watcher(
+                JobSource(session.table(*place), setup.period, stop, meter.payer), job.poll_seconds, job.sweep_seconds
+            )
             for place in job.sources
         ]
         self._followers = [watcher.source.follower(repeats) for watcher in self._watchers]
@@ -119,6 +125,7 @@ class Runner:
                             busy[shard].add_done_callback(lambda _: self._wake.set())
                         self._report_errors()
                         self._save_if_due()
+                        self._meter.record_if_due()
                         if (
                             last_poll
                             and not busy
@@ -237,7 +244,11 @@ class Runner:
     def _run_batch(self, batch: Batch) -> Outcome:
         self._stop.check()
         if not (cluster := self._session.cluster):
-            return run_batch(self._setup, batch, self._session, self._stop)
+            payer = Collector()
+            try:
+                return run_batch(self._setup, batch, self._session, self._stop, payer)
+            finally:
+                self._meter.add(payer.total())
         wake = self._cluster_wakes[batch.shard]
         setup = pickle.dumps(
             self._setup._replace(
@@ -249,6 +260,8 @@ class Runner:
         outcome: Outcome = cluster.call(
             None, ("", setup, pickle.dumps(batch)), 0, self._stop, wake, "logscan.transform.batch"
         )[1]
+        if outcome.used:
+            self._meter.add(outcome.used)
         return outcome
 
     def _report_errors(self) -> None:

@@ -12,6 +12,7 @@ from logscan.catalog.state_folder import Folder, check_writes_are_conditional
 from logscan.catalog.urls import would_list
 from logscan.common.channel import Stop
 from logscan.common.errors import UsageError
+from logscan.common.statistics import Traffic
 from logscan.common.times import Period
 from logscan.engine.incremental import JobSource, Watcher
 from logscan.functions.masking import key_check
@@ -22,6 +23,7 @@ from logscan.transform.definition import START_OVER
 from logscan.transform.destination import Destination, address_of, partition_of
 from logscan.transform.job import JobFile, Place
 from logscan.transform.lease import Lease
+from logscan.transform.meter import Meter
 from logscan.transform.runner import Runner
 from logscan.transform.shard import Shard
 from logscan.transform.state import JobState, StateGone, job_folder
@@ -31,14 +33,18 @@ from logscan.transform.task import Setup
 class Startup:
     """The opened sources and destinations of a job that is about to run."""
 
-    def __init__(self, job: JobFile, rules: Sequence[str], session: Session, on_error: Callable[[str], None]) -> None:
+    def __init__(
+        self, job: JobFile, rules: Sequence[str], session: Session, on_error: Callable[[str], None], meter: Meter
+    ) -> None:
+        self._meter = meter
+        traffic = Traffic(meter.payer.new(), is_index=True)
         self._job = job
         self._rules = rules
         self._session = session
         self._on_error = on_error
         self._sources = [(place, open_place(session, place)) for place in job.sources]
         self._routes = {
-            name: Destination(target, open_place(session, target.place), job.name)
+            name: Destination(target, open_place(session, target.place, traffic), job.name)
             for name, target in job.destinations.items()
         }
         by_address = {each.address: each for each in self._routes.values()}
@@ -46,7 +52,7 @@ class Startup:
         self._places = {each.store: each.target.place for each in self._destinations}
         """The places where the state may be. The one that the job names for it comes first."""
         if job.state:
-            self._places = {open_place(session, job.state): job.state} | self._places
+            self._places = {open_place(session, job.state, traffic): job.state} | self._places
 
     def runner(self, on_change: str | None, repeats: str | None, stop: Stop) -> Runner:
         """A runner that holds the job's lease. The caller must run it, which releases the lease."""
@@ -134,7 +140,7 @@ class Startup:
             changes.check_can_go_on(shards, before.destinations == addresses)
             return
         tables = [self._session.table(place.url, {**place.options, "exclude": ()}) for place in job.sources]
-        watchers = [Watcher(JobSource(table, Period(), stop), 1, 1) for table in tables]
+        watchers = [Watcher(JobSource(table, Period(), stop, self._meter.payer), 1, 1) for table in tables]
         changes.check_can_start_over(earlier, watchers)
         kept = {address_of(each.store) for each in self._destinations}
         for address in {address.partition(" as ")[0] for address in before.destinations} - kept:
@@ -178,7 +184,17 @@ class Startup:
             rules=self._rules,
         )
         return Runner(
-            job, setup, state, self._destinations, lease, registration, self._session, repeats, self._on_error, stop
+            job,
+            setup,
+            state,
+            self._destinations,
+            lease,
+            registration,
+            self._session,
+            repeats,
+            self._on_error,
+            stop,
+            self._meter,
         )
 
     def _key_check(self) -> str:

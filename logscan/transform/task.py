@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from logscan.common.statistics import Statistics
 from logscan.common.times import Period
 from logscan.scanner.follow import Increment
 from logscan.transform.job import Place, Target
@@ -58,3 +59,5 @@ class Outcome:
     """Why some inputs could not be read, by their places among the inputs."""
     is_overtaken: bool = False
     """Whether another runner had recorded a batch of this number."""
+    used: Statistics | None = None
+    """What a worker read and wrote for it."""

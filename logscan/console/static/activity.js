@@ -25,6 +25,7 @@ export function account(report) {
   return [
     item("Analysis mode", report.mode[0].toUpperCase() + report.mode.slice(1), objects),
     item("Scanned data volume", scanned(report), `${size(report.bytes_fetched)} as stored`),
+    report.bytes_materialised > 0 && item("Read to show events", size(report.bytes_materialised)),
     report.cost.prices !== "free" && item("Cost", money(report.cost)),
     item("Time", `${report.seconds.toFixed(2)} s`, `${counted(report.events_scanned, "event")} examined`),
   ];
@@ -35,7 +36,8 @@ function showProgress(all) {
   const bar = $("#running progress");
   if (all.length && all.every((each) => each.bytes_listed)) bar.value = sum("bytes_fetched") / sum("bytes_listed");
   else bar.removeAttribute("value");
-  const done = `Scanned ${size(sum("bytes_scanned"))}, ${counted(sum("events_scanned"), "event")}`;
+  const shown = sum("bytes_materialised") ? `, ${size(sum("bytes_materialised"))} read to show events` : "";
+  const done = `Scanned ${size(sum("bytes_scanned"))}${shown}, ${counted(sum("events_scanned"), "event")}`;
   $("#running span").textContent = all.length ? done : "Listing the source…";
 }
 

@@ -31,14 +31,15 @@ export async function mayScan(ask, confirmOver, resume) {
   const own = known;
   if (own.isAllowed) return true;
   const { estimate } = await ask("estimate", own.question);
-  if (estimate.bytes_scanned <= confirmOver) return (own.isAllowed = true);
+  const raw = estimate.bytes_scanned + estimate.bytes_materialised;
+  if (raw <= confirmOver) return (own.isAllowed = true);
   const bound = estimate.is_upper_bound ? "up to " : estimate.is_sampled ? "about " : "";
   const price = estimate.cost.prices === "free" ? "" : ` and cost ${bound}${money(estimate.cost)}`;
   const objects = `${size(estimate.bytes_fetched)} stored, in ${counted(estimate.objects_read, "object")}`;
   const onclick = () => ((own.isAllowed = true), resume());
   banner(
     "estimate",
-    h("div", {}, h("strong", {}, `This will scan ${bound}${size(estimate.bytes_scanned)}${price}.`),
+    h("div", {}, h("strong", {}, `This will scan ${bound}${size(raw)}${price}.`),
       ` That is ${objects}. The histogram, and each ${SIZES[0][0]} rows, may read it again. A shorter time range may read less.`),
     h("button", { class: "primary", onclick }, "Scan"),
   );

@@ -154,7 +154,7 @@ class _Assignment:
 
     def page(self, request: PageRequest) -> Page:
         started, cpu_started, size = time.monotonic(), time.thread_time(), 0
-        raw_limit = self._statistics.bytes_scanned + request.raw_allowed
+        raw_limit = self._statistics.raw_bytes_read + request.raw_allowed
         items: list[tuple[int, bytes | Problem | QueryError]] = []
         is_last = True
         for item in self._items:
@@ -165,7 +165,7 @@ class _Assignment:
                 size += item.nbytes
             elif self._plan.rows_wanted is not None and self._reader.rows_passed >= self._plan.rows_wanted:
                 break
-            elif size >= self._page_bytes or self._statistics.bytes_scanned > raw_limit or self._is_due(started, size):
+            elif size >= self._page_bytes or self._statistics.raw_bytes_read > raw_limit or self._is_due(started, size):
                 is_last = False
                 break
         lessons = self._lessons.copy()
