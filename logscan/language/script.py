@@ -18,6 +18,10 @@ _SQL_START = re.compile(
     re.IGNORECASE | re.DOTALL | re.VERBOSE,
 )
 _SET_SESSION = re.compile(rf"{_SPACE}set\s+session\s+(\w+)\s*=\s*'?(\w+)'?\s*;", re.IGNORECASE | re.DOTALL)
+# These choose how SLS runs a query, and never its rows.
+_HINT = re.compile(
+    r"parallel_sql|enable_remote_functions|hash_partition_count|join_distribution_type|(?:presto_)?velox_\w+", re.I
+)
 _LET = re.compile(r"\.let\s+([A-Za-z]\w*)\s*=", re.IGNORECASE)
 _DATASET = re.compile(rf"\s*\$([A-Za-z]\w*){_SPACE}(?=[|;]|\Z)", re.DOTALL)
 _LEADING_SPACE = re.compile(_SPACE, re.DOTALL)
@@ -52,8 +56,8 @@ def split_script(text: str, stores: Collection[str] = (), parameters: Collection
         raise StatementError(
             f'Unexpected {typo[1]}. Did you mean select? To search for it, write "{typo[1]}".', typo.span(1)
         )
-    if sql := _sql_at(text, 0):
-        yield Part(sql=sql, forces_scan=sql[0] > 0)
+    if part := _sql_at(text, 0):
+        yield part
         return
     position = 0
     while True:
@@ -74,10 +78,11 @@ def split_script(text: str, stores: Collection[str] = (), parameters: Collection
             dataset = None
         pipe = dataset.end() if dataset else _end(_SEARCH, text, start)
         search = None if dataset else (start, pipe)
-        if text.startswith("|", pipe) and (sql := _sql_at(text, pipe + 1)):
+        if text.startswith("|", pipe) and (part := _sql_at(text, pipe + 1, search)):
+            assert part.sql
             if let or dataset or (position != _end(_LEADING_SPACE, text, 0) and position):
-                raise StatementError("SQL cannot be part of an SPL script.", (sql[0], sql[0] + 1))
-            yield Part(search=search, sql=sql, forces_scan=sql[0] > pipe + 1)
+                raise StatementError("SQL cannot be part of an SPL script.", (part.sql[0], part.sql[0] + 1))
+            yield part
             return
         if text.startswith("|", pipe):
             refuse_other_sql(text, pipe + 1, stores)
@@ -86,18 +91,28 @@ def split_script(text: str, stores: Collection[str] = (), parameters: Collection
         position = end + 1
 
 
+def forces_scan(name: str, value: str, place: Span | None = None) -> bool:
+    """Whether a session setting is mode=scan. It refuses any other but a hint, as that could change the rows."""
+    if (name.lower(), value.lower()) == ("mode", "scan"):
+        return True
+    if not _HINT.fullmatch(name):
+        raise StatementError("The only session setting is mode=scan, besides hints such as parallel_sql=true.", place)
+    return False
+
+
 def _end(pattern: re.Pattern[str], text: str, position: int) -> int:
     match = pattern.match(text, min(position, len(text)))
     assert match, "these patterns match the empty text"
     return match.end()
 
 
-def _sql_at(text: str, position: int) -> Span | None:
-    start = position
+def _sql_at(text: str, position: int, search: Span | None = None) -> Part | None:
+    start, is_scan = position, False
     while setting := _SET_SESSION.match(text, position):
-        if (setting[1].lower(), setting[2].lower()) != ("mode", "scan"):
-            raise StatementError("The only session setting is mode=scan.", (setting.start(1), setting.end(2)))
+        is_scan |= forces_scan(setting[1], setting[2], (setting.start(1), setting.end(2)))
         position = setting.end()
     if position > start:
         refuse_other_sql(text, position)
-    return (position, len(text)) if position > start or _SQL_START.match(text, position) else None
+    elif not _SQL_START.match(text, position):
+        return None
+    return Part(search=search, sql=(position, len(text)), forces_scan=is_scan)
