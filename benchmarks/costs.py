@@ -37,7 +37,8 @@ def run(root: Path, gigabytes: float, rounds: int) -> None:
 def _advice(folder: Path) -> None:
     def replay() -> int:
         logscan.clear_cache()
-        return sum(logscan.query(folder, statement).report.bytes_scanned for statement in MIX)
+        reports = [logscan.query(folder, statement).report for statement in MIX]
+        return sum(report.bytes_scanned + report.bytes_materialised for report in reports)
 
     started, before = time.time(), replay()
     (advice,) = logscan.advise_index(folder, start=started)

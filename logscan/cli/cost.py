@@ -88,12 +88,14 @@ def _spending_table(by: str, rows: Rows, most: int | None) -> None:
 @click.option("--indexed-share", metavar="SHARE", help="The hot fields' part of the bytes.  [default: 20%]")
 @click.option("--daily-scans", metavar="SIZE", help="Raw bytes scanned a day.  [default: 1000GB]")
 @click.option("--scans-spared", metavar="SIZE", help="What more would be scanned a day with no index.  [default: 0]")
-@click.option("--prices", metavar="LIST", multiple=True, help="A price list. Repeatable.  [default: sls-usd]")
+@click.option(
+    "--prices", metavar="LIST", multiple=True, help="A price list. Repeatable.  [default: SOURCE's, or sls-usd]"
+)
 @with_options(IN_REGION, OUTPUT, S3)
 def compare(source: str | None, output: str | None, **options: Any) -> None:
     """Compare a day's bill with everything indexed, hot fields plus scans, and scans only.
 
-    With SOURCE, what is not given is measured from it and its ledger.
+    With SOURCE, what is not given is measured from it and its ledger. At S3's prices, the index is logscan's.
     """
     from logscan.cost import comparison
 
@@ -107,6 +109,8 @@ def compare(source: str | None, output: str | None, **options: Any) -> None:
         print_lines([f"{volume}, kept {first['retention_days']:.4g} days."])
         if first["measured"]:
             print_lines([f"Measured: {first['measured'].replace('_', ' ')}."])
+        if fields := next((row["fields"] for row in rows if row["fields"]), None):
+            print_lines([f"The logscan index has {fields.replace(',', ', ')}."])
         for name, plans in itertools.groupby(rows, lambda row: row["prices"]):
             click.echo()
             _plans_table(f"a day, at {name} prices", list(plans), comparison.ITEMS)
@@ -123,7 +127,7 @@ def _plans_table(title: str, plans: Rows, items: Sequence[str]) -> None:
         }
         for plan in plans
     }
-    lines = columns[plans[0]["plan"]]
+    lines = [line for line in columns[plans[0]["plan"]] if any(cells[line] != "-" for cells in columns.values())]
     _table([{title: line, **{plan: cells[line] for plan, cells in columns.items()}} for line in lines], text=title)
 
 

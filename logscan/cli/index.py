@@ -116,6 +116,8 @@ def _advice_lines(row: Mapping[str, Any]) -> Iterator[str]:
             f"  Index {row['add'].replace(',', ', ')}: about {size(row['index_bytes_added'])}. "
             f"That would have saved {row['queries_helped']:,} of them {volume('bytes_saved', 'saving')}."
         )
+        if row["saving"] < 0:
+            yield "  They would be quicker but dearer, since reading the shared index takes requests too."
     if row["drop"]:
         yield f"  Drop {row['drop'].replace(',', ', ')}, which none named: about {size(row['index_bytes_freed'])}."
     if row["build_bytes"]:

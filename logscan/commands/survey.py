@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
@@ -17,10 +18,9 @@ from logscan.catalog.indexes import Index
 from logscan.catalog.sidecar import Coverage, Stamps, span_of
 from logscan.catalog.sidecar_writer import SidecarWriter
 from logscan.common.errors import BudgetError, UsageError
-from logscan.common.usage import SCANNED
+from logscan.common.usage import SCANNED, Usage
 from logscan.engine.context import RunContext
 from logscan.plan.expressions import Field, Form
-from logscan.prices.money import Cost
 from logscan.scanner import strings
 from logscan.scanner.pieces import Piece
 from logscan.scanner.raw_size import RawSize
@@ -38,7 +38,13 @@ _EVENTS_FROM_AN_OBJECT = 16_384
 class Survey(NamedTuple):
     stored_bytes: int
     raw_bytes: int
-    reading_cost: Cost
+    sidecars: int
+    """How many an index of it would have. Each thread of a build writes its own."""
+    listing: Usage
+    reading: Usage
+    """What it takes to list the source once, and to read it."""
+    index_place: str | None
+    """Where its own index is, if that is in a remote store."""
     own: Index
     """The source's own index, which may not have been built."""
     indexed: Coverage
@@ -56,6 +62,8 @@ def survey(context: RunContext, fields: Sequence[str], wants_span: bool) -> Surv
     objects, forecast, drawn = list(context.listing(table)), Forecast(table.fetcher), RawSize(table.store)
     if any(found.is_stream for found in objects):
         raise UsageError("A pipe cannot be measured.")
+    listing = context.statistics.total().usage
+    own = Index.of(table.table.source, table.store.endpoint, table.table.index_location)
     entries, coverages = table.index_entries(), {Coverage(): None}
     for found in objects:
         matches = entries.holding(found.url, Stamps.of(found, table.table.options)) if entries else []
@@ -70,8 +78,13 @@ def survey(context: RunContext, fields: Sequence[str], wants_span: bool) -> Surv
     measured = Survey(
         stored_bytes=drawn.stored,
         raw_bytes=usage[SCANNED],
-        reading_cost=context.spec.tariff.cost(usage),
-        own=Index.of(table.table.source, table.store.endpoint, table.table.index_location),
+        sidecars=max(
+            min(context.spec.threads, len(objects)), math.ceil(len(objects) / context.spec.tuning.sidecar_objects)
+        ),
+        listing=listing,
+        reading=usage,
+        index_place=table.store.place if "://" in (own.location or "") else None,
+        own=own,
         indexed=indexed,
         base_bytes=round(scale * sum(sizes[column] for column in range(sidecar.FIRST_FIELD))),
         column_bytes={name: round(scale * sizes[n]) for n, name in enumerate(names, sidecar.FIRST_FIELD)},

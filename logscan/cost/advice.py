@@ -12,15 +12,15 @@ from logscan.api.calls import own_session
 from logscan.api.options import AllCommandOptions, tariff_of
 from logscan.api.request import Source, path_of
 from logscan.catalog import stores
-from logscan.catalog.ledger import QUERY_COMMANDS, LedgerEntry, usage_of
+from logscan.catalog.ledger import QUERY_COMMANDS, LedgerEntry
 from logscan.catalog.sidecar import folded
 from logscan.commands.index import MAX_FIELDS
 from logscan.commands.survey import Survey
 from logscan.common.errors import SourceError
 from logscan.common.times import Moment, period_between, zone_named
 from logscan.cost.history import RECENT, entries_of, is_within, url_of
+from logscan.cost.replay import Names, covers, index_size, names_of, with_index
 from logscan.prices.money import ZERO, rounded
-from logscan.prices.tariff import Tariff
 
 LEAST_QUERIES = 2
 """How many queries a field must help to be advised. One that was run once may never be run again."""
@@ -34,7 +34,6 @@ COLUMNS: dict[str, type] = {
 }
 
 _MAX_CANDIDATES = 200
-Names = frozenset[bytes]
 
 
 class _QueryGroup(NamedTuple):
@@ -44,22 +43,16 @@ class _QueryGroup(NamedTuple):
     """The fields with which an index would answer them."""
     filters: Names | None
     """The fields with which an index would settle their filters."""
-    only_shows: bool
     queries: int = 0
     scanned: int = 0
     narrowed: float = 0
     """The bytes that would go unread if just the filters' fields were indexed."""
-    cost: Decimal = ZERO
 
     def unread(self, indexed: Names | None) -> float:
         """The raw bytes that these queries would not have read, with these fields indexed."""
-        if _covers(indexed, self.whole):
+        if covers(indexed, self.whole):
             return self.scanned
-        return self.narrowed if _covers(indexed, self.filters) else 0
-
-    def unscanned(self, indexed: Names | None) -> float:
-        """The raw bytes that they would not have scanned. Those read only to show events are not a scan."""
-        return self.scanned if self.only_shows and _covers(indexed, self.filters) else self.unread(indexed)
+        return self.narrowed if covers(indexed, self.filters) else 0
 
 
 def advise_index(
@@ -107,7 +100,7 @@ def _advice(
     options = {**entries[-1].options, **{name: value for name, value in options.items() if value}}
     store = stores.named(source)
     tariff = tariff_of({**(store.options if store else {}), **options})
-    groups = _query_groups(entries, tariff)
+    groups = _query_groups(entries)
     candidates = sorted(groups, key=lambda group: -group.scanned)[:_MAX_CANDIDATES]
     wanted = {name for group in candidates for name in (group.whole or set()) | (group.filters or set())}
     spellings = {folded(name): name for entry in entries for name in entry.fields if _can_be_listed(name)}
@@ -121,12 +114,10 @@ def _advice(
     unused = [name for name in survey.own.coverage.fields if folded(name) not in named]
     # What others ask of a shared index is not in this ledger.
     dropped = unused if len(overlapping) >= LEAST_QUERIES_TO_DROP and not survey.own.location else []
-    helped = [group for group in groups if group.unscanned(after) > group.unscanned(before)]
-    raw_is_billed = "scan" in survey.reading_cost.items and tariff.list_for(["aws"]).bills_raw()
-    bytes_saved = _QueryGroup.unscanned if raw_is_billed else _QueryGroup.unread
-    saving = ZERO
-    for group in helped:
-        saving += group.cost * Decimal((bytes_saved(group, after) - bytes_saved(group, before)) / group.scanned)
+    helped = [group for group in groups if group.unread(after) > group.unread(before)]
+    replays = ((with_index(entry, before, survey), with_index(entry, after, survey)) for entry in entries)
+    saving = sum((tariff.cost(old).amount - tariff.cost(new).amount for old, new in replays if old != new), ZERO)
+    build = tariff.without_minimum().cost(survey.listing + survey.reading)
     commands = list(_commands(source, [spellings[name] for name in added], dropped, survey, options))
     return {
         "source": source,
@@ -135,29 +126,28 @@ def _advice(
         "queries": len(entries),
         "queries_helped": sum(group.queries for group in helped),
         "bytes_scanned": sum(entry.bytes_scanned for entry in entries),
-        "bytes_saved": round(sum(group.unscanned(after) - group.unscanned(before) for group in helped)),
-        "index_bytes_added": _size(after, survey) - _size(before, survey),
+        "bytes_saved": round(sum(group.unread(after) - group.unread(before) for group in helped)),
+        "index_bytes_added": index_size(after, survey) - index_size(before, survey),
         "index_bytes_freed": sum(survey.column_bytes.get(folded(name), 0) for name in dropped),
         "build_bytes": survey.raw_bytes if added else 0,
         "saving": rounded(saving),
-        "build_cost": survey.reading_cost.amount if added else ZERO,
-        "currency": survey.reading_cost.currency,
+        "build_cost": build.amount if added else ZERO,
+        "currency": build.currency,
         "command": " && ".join(commands),
         "note": None,
     }
 
 
-def _query_groups(entries: Iterable[LedgerEntry], tariff: Tariff) -> list[_QueryGroup]:
+def _query_groups(entries: Iterable[LedgerEntry]) -> list[_QueryGroup]:
     found: dict[_QueryGroup, _QueryGroup] = {}
     for entry in entries:
         if needs := entry.needs:
-            kind = _QueryGroup(_names(needs["whole"]), _names(needs["filters"]), needs["only_shows"])
+            kind = _QueryGroup(names_of(needs["whole"]), names_of(needs["filters"]))
             so_far = found.get(kind, kind)
             found[kind] = so_far._replace(
                 queries=so_far.queries + 1,
                 scanned=so_far.scanned + entry.bytes_scanned,
                 narrowed=so_far.narrowed + entry.bytes_scanned * (1 - needs["still_read"]),
-                cost=so_far.cost + tariff.cost(usage_of(entry.usage)).amount,
             )
     return list(found.values())
 
@@ -171,7 +161,7 @@ def _chosen(groups: Sequence[_QueryGroup], indexed: Names | None, survey: Survey
         for names in sets:
             trial = names | (indexed or frozenset())
             savings = [(group.unread(trial) - group.unread(indexed), group) for group in groups]
-            gain, growth = sum(amount for amount, _ in savings), _size(trial, survey) - _size(indexed, survey)
+            gain, growth = sum(amount for amount, _ in savings), index_size(trial, survey) - index_size(indexed, survey)
             is_recurring = (
                 sum(group.queries for amount, group in savings if amount > group.scanned / 4) >= LEAST_QUERIES
             )
@@ -208,19 +198,6 @@ def _commands(
             what.append("--full-text")
         reading = flags("format", "encoding", "time_field", "time_format", "tz", "exclude", "in_region")
         yield shlex.join(["logscan", "index", "build", source, *what, *location, *reading, *s3])
-
-
-def _size(indexed: Names | None, survey: Survey) -> int:
-    return 0 if indexed is None else survey.base_bytes + sum(survey.column_bytes[name] for name in indexed)
-
-
-def _covers(indexed: Names | None, needed: Names | None) -> bool:
-    """Whether an index has the fields needed. None stands for no index, and for a need that no index meets."""
-    return indexed is not None and needed is not None and needed <= indexed
-
-
-def _names(fields: Sequence[str] | None) -> Names | None:
-    return None if fields is None else frozenset(map(folded, fields))
 
 
 def _can_be_listed(name: str) -> bool:

@@ -127,7 +127,7 @@ def test_the_report_says_what_indexes_and_caches_saved(logs, monkeypatch):
     found = {(row["by"], row["key"]): row for row in logscan.cost_report()}
     total, raw, price = found["total", "all"], scan.bytes_scanned, scan.cost.amount
     assert (total["queries"], total["bytes_scanned"], total["cost"], total["currency"]) == (
-        5,
+        4,
         2 * raw,
         2 * price,
         "CNY",
@@ -201,7 +201,8 @@ MIX = [
 @pytest.mark.slow
 def test_following_the_advice_saves_what_it_promised(logs):
     def replay():
-        return sum(logscan.query("web", statement, cache=False).report.bytes_scanned for statement in MIX)
+        reports = [logscan.query("web", statement, cache=False).report for statement in MIX]
+        return sum(report.bytes_scanned + report.bytes_materialised for report in reports)
 
     def follow(advice):
         for command in advice["command"].split(" && "):
