@@ -150,6 +150,16 @@ def test_the_estimate_an_incomplete_result_and_forcing_a_scan(page, tmp_path):
         assert (page.texts("#account dd")[0], "b.gz" in page.one(".incomplete").text) == ("Scan", True)
 
 
+def test_reading_to_show_an_index_s_hits_is_confirmed_and_shown(page, tmp_path):
+    source = lay_out(tmp_path, {"a": jsonl({"n": n % 2} for n in range(99))})
+    logscan.build_index(source, "n")
+    with serving(source, confirm_over="500B") as url:
+        page.open(url, q="n:1")
+        assert "This will scan up to" in page.one(".estimate").text
+        page.click(".estimate button")
+        assert page.texts("#account dt")[2].lower() == "read to show events"
+
+
 def test_progress_and_cancel(page, bucket):
     bucket.put("a", jsonl({"n": n} for n in range(99999)))
     with Proxy(bucket.endpoint) as proxy, serving(bucket.url, endpoint_url=proxy.url, cache=False) as url:

@@ -56,7 +56,7 @@ def total(**options):
 
 
 def test_bytes_read_to_show_events_count_toward_the_limits(indexed, tmp_path):
-    result = logscan.query(indexed, "Status:500", max_scan=RAW // 2, allow_partial=True)
+    result = logscan.query(indexed, "Status:500", max_scan=RAW // 2, allow_partial=True, threads=1)
     assert 0 < len(list(result)) < 240 and "--max-scan" in result.report.problems[0].reason
     assert result.report.bytes_materialised == RAW // 2
     assert len(rows(indexed, "Status:500", max_scan=RAW)) == 240
@@ -105,6 +105,7 @@ def test_estimates_and_explains_are_no_queries_and_pay_no_minimum(logs):
         assert 2 * least <= row["cost"] < Decimal("2.1") * least
 
 
+@pytest.mark.slow
 def test_a_job_s_line_is_what_a_proxy_saw(bucket, remote):
     with Proxy(bucket.endpoint) as proxy:
         job = {"name": "tidy", "source": remote, "destinations": {"default": f"{bucket.url}/out"}, "shards": 2}
@@ -141,7 +142,8 @@ def replay(source, **options):
     return sum(logscan.query(source, each, cache=False, **options).report.cost.amount for each in MIX)
 
 
-@pytest.mark.parametrize("in_region", [True, pytest.param(False, marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize("in_region", [True, False])
 def test_advice_at_s3_s_prices_promises_what_is_then_saved(remote, in_region):
     options = {"prices": "s3", "in_region": in_region}
     before = replay(remote, **options)
@@ -162,6 +164,7 @@ def test_advice_for_a_shared_index_allows_for_reading_it(bucket, remote):
     assert advice["saving"] == pytest.approx(before - replay("web", threads=1), rel=Decimal("0.25"))
 
 
+@pytest.mark.slow
 def test_a_comparison_has_the_store_s_prices_and_logscan_s_own_index(remote):
     logscan.add_store("web", remote, prices="s3", in_region=True)
     before = replay("web")

@@ -212,6 +212,14 @@ def test_budgets_and_a_full_page_stop_the_workers(cluster, tmp_path):
         time.sleep(0.1)
 
 
+def test_workers_stop_showing_events_at_the_cap(cluster, bucket, many):
+    logscan.build_index(many, "k", index_location=f"{bucket.url}/shared")
+    whole = logscan.query(many, "k:k0", cache=False).report.bytes_materialised
+    options = {"scheduler": cluster.address, "cache": False, "allow_partial": True}
+    report = logscan.query(many, "k:k0", max_scan=whole // 20, **options).report
+    assert "--max-scan" in report.problems[0].reason and report.bytes_scanned == 0 < report.bytes_materialised
+
+
 def test_workers_that_cannot_see_an_index_scan_and_those_that_cannot_see_the_logs_say_so(cluster, tmp_path):
     source = lay_out(tmp_path / "logs", {"a": events(0, 50)})
     logscan.build_index(source, "k")
@@ -259,6 +267,10 @@ def test_a_transformation_job_runs_on_the_workers(cluster, bucket, many):
     before, job = tasks(), {"name": "j", "source": many, "script": "* | where k = 'k0' | project-away pad", "shards": 4}
     logscan.Transform(job | {"destinations": {"default": f"{bucket.url}/out"}}, scheduler=cluster.address).run(
         once=True
+    )
+    (used,) = (row for row in logscan.cost_report(many, by="statement") if row["key"] == "(transform run) j")
+    assert (
+        used["bytes_scanned"] == logscan.query(many, "*", cache=False).report.bytes_scanned > used["bytes_written"] > 0
     )
     assert rows(f"{bucket.url}/out", "* | sort n") == rows(many, job["script"])
     assert tasks() - before >= 4
