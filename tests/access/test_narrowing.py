@@ -148,7 +148,7 @@ def test_a_page_of_common_hits_is_scanned_for(logs):
 
     assert mode("host:web-1", lines=5) != "index"
     assert "scanned as hits are common" in access(logs, "host:web-1 | limit 5", tuning=SMALL)[0]
-    assert [mode("host:web-1"), mode(RARE, lines=5), mode("host:web-1", lines=5, max_scan=1)] == ["index"] * 3
+    assert [mode("host:web-1"), mode(RARE, lines=5), mode("host:web-1", lines=5, max_scan="1GB")] == ["index"] * 3
     assert mode("n < 3", lines=5) == "index", "one burst is no evidence"
 
 
