@@ -56,6 +56,8 @@ class Console:
         app = Starlette(routes=routes, exception_handlers=dict.fromkeys((LogscanError, 404, 405, 500), answer_error))
         self._socket = _listening(host, port, has_key=key is not None)
         settings: dict[str, Any] = {"log_level": "warning", "lifespan": "off", "ws": "none", "server_header": False}
+        # httptools, which uvicorn prefers if it is installed, drops the host of a target that is a whole URL.
+        settings["http"] = "h11"
         limits: dict[str, Any] = {"limit_concurrency": MAX_CONNECTIONS, "timeout_graceful_shutdown": 5}
         self._server = _Server(
             uvicorn.Config(RequestChecks(app, key), proxy_headers=False, **settings, **limits), slots

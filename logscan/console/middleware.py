@@ -3,27 +3,24 @@
 from __future__ import annotations
 
 import asyncio
-import base64
-import email.utils
-import hashlib
-import hmac
 import re
-import time
-from urllib.parse import parse_qsl
+from urllib.parse import unquote
 
-from starlette.datastructures import MutableHeaders
+from starlette.datastructures import Headers, MutableHeaders
 from starlette.requests import ClientDisconnect, Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from logscan.console.errors import HttpError, reply_to
+from logscan.console.signatures import check_key
 from logscan.cost import page
 
 MAX_BODY_BYTES = 1024 * 1024
 BODY_SECONDS = 10
-MAX_CLOCK_SKEW_SECONDS = 900
 
 # SLS's clients put a project in front. No outside name server can answer for any of these.
 _LOOPBACK_HOST = re.compile(r"(?i)(?:(?:[\w-]+\.)?(?:localhost|127(?:\.\d{1,3}){3})|\[::1\])(?::\d+)?")
+_ABSOLUTE_TARGET = re.compile(rb"(?i)https?://([^/]+)(/.*)?")
+_PORT = re.compile(r":[0-9]*\Z")
 _HEADERS = {
     "Content-Security-Policy": (
         f"default-src 'none'; script-src 'self'; style-src 'self' {page.style_source()}; img-src 'self'; "
@@ -35,6 +32,11 @@ _HEADERS = {
     "Cross-Origin-Resource-Policy": "same-origin",
     "Cache-Control": "no-store",
 }
+
+
+def is_from_sdk(scope: Scope) -> bool:
+    """Whether one of SLS's clients sent a request. To them `/` is the project, and to a browser it is the page."""
+    return "x-log-apiversion" in Headers(scope=scope)
 
 
 class RequestChecks:
@@ -50,14 +52,15 @@ class RequestChecks:
                 MutableHeaders(scope=message).update(_HEADERS)
             await send(message)
 
-        request = Request(scope, receive)
-        # The page itself holds no data, and asks for the key.
-        is_page = scope["path"] == "/" or scope["path"].startswith("/static/")
         try:
+            scope = _in_origin_form(scope)
+            request = Request(scope, receive)
+            # The page itself holds no data, and asks for the key.
+            is_page = (scope["path"] == "/" and not is_from_sdk(scope)) or scope["path"].startswith("/static/")
             self._check_origin(request, is_page)
             body = await _body_of(request)
             if self._key and not is_page:
-                _check_key(request, body, self._key)
+                check_key(request, body, self._key)
         except HttpError as error:
             return await reply_to(error)(scope, receive, send_with_headers)
         except ClientDisconnect:
@@ -79,6 +82,23 @@ class RequestChecks:
             raise HttpError(403, "Forbidden", "This server does not answer other sites' pages.")
 
 
+def _in_origin_form(scope: Scope) -> Scope:
+    """The request with only a path as its target.
+
+    The Go SDK can take an endpoint that is an address for a proxy, and send it whole URLs. Nothing is ever forwarded:
+    the URL must be of the request's Host, which is what gets checked and signed. The Python SDK's Host has no port.
+    """
+    if scope["raw_path"].startswith(b"/"):
+        return scope
+    target, host = _ABSOLUTE_TARGET.fullmatch(scope["raw_path"]), Headers(scope=scope).get("host", "")
+    if not target or _PORT.sub("", target[1].decode().lower()) != _PORT.sub("", host.lower()):
+        raise HttpError(
+            400, "NotSupported", "This server is no proxy. A request must name a path, or a URL of its Host."
+        )
+    path = target[2] or b"/"
+    return {**scope, "raw_path": path, "path": unquote(path)}
+
+
 async def _body_of(request: Request) -> bytes:
     body, declared = b"", int(request.headers.get("content-length", 0))
     too_large = HttpError(413, "PostBodyTooLarge", f"A request can have at most {MAX_BODY_BYTES:,} bytes.")
@@ -92,42 +112,3 @@ async def _body_of(request: Request) -> bytes:
     except TimeoutError:
         raise HttpError(408, "PostBodyInvalid", f"The request did not arrive within {BODY_SECONDS} s.") from None
     return body
-
-
-def _check_key(request: Request, body: bytes, key: str) -> None:
-    scheme, _, given = request.headers.get("authorization", "").partition(" ")
-    if scheme.lower() == "bearer":
-        if not hmac.compare_digest(given.encode(), key.encode()):
-            raise HttpError(401, "Unauthorized", "That is not this server's key.")
-    elif scheme == "LOG":
-        if not hmac.compare_digest(given.rpartition(":")[2].encode(), _signature(request, body, key)):
-            raise HttpError(401, "SignatureNotMatch", "The signature is not that of this server's key.")
-    else:
-        raise HttpError(401, "Unauthorized", "This server needs its key, as a bearer token or in SLS's v1 signature.")
-
-
-def _signature(request: Request, body: bytes, key: str) -> bytes:
-    """SLS's v1 signature of a request. It digests the body that came, so that a signature serves for no other."""
-    headers = request.headers
-    date = headers.get("x-log-date") or headers.get("date", "")
-    moment = email.utils.parsedate_tz(date)
-    if (
-        not moment
-        or not 1970 < moment[0] < 9999
-        or abs(email.utils.mktime_tz(moment) - time.time()) > MAX_CLOCK_SKEW_SECONDS
-    ):
-        raise HttpError(401, "RequestTimeTooSkewed", "The request's date is not within 15 minutes of this server's.")
-    signed = (name for name in sorted(headers) if name.startswith(("x-log-", "x-acs-")))
-    query = sorted(parse_qsl(request.scope["query_string"].decode("latin-1"), keep_blank_values=True))
-    resource = request.scope["path"]
-    if query:
-        resource += "?" + "&".join(f"{name}={value}" for name, value in query)
-    lines = [
-        request.method,
-        hashlib.md5(body).hexdigest().upper() if body else "",
-        headers.get("content-type", ""),
-        date,
-        *(f"{name}:{headers[name]}" for name in signed if not name.startswith(("x-log-date", "x-log-meta-"))),
-        resource,
-    ]
-    return base64.b64encode(hmac.digest(key.encode(), "\n".join(lines).encode(), "sha1"))

@@ -18,6 +18,8 @@ from logscan.common.sizes import size
 from logscan.console.errors import HttpError
 from logscan.scanner import strings
 
+_ASK_FOR_LESS = "Ask for fewer rows or fields."
+
 
 class Parameters:
     """A request's query string or JSON body. A value of the wrong type is a UsageError."""
@@ -52,8 +54,8 @@ class Parameters:
             raise UsageError(f"{name} must be a whole number that is not negative.")
         return int(written)
 
-    def flag(self, name: str) -> bool:
-        if (written := str(self._values.get(name, False)).lower()) not in ("true", "false"):
+    def flag(self, name: str, default: bool = False) -> bool:
+        if (written := str(self._values.get(name, default)).lower()) not in ("true", "false"):
             raise UsageError(f"{name} must be true or false.")
         return written == "true"
 
@@ -78,12 +80,41 @@ class _LimitedFile(io.RawIOBase):
         return self._file.write(data)
 
 
+class _Tail(io.RawIOBase):
+    """A file that counts its lines, and keeps only the last few."""
+
+    def __init__(self, lines: int) -> None:
+        self._lines = lines
+        self.count = 0
+        self.kept = b""
+
+    def writable(self) -> bool:
+        return True
+
+    def write(self, data: Any) -> int:
+        self.count += (chunk := bytes(data)).count(b"\n")
+        # After the last newline comes a line that has not ended, if only an empty one.
+        self.kept = b"\n".join((self.kept + chunk).rsplit(b"\n", self._lines + 1)[-self._lines - 1 :])
+        return len(chunk)
+
+
 def write_within(limit: int, advice: str, result: logscan.Result, file: IO[bytes], format: str) -> None:
     result.write(cast(IO[bytes], _LimitedFile(file, limit, advice)), format)
 
 
 def json_lines(result: logscan.Result, limit: int) -> pa.Array:
-    write_within(limit, "Ask for fewer rows or fields.", result, file := io.BytesIO(), "jsonl")
+    write_within(limit, _ASK_FOR_LESS, result, file := io.BytesIO(), "jsonl")
+    return _lines_in(file)
+
+
+def last_json_lines(result: logscan.Result, lines: int, limit: int) -> tuple[pa.Array, int]:
+    """A result's last rows, and the number of all its rows."""
+    result.write(cast(IO[bytes], tail := _Tail(lines)), "jsonl")
+    _LimitedFile(file := io.BytesIO(), limit, _ASK_FOR_LESS).write(tail.kept)
+    return _lines_in(file), tail.count
+
+
+def _lines_in(file: io.BytesIO) -> pa.Array:
     return pc.split_pattern(pa.array([file.getvalue()], strings.TEXT), "\n").flatten()[:-1]
 
 

@@ -10,7 +10,7 @@ import re
 from logscan.plan import re2
 from logscan.plan.terms import LETTERS
 
-_DELIMITERS = " \n\t\r,'\";=()[]{}?@&<>/:"
+DELIMITERS = " \n\t\r,'\";=()[]{}?@&<>/:"
 _CLASS = r""" \n\t\r,'";=()\[\]{}?@&<>/:"""
 # The text of a whole event has a NUL between fields, which ends a token and which no wildcard or phrase crosses.
 _START = rf"(?i)(?:^|[{_CLASS}\x00])"
@@ -103,7 +103,7 @@ def _wildcards_of(written: str, character: str) -> dict[str, str]:
 
 def _tokens(written: str, wildcards: bool) -> list[str]:
     is_wildcard = wildcards and "?" in _wildcards_of(written, _IN_TOKEN)
-    delimiters = _DELIMITERS.replace("?", "") if is_wildcard else _DELIMITERS
+    delimiters = DELIMITERS.replace("?", "") if is_wildcard else DELIMITERS
     return [token.rstrip(".") or token for token in re.split(f"[{re.escape(delimiters)}]", written) if token]
 
 
