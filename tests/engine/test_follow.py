@@ -20,6 +20,7 @@ from helpers import COMMAND, cli, jsonl, lay_out, seeds
 import logscan
 from logscan.catalog import ledger
 from logscan.common.tuning import Tuning
+from logscan.scanner.follow.lineage import Lineage
 from logscan.storage.local import LocalStore
 
 QUICK = Tuning(local_poll_seconds=0.01, remote_poll_seconds=0.05, follow_quiet_seconds=0.05, first_retry_seconds=0.05)
@@ -532,3 +533,22 @@ def test_a_closed_pipe_ends_it_with_no_more_rows(tmp_path):
 def test_standard_input_is_followed_to_its_end():
     done = cli("query", "-", "n > 1", "--follow", input=numbered(1, 2).decode())
     assert (done.returncode, done.stdout) == (0, '{"n":2}\n')
+
+
+def test_a_log_that_is_truncated_while_its_copy_is_compared_shows_once(tmp_path, monkeypatch):
+    log, copy, is_copy = tmp_path / "app.log", tmp_path / "app.log.1", Lineage.is_copy
+    log.write_bytes(numbered(*range(50)))
+
+    def truncating_first(lineage, compared):
+        if compared.found.key == str(copy) and log.stat().st_size:
+            log.write_bytes(b"")
+        return is_copy(lineage, compared)
+
+    monkeypatch.setattr(Lineage, "is_copy", truncating_first)
+    with logscan.query(tmp_path, "*", follow=True, tuning=QUICK) as result:
+        rows = iter(result)
+        shown = [next(rows)["n"] for _ in range(50)]
+        append(log, numbered(50, 51))
+        shutil.copyfile(log, copy)
+        shown += [next(rows)["n"] for _ in range(2)]
+    assert (shown, log.stat().st_size) == (list(range(52)), 0)

@@ -100,7 +100,7 @@ class Follower:
         if is_copy:
             increment = self._increment(log)
             return increment._replace(cursor=replace(increment.cursor, is_copy=True), is_skipped=True)
-        if earlier := lineage.continued(log, of_copies=True) or lineage.extended(log):
+        if earlier := lineage.continued_since(log) or lineage.continued(log, of_copies=True) or lineage.extended(log):
             return self._increment(log, earlier)
         increment = self._increment(log)._replace(is_new=True, is_replacement=lineage.is_replacement(log))
         if wait := self._wait_for_format(increment):

@@ -39,6 +39,8 @@ class Lineage:
         self._is_local = not source.store.is_remote
         self._find = functools.lru_cache(1024)(source.find)
         self._claimed: set[str] = set()
+        self._refused: set[str] = set()
+        """The keys of the logs that would have continued a cursor, had its own log not been going on."""
 
     def claim(self, cursor: Cursor) -> None:
         """Keeps any other object in this round from continuing the cursor."""
@@ -59,6 +61,13 @@ class Lineage:
             if cursor.is_copy == of_copies and (resumed := self._as_continued(log, cursor)):
                 return resumed
         return None
+
+    def continued_since(self, log: Log) -> Cursor | None:
+        """The cursor that a copy continues after all, if its original was truncated while the two were compared."""
+        if log.found.key not in self._refused:
+            return None
+        self._find.cache_clear()
+        return self.continued(log)
 
     def extended(self, log: Log) -> Cursor | None:
         """The cursor to go on from, if the log is a JSON array or wrapper that was written again with more records."""
@@ -146,6 +155,7 @@ class Lineage:
         if not (cursor.records or log.starts_like(cursor)):
             return None
         if self._goes_on(cursor) and not self._is_left_behind(cursor, log):
+            self._refused.add(log.found.key)
             return None
         return self._resumed(log, cursor)
 
