@@ -14,6 +14,7 @@ from benchmarks import (
     console,
     context,
     costs,
+    everyday,
     explore,
     first_hits,
     formats,
@@ -34,6 +35,7 @@ from benchmarks import (
 )
 
 SUITES = {
+    "everyday": everyday.run,
     "scan": scan.run,
     "one-object": scan.run_on_one_object,
     "explore": explore.run,
