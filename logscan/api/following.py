@@ -21,6 +21,7 @@ from logscan.engine.context import RunContext
 from logscan.engine.execution import Execution
 from logscan.engine.follow.command import Following, follow, note_costs
 from logscan.engine.follow.stages import has_limit, in_order_of_arrival
+from logscan.engine.reporting import report_of
 from logscan.output.layout import Layout
 from logscan.plan.nodes import Statement
 from logscan.storage.local import is_pipe
@@ -112,14 +113,16 @@ def followed_result(prepare: Preparer, request: Request, statement: Statement, l
         request = request._replace(notes=(*request.notes, note))
     how = following_of(request.options)
     result = prepare.result(partial(follow, how=how), request, statement, layout)
-    return FollowedResult(result, how, not has_limit(statement.query))
+    estimated = partial(followed_estimate, prepare, request.as_estimate(), statement)
+    return FollowedResult(result, how, not has_limit(statement.query), estimated)
 
 
 class FollowedResult(Result):
     """Iterate for what is there and then for what arrives, until a limit, `cancel` or `close` ends that."""
 
-    def __init__(self, result: Result, how: Following, is_endless: bool) -> None:
+    def __init__(self, result: Result, how: Following, is_endless: bool, estimate: Callable[[], Estimate]) -> None:
         vars(self).update(vars(result))
+        self._estimate = lambda _: estimate()
         self.is_followed, self.is_endless = True, is_endless
         self._how = how
         self._stop = Stop()
@@ -143,6 +146,15 @@ class FollowedResult(Result):
         if self._execution is None and self.is_endless and not self._stop.is_set:
             raise UsageError("A result that follows has no report until it is iterated.")
         return super().report
+
+    def report_so_far(self) -> Report | None:
+        """Any thread may ask. That the run has not ended is no problem of it."""
+        return report_of(self._execution, is_meant_to_go_on=True) if self._execution else None
+
+    @property
+    def overrun(self) -> str:
+        """The limit on spending that has ended it, if any, in words."""
+        return self._execution.context.budget.reason if self._execution else ""
 
     def cancel(self) -> None:
         """Ends the rows, from any thread, with no error."""

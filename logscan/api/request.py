@@ -22,6 +22,7 @@ from logscan.catalog.urls import canonical, public
 from logscan.commands.figures import layout_of
 from logscan.common.channel import Stop
 from logscan.common.errors import StatementError, UsageError
+from logscan.common.report import Estimate
 from logscan.common.times import ALL_TIME
 from logscan.common.tuning import Tuning
 from logscan.engine.context import RunContext, RunSpec
@@ -96,6 +97,9 @@ class Request(NamedTuple):
     only_shows_times: bool = False
     named: Mapping[str, Request] = {}
     """The tables that the call names."""
+
+    def as_estimate(self) -> Request:
+        return self._replace(heading=self.heading._replace(command="estimate"))
 
 
 @dataclasses.dataclass
@@ -194,9 +198,7 @@ class Preparer:
             statement = dataclasses.replace(statement, notes=statement.notes + notes_on_order(statement))
             statement = statement.changed(partial(in_time_order, newest_first=settings.reverse))
         if settings.offset or settings.lines is not None:
-            statement = statement.changed(
-                lambda s: Query(Limit(s.query.plan, settings.offset, settings.lines), s.query.outputs)
-            )
+            statement = paged(statement, settings.offset, settings.lines)
         if reach := reach_of(request.options):
             if command not in ("query", "explain", "estimate"):
                 raise UsageError(f"Context is for the events of a query, and {command} shows none.")
@@ -246,6 +248,7 @@ class Preparer:
         spec, heading = self._spec_of(request, statement)
         execute = partial(Execution, command, on_end=partial(record, heading), is_dry_run=is_dry_run)
         as_lines: Callable[[], Execution] | None = None
+        lines = None
         match [output for output in statement.query.outputs if output.name != TERMS_FIELD]:
             case [Output(name, Field(scan, Form.EVENT)), *marks] if layout.has_events and are_marks(marks):
                 lines = Query(
@@ -253,11 +256,20 @@ class Preparer:
                 )
 
                 def as_lines() -> Execution:
+                    assert lines
                     return execute(dataclasses.replace(spec, query=self._planned(lines, spec.tables)))
+
+        def estimated(wants_lines: bool) -> Estimate:
+            from logscan.commands.estimate import estimate
+
+            read = dataclasses.replace(statement, query=lines) if wants_lines and lines else statement
+            return self.value(estimate, request.as_estimate(), read, is_dry_run=True)
 
         zone = request.settings.reading.zone
         allow_partial, kept_bytes = request.settings.allow_partial, self.tuning.kept_result_bytes
-        return Result(partial(execute, spec), layout, allow_partial, statement.query, kept_bytes, as_lines, zone)
+        return Result(
+            partial(execute, spec), layout, allow_partial, statement.query, kept_bytes, estimated, as_lines, zone
+        )
 
     def value(
         self, command: Callable[[RunContext], T], request: Request, statement: Statement, is_dry_run: bool = False
@@ -311,6 +323,10 @@ class Preparer:
             ordered_texts=ordered_texts(statement.query),
         )
         return spec, heading
+
+
+def paged(statement: Statement, offset: int, lines: int | None) -> Statement:
+    return statement.changed(lambda each: Query(Limit(each.query.plan, offset, lines), each.query.outputs))
 
 
 def _recorded(value: Any) -> Any:

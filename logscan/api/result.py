@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from logscan import output
 from logscan.common.errors import IncompleteResult, UsageError
-from logscan.common.report import Report
+from logscan.common.report import Estimate, Report
 from logscan.engine.execution import Execution
 from logscan.engine.reporting import report_of
 from logscan.output.layout import Layout
@@ -52,12 +52,14 @@ class Result:
         allow_partial: bool,
         query: Query,
         kept_bytes: int,
+        estimate: Callable[[bool], Estimate],
         as_lines: Callable[[], Execution] | None = None,
         zone: tzinfo = UTC,
     ) -> None:
         """`as_lines` is the same query giving each event's raw text, if the events are as the log had them."""
         self._query = query
         self._zone = zone
+        self._estimate = estimate
         self._kept_bytes = kept_bytes
         self._as_lines = as_lines
         self._execute = execute
@@ -106,13 +108,17 @@ class Result:
         output.write(format, self._layout, itertools.chain(first, batches), file, view)
         self._check_complete()
 
+    def estimate(self, format: str = "jsonl") -> Estimate:
+        """What getting these very rows, in that format, would read and cost. It does not start the scan."""
+        return self._estimate(format == "raw")
+
     def _has_several_objects(self) -> bool:
         return bool(self._execution and self._execution.context.statistics.total().objects_listed > 1)
 
     @property
     def is_events(self) -> bool:
         """Whether the rows are events, and not a table's."""
-        return self._layout.is_sparse and not self._layout.is_chart
+        return self._layout.is_events
 
     @property
     def hits(self) -> int:

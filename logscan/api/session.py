@@ -22,6 +22,7 @@ from logscan.api.options import (
 )
 from logscan.api.request import NO_STATEMENT, Preparer, Request, Source, path_of
 from logscan.api.result import Result
+from logscan.api.rows import result_of_rows
 from logscan.catalog.urls import canonical, root_of
 from logscan.commands.figures import layout_of
 from logscan.common.channel import Stop
@@ -30,14 +31,12 @@ from logscan.common.report import Estimate
 from logscan.common.times import duration_seconds
 from logscan.common.tuning import USUAL, Tuning
 from logscan.engine.coordinator import run_query
-from logscan.language.listed_terms import with_terms_found
-from logscan.language.system_fields import uses_times, with_headings, with_system_fields, with_text_fields
+from logscan.language.system_fields import with_text_fields
 from logscan.output.layout import Layout
-from logscan.plan.command_types import TRANSFORMING
 from logscan.plan.nodes import Statement
-from logscan.schema_infer.times import time_outputs
 
 if TYPE_CHECKING:
+    from logscan.api.search import SearchResult
     from logscan.commands.survey import Survey
 
 MAX_THREADS = 1024
@@ -87,27 +86,7 @@ class Session:
     def query(self, source: OneOrMore, statement: str = "*", **options: Unpack[ScanOptions]) -> Result:
         """The statement's rows."""
         request, compiled = self._compiled("query", source, statement, options)
-        is_chart = any(command.type == TRANSFORMING for command in compiled.commands)
-        if options.get("terms") is not None and not is_chart:
-            compiled = compiled.changed(with_terms_found)
-        if options.get("system_fields") and not is_chart:
-            compiled = compiled.changed(with_system_fields)
-        if options.get("text_fields") and not is_chart:
-            compiled = compiled.changed(with_text_fields)
-        if options.get("headings") and not is_chart:
-            request = request._replace(only_shows_times=not uses_times(compiled.query))
-            compiled = compiled.changed(with_headings)
-
-        def layout_of(final: Statement) -> Layout:
-            return Layout.of(final.query.outputs, final.is_table, is_chart, time_outputs(final.query))
-
-        layout = layout_of(compiled)
-        if request.options.get("follow"):
-            from logscan.api.following import followed_result
-
-            return followed_result(self._prepare, request, compiled, layout)
-        result = self._prepare.result(run_query, request, compiled, layout)
-        return result.laid_out_by(layout_of) if compiled.subsearch else result
+        return result_of_rows(self._prepare, run_query, request, compiled)
 
     def _compiled(self, command: str, source: Any, text: str, options: Mapping[str, Any]) -> tuple[Request, Statement]:
         """A statement that may be followed."""
@@ -305,6 +284,22 @@ class Branch(Session):
         vars(self).update(vars(trunk))
         self._stop = Stop()
         self._prepare = dataclasses.replace(trunk._prepare, joinable=stores, stop=self._stop)
+
+    def search(
+        self, source: OneOrMore, statement: str, page: tuple[int, int], **options: Unpack[ScanOptions]
+    ) -> SearchResult:
+        """A page of rows, by its offset and length, and from the same pass an overview of them all."""
+        from logscan.api.search import search
+
+        return search(self._prepare, source, statement, *page, options)
+
+    def values(
+        self, source: OneOrMore, statement: str, field: str, page: tuple[int, int], **options: Unpack[ScanOptions]
+    ) -> Result:
+        """A page of a field's values, commonest first: `value`, its `count`, and how many are `distinct` in all."""
+        from logscan.api.search import values
+
+        return values(self._prepare, source, statement, field, *page, options)
 
     def cancel(self) -> None:
         """Stops all that it runs or will run, from any thread."""

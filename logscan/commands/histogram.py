@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 import numpy.typing as npt
@@ -11,7 +12,7 @@ import pyarrow.compute as pc
 
 from logscan.commands.kept_events import by_term, kept_events, value_named
 from logscan.common.errors import UsageError
-from logscan.common.times import Period
+from logscan.common.times import ALL_TIME, Period
 from logscan.engine.context import RunContext
 from logscan.engine.coordinator import run_query
 from logscan.functions import FUNCTIONS
@@ -41,6 +42,42 @@ _WIDTHS = (1, 10, 30, 60, 300, 600, 1800, 3600, 14400, 43200, *(days * _DAY for 
 _FIRST_MONDAY = 4 * _DAY
 
 
+class Buckets(NamedTuple):
+    origin: int
+    width: int
+    size: int
+    bounds: tuple[int | None, int | None]
+    """Where the range cuts the first and the last short."""
+
+    @staticmethod
+    def of(period: Period, span: tuple[int, int] | None, width: int | None = None) -> Buckets:
+        """`span` is the first and last seconds that have an event."""
+        start, end = period
+        # With no range, it is the events' own. A stage can also have moved their times out of it.
+        firsts = [start // 10**9] if start is not None else []
+        lasts = [-(-end // 10**9) - 1] if end is not None else []
+        known = [*firsts, *lasts, *(span or ())]
+        first, last = (min(known), max(known)) if len(known) >= 2 else (0, -1)
+        width = width or _round_width(first, last)
+        origin = _start_of_bucket(first, width)
+        if (size := (last - origin) // width + 1 if last >= first else 0) > MAX_BUCKETS:
+            raise UsageError(
+                f"That interval makes {size:,} buckets, and the limit is {MAX_BUCKETS:,}. Choose a longer one."
+            )
+        return Buckets(origin, width, size, (first if firsts else None, last + 1 if lasts else None))
+
+    def edges(self) -> Counts:
+        edges = self.origin + self.width * np.arange(self.size + 1, dtype=np.int64)
+        start, end = self.bounds
+        return edges.clip(edges[0] if start is None else start, edges[-1] if end is None else end)
+
+
+def count_untimed(context: RunContext, period: Period, untimed: int) -> None:
+    """With no range, the report is to count only those that the statement kept, which are missing from the buckets."""
+    if period == ALL_TIME:
+        context.statistics.new().events_without_time = untimed - context.statistics.total().events_without_time
+
+
 def counts_by_second(statement: Statement, by: str | None = None) -> Query:
     """Counts a statement's events by second. If it aggregates, they are the events that go into its first aggregate."""
     events = kept_events(statement, "A histogram")
@@ -63,29 +100,13 @@ def histogram(context: RunContext, period: Period, width: int | None) -> Iterato
     every = pa.Table.from_batches(list(run_query(context)))
     table = every.filter(every.column(0).is_valid())
     seconds, counts = (column.to_numpy() for column in table.columns[:2])
-    start, end = period
-    if start is None and end is None:
-        # The report is to count only those that the statement kept, which are missing from the buckets.
-        untimed = int(every.column(1).to_numpy().sum() - counts.sum())
-        context.statistics.new().events_without_time = untimed - context.statistics.total().events_without_time
-    # With no range, it is the events' own. A stage can also have moved their times out of it.
-    firsts = [start // 10**9] if start is not None else []
-    lasts = [-(-end // 10**9) - 1] if end is not None else []
-    known = [*firsts, *lasts, *((int(seconds.min()), int(seconds.max())) if len(seconds) else ())]
-    first, last = (min(known), max(known)) if len(seconds) or len(known) == 2 else (0, -1)
-    width = width or _round_width(first, last)
-    origin = _start_of_bucket(first, width)
-    if (size := (last - origin) // width + 1 if last >= first else 0) > MAX_BUCKETS:
-        raise UsageError(
-            f"That interval makes {size:,} buckets, and the limit is {MAX_BUCKETS:,}. Choose a longer one."
-        )
+    count_untimed(context, period, int(every.column(1).to_numpy().sum() - counts.sum()))
+    buckets = Buckets.of(period, (int(seconds.min()), int(seconds.max())) if len(seconds) else None, width)
+    origin, width, size, edges = buckets.origin, buckets.width, buckets.size, buckets.edges()
     values, series = _series_of(table.column(2), counts) if table.num_columns > 2 else (None, 0)
     each = 1 if values is None else len(values)
     totals = np.zeros(size * each, np.int64)
     np.add.at(totals, (seconds - origin) // width * each + series, counts)
-    edges = origin + width * np.arange(size + 1, dtype=np.int64)
-    if firsts or lasts:
-        edges = edges.clip(first if firsts else None, last + 1 if lasts else None)
     columns = [edges[:-1].repeat(each), edges[1:].repeat(each), totals]
     if values is not None:
         columns.append(pa.array(values, strings.TEXT).take(np.tile(np.arange(each), size)))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from starlette.exceptions import HTTPException
@@ -12,6 +12,7 @@ from starlette.responses import Response
 
 from logscan.common.channel import Cancelled
 from logscan.common.errors import BudgetError, ClusterError, LogscanError, SourceError, StatementError
+from logscan.console.wording import in_page_words
 
 # SLS's clients try a 5xx ten times, so only what may soon pass has one.
 _CODES: dict[type[Exception], tuple[int, str]] = {
@@ -32,7 +33,7 @@ class HttpError(LogscanError):
         self.code = code
 
 
-def status_and_body(error: Exception) -> tuple[int, dict[str, Any]]:
+def status_and_body(error: Exception, is_for_page: bool = False) -> tuple[int, dict[str, Any]]:
     """The HTTP status and the JSON body that report an error."""
     if isinstance(error, HTTPException):
         error = HttpError(error.status_code, "NotSupported", "This server has only the console and SLS's read API.")
@@ -42,18 +43,19 @@ def status_and_body(error: Exception) -> tuple[int, dict[str, Any]]:
         status, code = error.status, error.code
     else:
         status, code = next(codes for kind, codes in _CODES.items() if isinstance(error, kind))
-    place = {"reason": error.reason, "span": error.span} if isinstance(error, StatementError) else {}
-    return status, {"errorCode": code, "errorMessage": str(error), **place}
+    worded: Callable[[str], str] = in_page_words if is_for_page else str
+    place = {"reason": worded(error.reason), "span": error.span} if isinstance(error, StatementError) else {}
+    return status, {"errorCode": code, "errorMessage": worded(str(error)), **place}
 
 
 def json_reply(content: object, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
     return Response(json.dumps(content, separators=(",", ":"), default=str), status, headers, "application/json")
 
 
-def reply_to(error: Exception) -> Response:
-    status, content = status_and_body(error)
+def reply_to(error: Exception, is_for_page: bool = False) -> Response:
+    status, content = status_and_body(error, is_for_page)
     return json_reply(content, status, {503: {"Retry-After": "1"}, 401: {"WWW-Authenticate": "Bearer"}}.get(status))
 
 
-async def answer_error(_: Request, error: Exception) -> Response:
-    return reply_to(error)
+async def answer_error(request: Request, error: Exception) -> Response:
+    return reply_to(error, request.url.path.startswith("/api/"))

@@ -6,9 +6,10 @@ import contextlib
 import dataclasses
 import json
 import logging
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Iterator
+from functools import partial
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
 from starlette.requests import Request
 from starlette.responses import FileResponse, HTMLResponse, Response, StreamingResponse
@@ -16,62 +17,50 @@ from starlette.routing import BaseRoute, Mount, Route
 from starlette.staticfiles import StaticFiles
 
 import logscan
+from logscan.api.session import Branch
 from logscan.common.errors import LogscanError, UsageError
 from logscan.common.files import TemporaryFile
-from logscan.console import statements
+from logscan.console import live, statements
 from logscan.console.errors import json_reply, status_and_body
-from logscan.console.parameters import Parameters, json_lines, with_text_values, write_within
-from logscan.console.slots import QuerySlots, RunningRequest
+from logscan.console.parameters import Parameters, write_within
+from logscan.console.readings import READINGS, Question, whole_result
+from logscan.console.slots import Answer, QuerySlots, RunningRequest
+from logscan.console.wording import in_page_words
 from logscan.cost import page
 from logscan.cost.history import RECENT, url_of
+from logscan.transform.status import JobStatus
 
-MAX_ROWS = 1000
 MAX_DOWNLOAD_BYTES = 1_000_000_000
-EVENTS_FOR_FIELDS = 2000
-MAX_FIELDS = 2000
-MAX_PROBLEMS = 100
 
 _STATIC = Path(__file__).with_name("static")
-_KINDS = {str: "text", int: "number", bool: "boolean"}
+_ESTIMATED: dict[str, Callable[[Branch, Question], logscan.Result]] = {
+    **{name: reading.prepare for name, reading in READINGS.items()},
+    "download": whole_result,
+    "follow": live.followed,
+}
 
-Answer = dict[str, Any]
-
-
-@dataclasses.dataclass(frozen=True)
-class _Query:
-    """The statement that one of the page's requests is about, with its source and options."""
-
-    source: Any
-    statement: str
-    options: dict[str, Any]
-    parameters: Parameters
-
-    def options_in(self, session: logscan.Session) -> dict[str, Any]:
-        """The options, with the page's order if the rows are events. A table has only its statement's order."""
-        is_reversed = (
-            self.parameters.flag("reverse") and session.query(self.source, self.statement, **self.options).is_events
-        )
-        return self.options | {"reverse": is_reversed}
+Task = Callable[[RunningRequest[Answer], Question], Answer]
+Lines = Callable[[Request, Question], AsyncGenerator[Answer]]
 
 
 def routes(slots: QuerySlots, confirm_over: int) -> list[BaseRoute]:
     served = None if slots.is_whole_catalog else list(slots.sources.values())
 
-    async def query_of(request: Request) -> _Query:
-        parameters = await Parameters.of(request)
-        source, options = slots.source(parameters.text("store"))
-        options |= {name: parameters.text(name) or None for name in ("dialect", "start", "end")}
-        if parameters.flag("scan"):
-            options |= {"index": False, "cache": False}
-        return _Query(
-            source, parameters.text("statement") if parameters.text("statement").strip() else "*", options, parameters
-        )
+    async def lines_of(task: Task, request: Request, question: Question) -> AsyncGenerator[Answer]:
+        """Progress, and then the answer."""
+        async with contextlib.aclosing(slots.updates(request, lambda running: task(running, question))) as updates:
+            async for running in updates:
+                if running.answer is not None:
+                    yield running.answer
+                elif running.early:
+                    yield running.early.pop()
+                else:
+                    yield {"progress": running.result.progress._asdict() if running.result else None}
 
-    def streaming(task: Callable[[RunningRequest[Answer], _Query], Answer]) -> Callable[[Request], Awaitable[Response]]:
+    def streaming(lines: Lines) -> Callable[[Request], Awaitable[Response]]:
         async def endpoint(request: Request) -> Response:
-            query = await query_of(request)
-            updates = slots.updates(request, lambda running: task(running, query))
-            return StreamingResponse(_lines(await anext(updates), updates), media_type="application/x-ndjson")
+            rest = lines(request, Question.of(await Parameters.of(request), slots))
+            return StreamingResponse(_as_text(await anext(rest), rest), media_type="application/x-ndjson")
 
         return endpoint
 
@@ -80,15 +69,15 @@ def routes(slots: QuerySlots, confirm_over: int) -> list[BaseRoute]:
 
     async def narrow(request: Request) -> Response:
         parameters = await Parameters.of(request)
-        cell = statements.Cell(parameters.texts("path"), parameters.text("value"), parameters.text("kind") == "text")
+        cell = statements.Cell(parameters.texts("path"), parameters.text("value"), parameters.text("kind"))
         narrowed = statements.narrowed(
             parameters.text("statement"), parameters.text("dialect"), cell, parameters.flag("excludes")
         )
         return json_reply({"statement": narrowed})
 
     async def download(request: Request) -> Response:
-        query = await query_of(request)
-        return await slots.answer(request, lambda running: _download(running, query))
+        question = Question.of(await Parameters.of(request), slots)
+        return await slots.answer(request, lambda running: _download(running, question))
 
     async def cost(request: Request) -> Response:
         return await slots.answer(
@@ -98,89 +87,56 @@ def routes(slots: QuerySlots, confirm_over: int) -> list[BaseRoute]:
     async def jobs(request: Request) -> Response:
         def task(_: RunningRequest[Response]) -> Response:
             found = logscan.transform_status(touching=None if served is None else list(map(url_of, served)))
-            return json_reply({"jobs": list(map(dataclasses.asdict, found))})
+            return json_reply({"jobs": list(map(_shown_job, found))})
 
         return await slots.answer(request, task)
 
-    streamed = {"rows": _rows, "histogram": _histogram, "estimate": _estimate, "explain": _explain, "fields": _fields}
+    tasks: dict[str, Task] = {name: reading.run for name, reading in READINGS.items()} | {"estimate": _estimate}
+    streamed: dict[str, Lines] = {name: partial(lines_of, task) for name, task in tasks.items()}
+    streamed["follow"] = partial(live.follow, slots)
     others = {"setup": setup, "narrow": narrow, "download": download, "cost": cost, "jobs": jobs}
     return [
         Route("/", lambda _: FileResponse(_STATIC / "index.html")),
         Mount("/static", StaticFiles(directory=_STATIC)),
-        *(Route(f"/api/{name}", streaming(task), methods=["POST"]) for name, task in streamed.items()),
+        *(Route(f"/api/{name}", streaming(lines), methods=["POST"]) for name, lines in streamed.items()),
         *(Route(f"/api/{name}", endpoint, methods=["POST"]) for name, endpoint in others.items()),
     ]
 
 
-async def _lines(first: RunningRequest[Answer], rest: Any) -> AsyncIterator[str]:
-    """The lines of a streamed reply: progress, and then the answer or an error."""
-
-    def line(running: RunningRequest[Answer]) -> str:
-        progress = running.result.progress._asdict() if running.result else None
-        return json.dumps({"progress": progress} if running.answer is None else running.answer, default=str) + "\n"
-
+async def _as_text(first: Answer, rest: AsyncGenerator[Answer]) -> AsyncIterator[str]:
+    """The lines of a streamed reply. An error is the last."""
     async with contextlib.aclosing(rest):
         try:
-            yield line(first)
-            async for running in rest:
-                yield line(running)
+            yield json.dumps(first, default=str) + "\n"
+            async for line in rest:
+                yield json.dumps(line, default=str) + "\n"
         except Exception as error:
             if not isinstance(error, LogscanError):
                 logging.getLogger("uvicorn.error").exception("A query failed")
-            yield json.dumps(status_and_body(error)[1]) + "\n"
+            yield json.dumps(status_and_body(error, is_for_page=True)[1]) + "\n"
 
 
-def _rows(running: RunningRequest[Answer], query: _Query) -> Answer:
-    """A page of rows. Each is a list of cells: a name, a text, and the kind of JSON value that it was."""
-    parameters = query.parameters
-    options: dict[str, Any] = query.options_in(running.session) | {
-        "offset": parameters.number("offset", 0),
-        "lines": min(parameters.number("lines", 100), MAX_ROWS),
-    }
-    result = running.session.query(query.source, query.statement, system_fields=True, text_fields=True, **options)
-    lines = json_lines(running.watch(result), running.session.tuning.max_reply_bytes)
-    rows = []
-    for typed, texts in zip(lines.to_pylist(), with_text_values(lines).to_pylist(), strict=True):
-        values = json.loads(typed, parse_int=len, parse_float=len)
-        rows.append([(name, text, _KINDS.get(type(values[name]), "json")) for name, text in json.loads(texts).items()])
-    about = {"is_events": result.is_events, "columns": list(result.columns.items()), "terms": result.terms}
-    return {"rows": rows, **about, **_report_of(result)}
+def _estimate(running: RunningRequest[Answer], question: Question) -> Answer:
+    if not (prepare := _ESTIMATED.get(question.parameters.text("of", "search"))):
+        raise UsageError(f"of must be one of {', '.join(_ESTIMATED)}.")
+    figures = prepare(running.session, question).estimate(question.parameters.text("format", "jsonl")).to_dict()
+    return {"estimate": figures | {"notes": list(map(in_page_words, figures["notes"]))}}
 
 
-def _histogram(running: RunningRequest[Answer], query: _Query) -> Answer:
-    result = running.watch(
-        running.session.histogram(query.source, query.statement, **query.options_in(running.session))
-    )
-    return {"buckets": list(result), **_report_of(result)}
+def _shown_job(job: JobStatus) -> Answer:
+    """Of a job whose state cannot be read, nothing is known but why."""
+    errors = list(map(in_page_words, job.errors))
+    if job.state == "unknown":
+        unknown: Answer = {"shards": None, "listing": None, "errors": [], "problem": " ".join(errors)}
+        return dataclasses.asdict(job) | unknown
+    return dataclasses.asdict(job) | {"errors": errors, "problem": None}
 
 
-def _estimate(running: RunningRequest[Answer], query: _Query) -> Answer:
-    return {"estimate": running.session.estimate(query.source, query.statement, **query.options).to_dict()}
-
-
-def _explain(running: RunningRequest[Answer], query: _Query) -> Answer:
-    analyze = query.parameters.flag("analyze")
-    result = running.watch(running.session.explain(query.source, query.statement, analyze=analyze, **query.options))
-    return {"steps": list(result), **_report_of(result)}
-
-
-def _fields(running: RunningRequest[Answer], query: _Query) -> Answer:
-    result = running.watch(running.session.fields(query.source, events=EVENTS_FOR_FIELDS, **query.options))
-    return {"fields": [row["field"] for row in result][:MAX_FIELDS]}
-
-
-def _report_of(result: logscan.Result) -> Answer:
-    report = result.report.to_dict()
-    return {
-        "report": report | {"problems": report["problems"][:MAX_PROBLEMS], "problem_count": len(report["problems"])}
-    }
-
-
-def _download(running: RunningRequest[Response], query: _Query) -> Response:
+def _download(running: RunningRequest[Response], question: Question) -> Response:
     """The whole result as a file. It is finished first, so that a failure is an error and never a short file."""
-    if (format := query.parameters.text("format", "jsonl")) not in ("jsonl", "csv", "raw", "parquet"):
+    if (format := question.parameters.text("format", "jsonl")) not in ("jsonl", "csv", "raw", "parquet"):
         raise UsageError("The format must be jsonl, csv, raw or parquet.")
-    result = running.session.query(query.source, query.statement, **query.options_in(running.session))
+    result = whole_result(running.session, question)
     with contextlib.ExitStack() as on_failure:
         file = on_failure.enter_context(TemporaryFile())
         write_within(MAX_DOWNLOAD_BYTES, "Use `logscan query` for one so large.", result, file, format)

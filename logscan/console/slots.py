@@ -7,7 +7,7 @@ import os
 import time
 from collections.abc import AsyncGenerator, Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
@@ -28,9 +28,13 @@ OWN_NAME = "log"
 """The name under which the command's SOURCE is served."""
 TICK_SECONDS = 0.2
 
+_BUSY = "The server is busy with other queries. Try again in a moment."
+_FOLLOWING_ENOUGH = "The server is following as many searches as it can. Stop one, and try again."
 _OF_THE_SOURCE = (*READING_OPTIONS, "index_location")
 
 T = TypeVar("T")
+R = TypeVar("R", bound=logscan.Result)
+Answer = dict[str, Any]
 
 
 def served_sources(source: Source | None, names: Sequence[str]) -> dict[str, Source]:
@@ -62,8 +66,10 @@ class RunningRequest(Generic[T]):
     session: Branch
     result: logscan.Result | None = None
     answer: T | None = None
+    early: list[T] = field(default_factory=list)
+    """Parts of the answer that are ready ahead of it."""
 
-    def watch(self, result: logscan.Result) -> logscan.Result:
+    def watch(self, result: R) -> R:
         """Makes this the result whose progress is reported, and returns it."""
         self.result = result
         return result
@@ -73,7 +79,7 @@ class QuerySlots:
     """Runs requests' tasks on a fixed number of threads, which it owns.
 
     Each task gets a branch of the session. That is cancelled when the request ends, its client leaves, its time is up
-    or `is_closing` is set.
+    or `is_closing` is set. Tasks with no end have no time limit, and threads of their own, so no query waits for them.
     """
 
     def __init__(
@@ -93,6 +99,7 @@ class QuerySlots:
         self._options = given(options, ScanOptions.__optional_keys__)
         self._store_names = [source for source in sources.values() if isinstance(source, str) and "://" not in source]
         self._pool = ThreadPoolExecutor(max_queries, "logscan-request")
+        self._endless_pool = ThreadPoolExecutor(max_queries, "logscan-follow")
         self._timeout = timeout
         Settings.of(self._options)
 
@@ -113,13 +120,13 @@ class QuerySlots:
         return answer
 
     async def updates(
-        self, request: Request, task: Callable[[RunningRequest[T]], T]
+        self, request: Request, task: Callable[[RunningRequest[T]], T], is_endless: bool = False
     ) -> AsyncGenerator[RunningRequest[T]]:
         """Runs a task, and gives its state now and then, and last with its answer. Closing this cancels it."""
         running = RunningRequest[T](
             self._session.branch([name for name in self._store_names if name in stores.names()])
         )
-        submitted = self._pool.submit(task, running)
+        submitted = (self._endless_pool if is_endless else self._pool).submit(task, running)
         future, since, has_started = asyncio.wrap_future(submitted), time.monotonic(), False
         try:
             while not (await asyncio.wait([future], timeout=TICK_SECONDS))[0]:
@@ -132,8 +139,8 @@ class QuerySlots:
                     and time.monotonic() > since + self._session.tuning.queue_seconds
                     and submitted.cancel()
                 ):
-                    raise HttpError(503, "ServerBusy", "The server is busy with other queries. Try again in a moment.")
-                if has_started and time.monotonic() > since + self._timeout:
+                    raise HttpError(503, "ServerBusy", _FOLLOWING_ENOUGH if is_endless else _BUSY)
+                if has_started and not is_endless and time.monotonic() > since + self._timeout:
                     message = f"The query was stopped after {self._timeout} s. Narrow it, or raise --timeout."
                     raise HttpError(400, "QueryTimeExceeded", message)
                 if has_started:

@@ -6,8 +6,10 @@ import functools
 import re
 from typing import NamedTuple
 
+from logscan.common.errors import UsageError
 from logscan.functions import FUNCTIONS
 from logscan.functions.splunk.scalars import FUNCTIONS as SPLUNK_FUNCTIONS
+from logscan.language.bare_stages import with_implied_pipe
 from logscan.language.script import split_script
 from logscan.language.spl import INSTRUCTIONS
 from logscan.language.splunk.aggregates import NAMES as SPLUNK_AGGREGATES
@@ -22,7 +24,8 @@ class Cell(NamedTuple):
 
     path: list[str]
     value: str
-    is_text: bool
+    kind: str
+    """Its kind: text, number, boolean, or element if it may be in an array."""
 
 
 @functools.cache
@@ -43,28 +46,52 @@ def vocabulary() -> dict[str, dict[str, dict[str, str]]]:
 def narrowed(statement: str, dialect: str, cell: Cell, excludes: bool) -> str:
     """The statement, for just its events that have this value, or just the others."""
     statement = statement.strip().rstrip(";").rstrip() or "*"
-    field, value = ".".join(cell.path), cell.value
-    if dialect == "splunk":
-        name = field if re.fullmatch(r"[A-Za-z_]\w*", field, re.ASCII) else f"'{field}'"
-        test = f"{name}={_quoted(value)}"
-        return f"{statement} | where " + (f"isnull({name}) OR NOT {test}" if excludes else test)
-    name = ".".join('"' + part.replace('"', '""') + '"' for part in cell.path)
-    if not cell.is_text and _EXACT_NUMBER.fullmatch(value):
-        test = f"{name} {'is distinct from' if excludes else '='} {value}"
-    else:
-        if not cell.is_text:
-            name = f"cast({name} as varchar)"
-        value = "'" + value.replace("'", "''") + "'"
-        test = f"({name} is null or {name} <> {value})" if excludes else f"{name} = {value}"
-    *_, last = split_script(statement)
-    end_of_line = "\n" if "--" in statement.rpartition("\n")[2] else " "
-    if last.sql:
-        search, sql = statement[: last.sql[0]], statement[last.sql[0] :].strip()
-        if search:
-            search += " "
-        return f"{search}select * from ({sql}{end_of_line.strip(' ')}) where {test}"
-    return f"{statement}{end_of_line}| where {test}"
+    if not cell.path:
+        raise UsageError("path must name a field.")
+    if dialect.lower() == "splunk":
+        return f"{statement} | where {_splunk_test(cell, excludes)}"
+    test, statement = _sql_test(cell, excludes), with_implied_pipe(statement)
+    for part in reversed(list(split_script(statement))):
+        if part.sql:
+            search, sql = statement[: part.sql[0]], statement[part.sql[0] :].strip()
+            return f"{search and f'{search} '}select * from ({sql}{_end_of_line(sql)}) where {test}"
+        if part.pipeline and not part.defines:
+            before, after = statement[: part.pipeline[1]].rstrip(), statement[part.pipeline[1] :]
+            statement = f"{before}{_end_of_line(before) or ' '}| where {test}{after}"
+    return statement
 
 
-def _quoted(text: str) -> str:
-    return '"' + re.sub(r'(["\\])', r"\\\1", text) + '"'
+def _sql_test(cell: Cell, excludes: bool) -> str:
+    name, value = _name(cell.path), _text(cell.value)
+    if cell.kind == "element":
+        inside = f", {_text('.'.join(cell.path[1:]))}" if cell.path[1:] else ""
+        return f"{'not ' if excludes else ''}contains(json_leaves({_name(cell.path[:1])}{inside}), {value})"
+    if cell.kind != "text" and _EXACT_NUMBER.fullmatch(cell.value):
+        return f"{name} {'is distinct from' if excludes else '='} {cell.value}"
+    if cell.kind != "text":
+        name = f"cast({name} as varchar)"
+    return f"({name} is null or {name} <> {value})" if excludes else f"{name} = {value}"
+
+
+def _splunk_test(cell: Cell, excludes: bool) -> str:
+    field = ".".join(cell.path)
+    name = field if re.fullmatch(r"[A-Za-z_]\w*", field, re.ASCII) else _quoted(field, "'")
+    value = _quoted(cell.value, '"')
+    return f"isnull({name}) OR NOT {name}={value}" if excludes else f"{name}={value}"
+
+
+def _end_of_line(text: str) -> str:
+    """What must follow text whose last line may have a comment."""
+    return "\n" if "--" in text.rpartition("\n")[2] else ""
+
+
+def _name(path: list[str]) -> str:
+    return ".".join('"' + part.replace('"', '""') + '"' for part in path)
+
+
+def _text(value: str) -> str:
+    return "'" + value.replace("'", "''") + "'"
+
+
+def _quoted(text: str, quote: str) -> str:
+    return quote + re.sub(rf"([{quote}\\])", r"\\\1", text) + quote

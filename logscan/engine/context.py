@@ -22,6 +22,7 @@ from logscan.common.tuning import USUAL, Tuning
 from logscan.engine.budget import Budget, Limits
 from logscan.engine.duckdb.plans import PlanWriter
 from logscan.engine.reader_plan import ReaderPlan
+from logscan.engine.summary import Totals
 from logscan.plan.expressions import FieldName
 from logscan.plan.nodes import Command, Query, Statement, Subsearch
 from logscan.prices.tariff import Tariff
@@ -102,6 +103,10 @@ class RunContext:
         self.stopped_early = False
         self.has_caught_up = False
         """Whether a run that follows has read all that was there at its start."""
+        self.has_given_page = False
+        """Whether a search has given all its rows, and has only counting left."""
+        self.totals = Totals()
+        """What the query's Summary has counted, if it has one."""
         self.problems: set[Problem] = set()
         self.stop = Stop(spec.stop)
         self.statistics = Collector()

@@ -148,7 +148,8 @@ class _Coordinator:
         columns = [(f"o{index}", output.value) for index, output in enumerate(self._query.outputs)]
         try:
             with kernel_functions.counted_on(connection, self._query, self._context.statistics.new()):
-                plan = self._stepper(self._query.plan, connection) if self._stepper else self._query.plan
+                plan = self._context.totals.counted_ahead(self._query, connection, self._context.writer)
+                plan = self._stepper(plan, connection) if self._stepper else plan
                 sql = self._context.writer.select(plan, columns)
                 with connection.sql(sql).to_arrow_reader(RESULT_BATCH_ROWS) as reader:
                     yield from _at_least_one(reader, reader.schema)

@@ -89,7 +89,9 @@ def _absent_note(context: RunContext, name: FieldName, known: list[strings.Field
     near = nearest(written, names, count=3, cutoff=0.6)
     near += [other for other in names if other.lower().endswith(f".{written.lower()}") and other not in near][:3]
     hint = f"Did you mean {' or '.join(near)}?" if near else "`logscan fields` lists those that there are."
-    quotes = " Double quotes make a name; text takes single quotes." if name[-1].exact and not near else ""
+    # Every name of Splunk's is exact, in quotes or not.
+    is_quoted = name[-1].exact and not _is_splunk(context)
+    quotes = " Double quotes make a name; text takes single quotes." if is_quoted and not near else ""
     return f"No event seems to have the field {written}. {hint}{quotes}{_colon_hint(context, written)}"
 
 

@@ -32,7 +32,7 @@ _REPORT_KEYS = {field.name for field in dataclasses.fields(Report)}
 _WORKER_FIGURES = "tasks", "blocks", "blocks_cached", "bytes_fetched", "bytes_scanned", "bytes_returned"
 
 
-def report_of(execution: Execution) -> Report:
+def report_of(execution: Execution, is_meant_to_go_on: bool = False) -> Report:
     context = execution.context
     statistics, findings = context.statistics.total(), context.diagnostics.findings()
     spellings = {name: sorted(found) for name, found in findings.spellings.items() if len(found) > 1}
@@ -63,7 +63,7 @@ def report_of(execution: Execution) -> Report:
         cure = "--time-field and --time-format can say where it is."
         notes.append(f"{_counted(untimed, 'event')} had no time that could be read. {cure}")
     problems = sorted(context.problems)
-    if not execution.finished:
+    if not (execution.finished or is_meant_to_go_on):
         problems.append(Problem(without_secrets(context.spec.tables[""].source), "the query did not run to its end"))
     numbers: dict[str, Any] = {name: count for name, count in statistics.numbers().items() if name in _REPORT_KEYS}
     return Report(

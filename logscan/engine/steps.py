@@ -17,6 +17,7 @@ from logscan.engine.duckdb.nested_functions import misfits_in_columns
 from logscan.engine.duckdb.plans import PlanWriter
 from logscan.engine.neighbours import Neighbourhood, as_flags
 from logscan.engine.reader_plan import ReaderPlan
+from logscan.engine.summary import Summariser, SummaryStep
 from logscan.engine.tally import TallyStep
 from logscan.functions.conditions import all_of, attempt
 from logscan.plan.expressions import Expr, Field, Form, dotted
@@ -41,6 +42,7 @@ class Steps:
         self._queries = database.BatchQueries(stop)
         self._elements = [name for name, field in plan.request.columns if field.form == Form.ELEMENTS]
         self._ungrouped_left = 0
+        self._summariser: Summariser | None = None
         self._filters: dict[tuple[Expr, ...], tuple[str, list[str]]] = {}
         self._neighbourhood = Neighbourhood(plan.context.marks) if plan.context else None
 
@@ -80,6 +82,9 @@ class Steps:
         """Runs the partial. Grouping that does not halve a batch is left to the coordinator for the next few."""
         if not (partial := self._plan.partial):
             return rows
+        if isinstance(partial, SummaryStep):
+            self._summariser = self._summariser or Summariser(partial, result_schema(self._plan))
+            return self._summariser.run(rows)
         if isinstance(partial, TallyStep):
             return partial.run(rows, result_schema(self._plan))
         if partial.ungrouped and self._ungrouped_left:

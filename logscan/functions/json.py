@@ -154,6 +154,12 @@ def _array_contains(test: str, array: Expr, wanted: Expr) -> Expr:
     return Call("json_array_contains", (elements(array), wanted), Template(sql), type=types.BOOLEAN)
 
 
+def _leaves(value: Expr, name: Expr | None = None) -> Expr:
+    event = Call("$as_member", (cast_to_json(value),), Template("""('{"":' || $0 || '}')"""), type=types.VARCHAR)
+    inside = f".{constant(name, 'A name')}" if name else ""
+    return kernel_call("json_leaves", event, "counted_values", inside, type=types.array_of(types.UNCAST))
+
+
 define("json_extract_scalar", "The string, number or boolean at a path, as text. NULL for anything else.").rule(
     "S, varchar -> S", extract_scalar
 )
@@ -161,6 +167,14 @@ define(
     "json_extract",
     'The JSON at a path such as `$.a[0]`, `$["a.b"]` or plain `a`. With `[*]` or `.*`, an array of all the matches.',
 ).rule("varchar, varchar -> json", _extract)
+(
+    define(
+        "json_leaves",
+        "The distinct strings, numbers and booleans in a field's arrays, however deep, or under a dotted name in it.",
+    )
+    .rule("T -> array(uncast)", _leaves)
+    .rule("T, varchar -> array(uncast)", _leaves)
+)
 define("json_parse", "Text as JSON. It is an error if the text is not JSON.").rule("varchar -> json", _parse)
 define("is_json_scalar", "Whether JSON is a string, number, boolean or null. Other text is an error.").rule(
     "varchar -> boolean", lambda value: call("regexp_like", _parse(value), text(r"^\s*[^\s\[{]"))

@@ -14,7 +14,7 @@ _ADDED = ("__time__", "__time_ns_part__", "__source__", "__offset__")
 def with_text_fields(statement: Statement) -> Query:
     """The statement's query, with `__text_fields__` if it gives events: their level and pairs, as a JSON object."""
     query = statement.query
-    scans = _scans_of_events(query)
+    scans = scans_of_events(query)
     if len(scans) != 1 or all(out.value.type != types.EVENT for out in query.outputs):
         return query
     more = Call("$text_fields", (Field(scans[0], Form.TEXT_FIELDS),), Template("$0"), type=types.VARCHAR)
@@ -22,7 +22,7 @@ def with_text_fields(statement: Statement) -> Query:
     return Query(Extend(query.plan, ((column, more),)), (*query.outputs, Output("__text_fields__", column)))
 
 
-def _scans_of_events(query: Query) -> list[int]:
+def scans_of_events(query: Query) -> list[int]:
     """The scans of the query's own source whose events reach its result."""
     provided = Provided(query.plan)
     scans = [scan.id for scan in find_all(query.plan, Scan) if scan.is_searched]
@@ -35,7 +35,7 @@ def with_system_fields(statement: Statement) -> Query:
     A table, or rows made of several events, stay as they are.
     """
     query = statement.query
-    scans = _scans_of_events(query)
+    scans = scans_of_events(query)
     if len(scans) != 1 or (statement.is_table and all(out.value.type != types.EVENT for out in query.outputs)):
         return query
     # A time that a stage has set is whole seconds.
@@ -46,7 +46,7 @@ def with_system_fields(statement: Statement) -> Query:
 
 def with_headings(statement: Statement) -> Query:
     """The statement's query, with what each whole event starts with on a terminal: its time, level and source."""
-    scans = _scans_of_events(statement.query)
+    scans = scans_of_events(statement.query)
     if len(scans) != 1 or all(out.value.type != types.EVENT for out in statement.query.outputs):
         return statement.query
     query = with_system_fields(statement)

@@ -62,6 +62,11 @@ class Layout:
         return any(slot.is_event for slot in self.slots)
 
     @property
+    def is_events(self) -> bool:
+        """Whether the rows are events, and not a table's."""
+        return self.is_sparse and not self.is_chart
+
+    @property
     def names(self) -> list[str]:
         """The names of the columns that are not events. Each hides an event's field of the same name."""
         return [slot.name for slot in self.slots if not slot.is_event]

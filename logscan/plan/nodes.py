@@ -133,6 +133,23 @@ class Tally(Stage):
 
 
 @dataclass(frozen=True)
+class Summary(Stage):
+    """A stage that changes no row, and counts them all by time, level and field, however few are wanted above it."""
+
+    seconds: Reference | None
+    level: Reference | None
+    named: Reference | None
+    """An object of fields that hide those of `events`."""
+    events: tuple[Reference, ...]
+    marks_arrays: bool
+    """Whether the fields of `events` are to have Splunk's names."""
+    page_rows: int | None = None
+    """If set, rows that are not among the first so many may be left out."""
+    page_keys: tuple[SortKey, ...] = ()
+    """What orders those rows, unless it is their events' order."""
+
+
+@dataclass(frozen=True)
 class Window(Stage):
     assignments: tuple[tuple[Column, WindowCall], ...]
 
@@ -354,11 +371,15 @@ class Provided:
 
     def __init__(self, plan: Plan) -> None:
         self._ids: set[int] = set()
-        stack = [plan]
+        stack, shared = [plan], dict[int, Plan]()
         while stack:
             node = stack.pop()
             self._ids.update([node.id] if isinstance(node, Scan) else (column.id for column in own_columns(node)))
-            stack.extend(inputs(node))
+            if isinstance(node, With):  # Its rows are visible only where its body passes them on.
+                shared[node.id] = node.rows
+                stack.append(node.body)
+            else:
+                stack.extend([shared.pop(node.id)] if isinstance(node, Same) and node.id in shared else inputs(node))
 
     def __contains__(self, reference: Reference) -> bool:
         return (reference.scan if isinstance(reference, Field) else reference.id) in self._ids

@@ -15,6 +15,7 @@ from logscan.planner.parsing import parse_once
 from logscan.planner.partials import push_partials
 from logscan.planner.prune import drop_unused_columns
 from logscan.planner.pushdown import push_filters_down
+from logscan.planner.summary import send_only_the_page
 from logscan.planner.time_order import stop_at_page_edge
 from logscan.planner.time_range import find_time_ranges
 
@@ -30,6 +31,7 @@ RULES: tuple[Callable[[Query], Query], ...] = (
     parse_once,
     split_at_readers,
     stop_at_page_edge,
+    send_only_the_page,
 )
 _NEEDED_RULES = (make_order_explicit, split_at_readers)
 _ROW_WISE_RULES = (find_time_ranges, push_filters_down, drop_unused_columns, read_numbers_in_scan, parse_once)

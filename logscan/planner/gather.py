@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 
 from logscan.plan.expressions import Expr, Subquery, references
-from logscan.plan.nodes import Extend, Filter, Gather, Limit, Plan, Provided, Query, Scan, Tally, Unnest
+from logscan.plan.nodes import Extend, Filter, Gather, Limit, Plan, Provided, Query, Scan, Summary, Tally, Unnest
 from logscan.plan.tree import Tree, find_all, substitute
 
 
@@ -39,7 +39,7 @@ def is_streamed(plan: Plan) -> bool:
 
 def split_at_readers(query: Query) -> Query:
     def cut(node: Tree) -> Gather | None:
-        if isinstance(node, Tally):
+        if isinstance(node, Tally) or (isinstance(node, Summary) and is_row_wise(node.input)):
             return Gather(node)
         return _gather(node) if isinstance(node, Plan) and (is_row_wise(node) or is_streamed(node)) else None
 

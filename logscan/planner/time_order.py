@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 
 from logscan.plan.expressions import Call, Expr, Field, Form, SortKey
-from logscan.plan.nodes import Extend, Filter, Gather, Limit, Plan, Query, Sort, TimeOrder, Unnest, inputs
+from logscan.plan.nodes import Extend, Filter, Gather, Limit, Plan, Query, Sort, Summary, TimeOrder, Unnest, inputs
 from logscan.plan.properties import Property
 from logscan.plan.tree import Tree, find_all, rewrite
 
@@ -44,7 +44,7 @@ def stop_at_page_edge(query: Query) -> Query:
         match node:
             case Limit(Sort(Gather(stages, ordered=False) as gather, (first, *_) as keys), offset, int(count)) if count:
                 time = time_sorted_by(first.value, stages)
-                if time and time in gather.columns:
+                if time and time in gather.columns and not isinstance(stages, Summary):
                     keeps_every_event = not any(find_all(stages, Filter)) and not any(find_all(stages, Unnest))
                     order = TimeOrder(offset + count, first.descending, first.nulls_first, keeps_every_event)
                     return Limit(Sort(dataclasses.replace(gather, by_time=order), keys), offset, count)

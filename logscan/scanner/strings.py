@@ -88,6 +88,8 @@ path_values = _mapping(_kernel.path_values, pa.large_list(TEXT))
 
 With `spreads`, an array at the path's end is so many values.
 """
+counted_values = _mapping(_kernel.counted_values, pa.large_list(TEXT))
+"""counted_values(events, name) gives the distinct values that a summary counts under the name, in each event."""
 flattened = _mapping(_kernel.flattened)
 """flattened(texts, mode) gives an object of each text's leaves, as the kernel's leaves.h describes."""
 transactions = _mapping(_kernel.transactions, pa.large_list(TEXT))
@@ -229,3 +231,6 @@ def _capsule(texts: pa.Array | pa.ChunkedArray) -> object:
     if texts.type not in (TEXT, pa.large_binary()):
         texts = texts.cast(pa.large_binary() if texts.type == pa.binary() else TEXT)
     return texts.__arrow_c_array__()[1]
+
+
+as_capsule = _capsule

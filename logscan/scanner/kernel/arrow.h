@@ -122,6 +122,14 @@ inline std::optional<string_view> string_at(const ArrowArray& array, int64_t row
   return between(data + offsets[row], data + offsets[row + 1]);
 }
 
+// The same for an array of 64-bit integers.
+inline std::optional<int64_t> integer_at(const ArrowArray& array, int64_t row) {
+  const auto* validity = static_cast<const uint8_t*>(array.buffers[0]);
+  row += array.offset;
+  if (validity && !(validity[row / 8] >> (row % 8) & 1)) return std::nullopt;
+  return static_cast<const int64_t*>(array.buffers[1])[row];
+}
+
 template <class Visit>
 void for_each_string(const ArrowArray& array, Visit visit) {
   for (int64_t row = 0; row < array.length; ++row) visit(string_at(array, row));

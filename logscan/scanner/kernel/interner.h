@@ -32,6 +32,7 @@ class Interner {
 
  private:
   static constexpr size_t kFree = SIZE_MAX;
+  static constexpr uint64_t kOdd = 0x9E3779B97F4A7C15;
 
   struct Slot {
     uint64_t hash = 0;
@@ -41,27 +42,32 @@ class Interner {
   // The text's slot, or the free one that it would take.
   LOGSCAN_INLINE size_t place_of(string_view text, uint64_t hash) const {
     size_t mask = slots_.size() - 1, at = hash & mask;
-    while (slots_[at].number != kFree && (slots_[at].hash != hash || (*this)[slots_[at].number] != text)) {
+    while (slots_[at].number != kFree && !(slots_[at].hash == hash && equal_short((*this)[slots_[at].number], text))) {
       at = (at + 1) & mask;
     }
     return at;
   }
 
+  template <class Word>
+  LOGSCAN_INLINE static uint64_t word_at(const char* p) {
+    Word word;
+    std::memcpy(&word, p, sizeof word);
+    return word;
+  }
+
+  // A short text is read as two words that overlap.
   LOGSCAN_INLINE uint64_t hash_of(string_view text) const {
-    auto mixed = [this](uint64_t hash, const char* sixteen) {
-      uint64_t words[2];
-      std::memcpy(words, sixteen, sizeof words);
-      auto product = static_cast<unsigned __int128>(words[0] ^ seed_) * (words[1] ^ hash);
+    const char *p = text.data(), *end = end_of(text);
+    size_t size = text.size();
+    uint64_t hash = ~seed_ + size * kOdd;
+    auto mixed = [&](uint64_t first, uint64_t second) {
+      auto product = static_cast<unsigned __int128>(first ^ seed_) * (second ^ hash);
       return static_cast<uint64_t>(product) ^ static_cast<uint64_t>(product >> 64);
     };
-    uint64_t hash = ~seed_ + text.size();
-    if (text.size() < 16) {
-      char padded[16] = {};
-      std::copy(text.begin(), text.end(), padded);
-      return mixed(hash, padded);
-    }
-    for (size_t at = 0; at + 16 < text.size(); at += 16) hash = mixed(hash, text.data() + at);
-    return mixed(hash, end_of(text) - 16);
+    if (size < 4) return size ? mixed(byte(p[0]) << 8 | byte(p[size / 2]), byte(end[-1])) : 0;
+    if (size < 8) return mixed(word_at<uint32_t>(p), word_at<uint32_t>(end - 4));
+    for (; end - p > 16; p += 16) hash = mixed(word_at<uint64_t>(p), word_at<uint64_t>(p + 8));
+    return mixed(word_at<uint64_t>(size < 16 ? p : end - 16), word_at<uint64_t>(end - 8));
   }
 
   void grow() {
@@ -75,7 +81,7 @@ class Interner {
   }
 
   // The seed differs from run to run, so that no log can be written to collide. No number depends on it.
-  uint64_t seed_ = (reinterpret_cast<uintptr_t>(this) | 1) * 0x9E3779B97F4A7C15;
+  uint64_t seed_ = (reinterpret_cast<uintptr_t>(this) | 1) * kOdd;
   std::vector<Slot> slots_ = std::vector<Slot>(256);
   std::vector<size_t> ends_ = {0};
   Buffer texts_;

@@ -15,6 +15,7 @@
 #include "functions/hiding_functions.h"
 #include "functions/nested.h"
 #include "functions/patterns/patterns.h"
+#include "functions/summary/summary.h"
 #include "scan/scanner.h"
 
 namespace nb = nanobind;
@@ -265,6 +266,28 @@ NB_MODULE(_kernel, m) {
       .def("take_untimed_count", &Scanner::take_untimed_count)
       .def("take_doubtful_zones", &Scanner::take_doubtful_zones)
       .def("take_observations", &Scanner::take_observations);
+
+  nb::class_<Summary>(m, "Summary")
+      .def(nb::init<>())
+      .def("add",
+           [](Summary& summary, const nb::capsule& seconds, const nb::capsule& levels, const nb::capsule& named,
+              const std::vector<nb::capsule>& events, bool marks_arrays) {
+             without_gil(std::mem_fn(&Summary::add), summary, array_in(seconds), array_in(levels), array_in(named),
+                         arrays_in(events), marks_arrays);
+           })
+      .def("take", [](Summary& summary, int64_t rows) { return to_capsule(summary.take(rows)); })
+      .def("merge",
+           [](Summary& summary, const nb::capsule& packed) {
+             without_gil(std::mem_fn(&Summary::merge), summary, array_in(packed));
+           })
+      .def_prop_ro("events", &Summary::events)
+      .def("times", [](const Summary& summary) { return summary.times().rows(); })
+      .def("fields", [](const Summary& summary, size_t top) { return summary.fields().rows(top); })
+      .def_prop_ro("has_every_name", [](const Summary& summary) { return summary.fields().has_every_name(); });
+  m.def("first_rows", [](const std::vector<nb::capsule>& keys, const std::vector<bool>& are_descending, size_t count) {
+    return to_capsule(without_gil(first_rows, arrays_in(keys), are_descending, count));
+  });
+  m.def("counted_values", for_python(counted_values));
 
   m.def("crc32c", [](const nb::bytes& data) { return without_gil(crc32c, view_of(data)); });
   m.def("parquet_chunks", [](const nb::bytes& footer) { return without_gil(parquet_chunks, view_of(footer)); });

@@ -37,13 +37,6 @@ inline Column templates(const ArrowArray& messages) {
 // Seconds and nanoseconds.
 using Moment = std::pair<int64_t, int64_t>;
 
-inline std::optional<int64_t> integer_at(const ArrowArray& array, int64_t row) {
-  const auto* validity = static_cast<const uint8_t*>(array.buffers[0]);
-  row += array.offset;
-  if (validity && !(validity[row / 8] >> (row % 8) & 1)) return std::nullopt;
-  return static_cast<const int64_t*>(array.buffers[1])[row];
-}
-
 // Groups rows by their template, their level and the edges that their time lies between. A row with an outline has that
 // for its template. For each group it gives two rows that stand for all, with how many each stands for: the earliest,
 // of which the one with the least message, and the latest.
