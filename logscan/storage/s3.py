@@ -27,6 +27,7 @@ from logscan.common.usage import AWS, DELETE, GET, LIST, PUT, REMOTE, STORED, Us
 from logscan.storage import REPLACED, LogObject, Store, Unreadable, s3_errors, split_glob, without_secrets
 from logscan.storage.s3_client import billed_as
 from logscan.storage.s3_download import S3Download
+from logscan.storage.s3_get import Getter
 from logscan.storage.s3_names import is_amazonaws_com, is_aws, is_directory_bucket, split_url
 from logscan.storage.s3_upload import Upload
 
@@ -50,6 +51,7 @@ class S3Store(Store):
         self._failures_in_a_row = 0
         self._fs = fs
         self._client = fs.s3
+        self._getter = Getter(fs.s3, {"Bucket": self._bucket, **fs.req_kw})
         endpoint = fs.s3.meta.endpoint_url
         self.place = AWS if is_aws(endpoint) else REMOTE
         self.endpoint = "" if is_amazonaws_com(endpoint) else without_secrets(endpoint)
@@ -215,16 +217,15 @@ class S3Store(Store):
     async def _fetch(self, log_object: LogObject, download: S3Download, start: int, end: int) -> None:
         """Downloads with one GET. If it breaks, the next takes up the same version where it left off."""
         received = start
+        count = functools.partial(self._traffic.use, Use(GET, self.place, log_object.storage_class))
 
         async def read_rest() -> None:
             nonlocal received
-            request = {"Bucket": self._bucket, "Key": log_object.key, **self._fs.req_kw}
-            request |= {"IfMatch": log_object.version} if log_object.version else {}
-            request |= {"Range": f"bytes={received}-{end - 1}"} if end - received < log_object.size else {}
-            response = await self._client.get_object(**request)
-            body = response["Body"]
+            conditions = {"IfMatch": log_object.version} if log_object.version else {}
+            conditions |= {"Range": f"bytes={received}-{end - 1}"} if end - received < log_object.size else {}
+            body, length = await self._getter.get(log_object.key, conditions, count)
             async with body:
-                if response.get("ContentLength", end - received) != end - received:
+                if length not in (None, end - received):
                     raise Unreadable(REPLACED)
                 while chunk := await body.read(self.tuning.chunk_bytes):
                     received += len(chunk)

@@ -13,7 +13,8 @@ from aiobotocore.httpsession import AIOHTTPSession
 from logscan.common.errors import UsageError
 from logscan.common.statistics import Traffic
 from logscan.common.usage import Use
-from logscan.storage import s3_errors
+from logscan.storage import s3_errors, s3_pages
+from logscan.storage.s3_get import exchange
 
 _SHORTEST_SECRET = 8
 
@@ -49,14 +50,22 @@ def connect(options: Mapping[str, Any]) -> s3fs.S3FileSystem:
         client = fs.connect()
     except Exception as error:
         raise s3_errors.setup_error(error) from None
-    client.meta.events.register("before-send.s3", _count_request)
+    client.meta.events.register("before-send.s3", _before_send)
+    client.meta.events.register_first("before-parse.s3.ListObjectsV2", s3_pages.take_entries)
     client.meta.events.register("after-call.s3", functools.partial(_hide_credentials, client))
     return fs
 
 
-def _count_request(**_: object) -> None:
+def _before_send(request: Any, event_name: str, **_: object) -> Any:
+    """Counts a request, or gives the answer that it has had already."""
+    if event_name.endswith(".GetObject") and (through := exchange.get(None)):
+        if (answer := through.answer) is not None:
+            through.answer = None
+            return answer
+        through.request = request
     if billed := billed_as.get(None):
         billed[0].use(billed[1])
+    return None
 
 
 async def _hide_credentials(client: Any, parsed: dict[str, Any], **_: object) -> None:
