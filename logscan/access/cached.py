@@ -12,14 +12,15 @@ import pyarrow as pa
 from logscan.access.column_cache import ColumnCache
 from logscan.access.forecast import Forecast
 from logscan.access.interface import Access, Items, ReadRequest, Route
-from logscan.access.narrowing import TIME_FORMS
+from logscan.access.narrowing import TIME_FORMS, Origin
 from logscan.access.scan_plan import ScanPlan
 from logscan.access.tables import OpenTable
 from logscan.common.signals import IDLE
 from logscan.common.statistics import BY_CACHE, Misfit, Statistics
 from logscan.plan.expressions import Field, Form, dotted
 from logscan.scanner import strings
-from logscan.scanner.splits import Split
+from logscan.scanner.pieces import Owner
+from logscan.scanner.splits import Bundle, Split
 from logscan.storage.cache.share import INTO_ARRAY, CachedColumn, Reading
 
 
@@ -33,16 +34,16 @@ class CachedAccess(Access):
 
     def estimate(self, splits: Iterable[Split], forecast: Forecast) -> None:
         for split in splits:
-            forecast.statistics.cached[self._plan.name, split.number] = 1
+            count_as_cached(forecast.statistics, self._plan, split)
 
     def read(self, routes: Iterable[Route], request: ReadRequest) -> Items:
         fields, statistics = self._cache.fields, request.context.statistics
         for route in routes:
             split = route.split
             if columns := self._cache.columns(split, fields):
-                statistics.cached[self._plan.name, split.number] = 1
+                count_as_cached(statistics, self._plan, split)
                 statistics.bytes_listed -= split.size
-                statistics.spare(BY_CACHE, self._table.use_of_scanning(split.object, split.size, columns[0].raw_size))
+                statistics.spare(BY_CACHE, self._table.use_of_scanning_split(split, columns[0].raw_size))
                 statistics.misfits.update(columns[0].reading.misfits)
                 recall_sample(columns[0].reading, request)
                 statistics.add(recounted(fields, columns, request))
@@ -52,10 +53,10 @@ class CachedAccess(Access):
 
     def _rows(self, split: Split, columns: list[CachedColumn], request: ReadRequest) -> Items:
         statistics = request.context.statistics
-        for batch in batches_of(columns):
+        for batch, origin in batches_with_origins(split, columns):
             request.context.stop.check()
             statistics.events_scanned += batch.num_rows
-            rows = request.narrower.of_whole_columns(self._cache.fields, batch, split)
+            rows = request.narrower.of_whole_columns(self._cache.fields, batch, origin)
             statistics.record((self._plan.name, "extract"), batch.num_rows, rows.num_rows if rows else 0)
             yield IDLE if rows is None else rows
 
@@ -64,6 +65,20 @@ def batches_of(columns: Sequence[CachedColumn], most_rows: int | None = None) ->
     batches: list[pa.RecordBatch]
     batches = pa.table([column.values for column in columns], [""] * len(columns)).to_batches(most_rows)
     return batches
+
+
+def batches_with_origins(split: Split, columns: Sequence[CachedColumn]) -> list[tuple[pa.RecordBatch, Origin]]:
+    batches = batches_of(columns)
+    if not (isinstance(split, Bundle) and batches):
+        return [(batch, split) for batch in batches]
+    counts = zip(split.parts, columns[0].reading.part_rows, strict=True)
+    owners = [Owner(part.number, part.object.url, rows) for part, rows in counts if rows]
+    return [(pa.concat_batches(batches) if len(batches) > 1 else batches[0], owners)]
+
+
+def count_as_cached(statistics: Statistics, plan: ScanPlan, split: Split) -> None:
+    for part in split.parts:
+        statistics.cached[plan.name, part.number] = 1
 
 
 def recounted(

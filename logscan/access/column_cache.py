@@ -7,6 +7,7 @@ from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from logscan.access.hit_cache import HitCache
 from logscan.access.keys import WHOLE_EVENT_FORMS, label_of, place_of, source_key
@@ -18,7 +19,7 @@ from logscan.common.times import ALL_TIME
 from logscan.plan.expressions import MADE_FROM_TEXT, Expr, Field, Form, dotted, references
 from logscan.scanner import strings
 from logscan.scanner.columns import from_texts
-from logscan.scanner.splits import Split
+from logscan.scanner.splits import Bundle, Split
 from logscan.storage.cache import key_of
 from logscan.storage.cache.share import CachedColumn
 
@@ -76,7 +77,9 @@ class ColumnCache:
         if not (self._testable and (place := place_of(split, self._plan.request))):
             return ()
         cached = frozenset(field for field in self._testable if self._holds(place, field))
-        return tuple(test for test, fields in self._conditions if fields <= cached)
+        tests = (test for test, fields in self._conditions if fields <= cached)
+        source = Field(self._plan.scan_id, Form.SOURCE)  # A bundle is tested as if it were one object.
+        return tuple(test for test in tests if not (isinstance(split, Bundle) and source in references(test)))
 
     def columns(self, split: Split, fields: list[Field]) -> list[CachedColumn] | None:
         """The split's whole columns of these fields, or None if any has left the cache."""
@@ -100,8 +103,9 @@ class ColumnCache:
             share.put_column(self._key(place, field), split.object.url, columns[field])
         positions = columns[self.position]
         # Positions would save nothing in a split that is decompressed in one step.
-        if self.position not in self.fields and positions.raw_size > self._table.store.tuning.window_bytes:
-            if len(positions.values) and positions.values[-1].as_py() <= np.iinfo(np.uint32).max:
+        is_one_step = positions.raw_size <= self._table.store.tuning.window_bytes and not isinstance(split, Bundle)
+        if self.position not in self.fields and not is_one_step:
+            if len(positions.values) and pc.max(positions.values).as_py() <= np.iinfo(np.uint32).max:
                 positions = positions._replace(values=positions.values.cast(pa.uint32()))
             share.put_column(self._key(place, self.position), split.object.url, positions)
 

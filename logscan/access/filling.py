@@ -21,9 +21,9 @@ from logscan.common.signals import IDLE, Idle
 from logscan.plan.athena_names import is_spelling_of
 from logscan.plan.expressions import MAX_NAME_PARTS, Field
 from logscan.scanner import strings
+from logscan.scanner.bundle_reader import BundleReader
 from logscan.scanner.columns import batch_schema
 from logscan.scanner.pieces import EVERYTHING, Piece, Selection
-from logscan.scanner.reader import SplitReader
 from logscan.scanner.splits import Split
 from logscan.storage.cache.share import INTO_ARRAY, CachedColumn, Reading
 
@@ -57,7 +57,7 @@ class Filler:
     def _gather(
         self,
         route: Route,
-        reader: SplitReader,
+        reader: BundleReader,
         request: ReadRequest,
         selection: Selection,
         are_whole: bool,
@@ -84,10 +84,12 @@ class Filler:
                 else:
                     kept.clear()
                 yield from piece.problems
-                rows = narrowed(fields, piece.rows, _with_source(split, piece.source))
+                rows = narrowed(fields, piece.rows, piece.owners or _with_source(split, piece.source))
                 yield IDLE if rows is None else rows
         yield from reader.problems
-        if not (is_keeping and reader.formats and reader.may_be_kept and self._table.store.is_unchanged(split.object)):
+        if not (is_keeping and reader.formats and reader.may_be_kept):
+            return None
+        if not all(self._table.store.is_unchanged(part.object) for part in split.parts):
             return None
         names = self._sampled_names(reader) if selection == EVERYTHING else []
         reading = Reading(
@@ -97,6 +99,7 @@ class Filler:
             names,
             sorted(reader.time_notes),
             reader.first_misfit,
+            reader.part_rows,
         )
         return {field: self._column(number, kept, reader.raw_size, reading) for number, field in enumerate(fields)}
 
@@ -114,7 +117,7 @@ class Filler:
             reading=reading,
         )
 
-    def _sampled_names(self, reader: SplitReader) -> list[str]:
+    def _sampled_names(self, reader: BundleReader) -> list[str]:
         """The names in the first events of the same splits as a scan samples. They stand in for its sample."""
         if next(self._samples) >= MAX_SAMPLES and reader.formats <= self._sampled_formats:
             return []

@@ -25,12 +25,13 @@ class Forecast:
 
     def add(self, split: Split) -> None:
         """Says that all its raw bytes would be scanned."""
-        for bounds in split.expected_ranges:
-            self.known.update(self._fetcher.would_use(split.object, *bounds))
-        if split.raw_size is None:
-            self.unknown.add(split.object)
-        else:
-            self.known[SCANNED] += split.raw_size
+        for part in split.parts:
+            for bounds in part.expected_ranges:
+                self.known.update(self._fetcher.would_use(part.object, *bounds))
+            if part.raw_size is None:
+                self.unknown.add(part.object)
+            else:
+                self.known[SCANNED] += part.raw_size
 
     def assuming(self, ratio: float) -> Usage:
         return billed_to(self.account, self.known + Usage({SCANNED: round(ratio * self.unknown.stored)}))

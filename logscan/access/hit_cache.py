@@ -9,14 +9,16 @@ from __future__ import annotations
 import itertools
 from collections.abc import Sequence
 
+import pyarrow as pa
 import xxhash
 
 from logscan.access.keys import WHOLE_EVENT_FORMS, is_cacheable, label_of, place_of, source_key
 from logscan.access.survivors import Positions, as_numbers
 from logscan.access.tables import OpenTable
 from logscan.plan.expressions import Field, Form
+from logscan.scanner.bundles import with_places
 from logscan.scanner.request import Clause, ScanRequest
-from logscan.scanner.splits import Split
+from logscan.scanner.splits import Bundle, Split
 from logscan.storage.cache import key_of
 from logscan.storage.cache.share import CachedColumn
 
@@ -81,7 +83,8 @@ class HitCache:
         """Whether the hits of a split that is about to be read are worth keeping."""
         if not (self._share and self._share.has_room and is_cacheable(split, self._asked)):
             return False
-        return split.size >= _SMALL_SPLIT_BYTES or next(self._small_splits) < _MAX_SMALL_SPLITS
+        is_large = split.size >= _SMALL_SPLIT_BYTES or isinstance(split, Bundle)
+        return is_large or next(self._small_splits) < _MAX_SMALL_SPLITS
 
     def are_few(self, size: int, raw_size: int) -> bool:
         """Whether rows of this size are worth keeping. Many whole events would be a second copy of the logs."""
@@ -120,7 +123,8 @@ class HitCache:
 
 
 def positions_in(hits: CachedColumn) -> Positions:
-    return as_numbers(hits.values)
+    positions, counts = as_numbers(hits.values.cast(pa.int64())), hits.reading.part_rows
+    return with_places(positions, counts) if counts else positions
 
 
 def _digest(positions: Positions) -> bytes:

@@ -16,8 +16,8 @@ from logscan.access.scan_plan import ScanPlan
 from logscan.access.survivors import Evaluator
 from logscan.common.report import Problem
 from logscan.common.signals import Idle
+from logscan.scanner.bundle_reader import BundleReader
 from logscan.scanner.pieces import ReadContext
-from logscan.scanner.reader import SplitReader
 from logscan.scanner.request import ScanRequest
 from logscan.scanner.splits import Split
 from logscan.storage import Download
@@ -36,12 +36,12 @@ class ReadRequest:
     evaluate: Evaluator
 
     def __post_init__(self) -> None:
-        self._readers: dict[int, SplitReader] = {}
+        self._readers: dict[int, BundleReader] = {}
 
-    def reader(self, request: ScanRequest) -> SplitReader:
+    def reader(self, request: ScanRequest) -> BundleReader:
         """The thread's own, for a request that lasts as long as the scan."""
         if id(request) not in self._readers:
-            self._readers[id(request)] = SplitReader(self.plan.name, request, self.fetcher, self.context)
+            self._readers[id(request)] = BundleReader(self.plan.name, request, self.fetcher, self.context)
         return self._readers[id(request)]
 
     @cached_property

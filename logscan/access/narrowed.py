@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from logscan.access.cached import batches_of, recall_sample, recounted
+from logscan.access.cached import batches_of, batches_with_origins, count_as_cached, recall_sample, recounted
 from logscan.access.column_cache import ColumnCache
 from logscan.access.forecast import Forecast
 from logscan.access.hit_cache import positions_in
@@ -17,14 +17,15 @@ from logscan.access.interface import Access, Items, ReadRequest, Route
 from logscan.access.narrowing import CONSTANT_FORMS
 from logscan.access.raw import RawAccess
 from logscan.access.scan_plan import ScanPlan
-from logscan.access.survivors import Positions, Survivors, tested_columns
+from logscan.access.survivors import Positions, Survivors, int64_array, tested_columns
 from logscan.access.tables import OpenTable
 from logscan.common.signals import IDLE
 from logscan.common.statistics import BY_CACHE, Statistics
 from logscan.common.times import ALL_TIME
 from logscan.plan.expressions import Expr, Field
+from logscan.scanner.bundles import positions_by_part
 from logscan.scanner.prefetch import prefetched
-from logscan.scanner.splits import Split
+from logscan.scanner.splits import Bundle, Split
 from logscan.storage import Download
 from logscan.storage.cache.share import CachedColumn, Reading
 
@@ -64,7 +65,7 @@ class NarrowedAccess(Access):
 
     def estimate(self, splits: Iterable[Split], forecast: Forecast) -> None:
         for split in splits:
-            forecast.statistics.cached[self._plan.name, split.number] = 1
+            count_as_cached(forecast.statistics, self._plan, split)
             if not self._cache.hits.answers(split):
                 forecast.is_upper_bound = True
                 self._raw.estimate([split], forecast)
@@ -107,6 +108,9 @@ class NarrowedAccess(Access):
         for wanted in ([*fields, self._cache.position], fields):
             if columns := self._cache.columns(lead.split, wanted):
                 lead.tested = dict(zip(wanted, columns, strict=True))
+                if isinstance(lead.split, Bundle) and (own := lead.tested.get(self._cache.position)):
+                    values = pa.chunked_array([int64_array(positions_in(own))])
+                    lead.tested[self._cache.position] = own._replace(values=values)
                 return True
         return False
 
@@ -152,15 +156,15 @@ class NarrowedAccess(Access):
             are_common = lead.positions is not None and 2 * len(lead.positions) > lead.reading.events
             if self._cache.fills and (self._cache.recurs or are_common):
                 lead.positions = None  # Whole columns cost little more, or will serve again.
-            lead.download = self._raw.start(lead.split)
+            lead.download = self._raw.start(lead.split, lead.positions)
         return lead
 
     def _follow(self, lead: _Lead, positions: Positions, request: ReadRequest) -> Items:
         split, statistics = lead.split, request.context.statistics
-        statistics.cached[self._plan.name, split.number] = 1
+        count_as_cached(statistics, self._plan, split)
         statistics.events_scanned += lead.reading.events
         statistics.record((self._plan.name, "extract"), lead.reading.events, 0)
-        statistics.spare(BY_CACHE, self._table.use_of_scanning(split.object, split.size, lead.raw_size))
+        statistics.spare(BY_CACHE, self._table.use_of_scanning_split(split, lead.raw_size))
         recall_sample(lead.reading, request)
         of_all = recounted(list(lead.tested), list(lead.tested.values()), request)
         of_all.misfits.update(lead.reading.misfits)
@@ -179,6 +183,11 @@ class NarrowedAccess(Access):
         scanned = statistics.bytes_scanned
         yield from self._raw.read_at(positions, Route(split, self._raw, lead.download), request)
         raw = statistics.bytes_scanned - scanned
+        if isinstance(split, Bundle):
+            read = [split.parts[place].object for place in positions_by_part(positions.tobytes())]
+            statistics.bytes_listed -= split.size - sum(found.size for found in read)
+            statistics.unspare(BY_CACHE, self._table.use_of_scanning_all(read, raw))
+            return
         stored = min(split.size, split.size * raw // lead.raw_size) if lead.raw_size else split.size
         statistics.unspare(BY_CACHE, self._table.use_of_scanning(split.object, stored, raw))
 
@@ -188,9 +197,9 @@ class NarrowedAccess(Access):
             return
         statistics, fields = request.context.statistics, self._cache.fields
         statistics.add(recounted(fields, lead.rows, request, are_whole=False))
-        for batch in batches_of(lead.rows):
+        for batch, origin in batches_with_origins(lead.split, lead.rows):
             request.context.stop.check()
-            rows = request.narrower.of_hits(fields, batch, lead.split) if batch.num_rows else None
+            rows = request.narrower.of_hits(fields, batch, origin) if batch.num_rows else None
             statistics.record((self._plan.name, "extract"), 0, rows.num_rows if rows else 0)
             yield IDLE if rows is None else rows
 

@@ -4,19 +4,25 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from logscan.access.scan_plan import ScanPlan
+from logscan.access.survivors import int64_array
 from logscan.common.times import ALL_TIME, NANOS, Period
 from logscan.output.text import literal
 from logscan.plan.expressions import Field, Form
 from logscan.scanner import _kernel, strings
+from logscan.scanner.pieces import Owner
 from logscan.scanner.row_blocks import Span
 from logscan.scanner.splits import Split
 
 CONSTANT_FORMS = (Form.SOURCE, Form.BLOCK)
 TIME_FORMS = (Form.TIME, Form.NANOS)
+
+Origin = Split | Sequence[Owner]
+"""What some rows are from: one object, or several of a bundle's."""
 
 
 def is_inside(span: Span | None, untimed: int, period: Period) -> bool:
@@ -34,12 +40,12 @@ class Narrower:
         self._request = plan.request
         self._filters = [(each, _kernel.ByteFilter(each.clauses, each.may_be_escaped)) for each in plan.column_filters]
 
-    def of_whole_columns(self, fields: Sequence[Field], batch: pa.RecordBatch, split: Split) -> pa.RecordBatch | None:
+    def of_whole_columns(self, fields: Sequence[Field], batch: pa.RecordBatch, split: Origin) -> pa.RecordBatch | None:
         """The scan's own columns, from a batch that has these fields of every event."""
         values = dict(zip(fields, batch.columns, strict=True))
         return self.rows(self._request.columns, values.__getitem__, batch.num_rows, split, self._request.period)
 
-    def of_hits(self, fields: Sequence[Field], batch: pa.RecordBatch, split: Split) -> pa.RecordBatch | None:
+    def of_hits(self, fields: Sequence[Field], batch: pa.RecordBatch, split: Origin) -> pa.RecordBatch | None:
         """The same for events that have been picked out already, so that another search would turn few away."""
         load = dict(zip(fields, batch.columns, strict=True)).__getitem__
         return self.rows(self._request.columns, load, batch.num_rows, split, self._request.period, searches=False)
@@ -49,7 +55,7 @@ class Narrower:
         columns: Sequence[tuple[str, Field]],
         load: Callable[[Field], pa.Array],
         count: int,
-        split: Split,
+        split: Origin,
         period: Period,
         searches: bool = True,
     ) -> pa.RecordBatch | None:
@@ -59,6 +65,8 @@ class Narrower:
         def values(field: Field) -> pa.Array:
             if field.form not in CONSTANT_FORMS:
                 return load(field) if kept is None else _taken(load(field), kept)
+            if not isinstance(split, Split):
+                return _of_owners(field, split) if kept is None else _of_owners(field, split).take(kept)
             value = _integer(split.number) if field.form == Form.BLOCK else literal(split.object.url)
             return pa.repeat(value, count if kept is None else len(kept))
 
@@ -87,6 +95,13 @@ def decoded(values: pa.Array) -> pa.Array:
     if values.type == pa.uint32():
         return values.cast(pa.int64())
     return values.cast(strings.TEXT) if values.type == pa.string() else values
+
+
+def _of_owners(field: Field, owners: Sequence[Owner]) -> pa.Array:
+    if field.form == Form.SOURCE:
+        return pa.concat_arrays([pa.repeat(literal(owner.url), owner.rows) for owner in owners])
+    numbers, _, rows = zip(*owners, strict=True)
+    return int64_array(np.repeat(np.array(numbers, np.int64), rows))
 
 
 def _taken(values: pa.Array, rows: pa.Array) -> pa.Array:

@@ -19,9 +19,10 @@ from logscan.access.tables import OpenTable
 from logscan.common.signals import IDLE
 from logscan.plan.expressions import Field, Form, references
 from logscan.scanner import strings
+from logscan.scanner.bundles import Downloads
 from logscan.scanner.pieces import EVERYTHING, Selection
 from logscan.scanner.reader import SplitReader
-from logscan.scanner.splits import Split
+from logscan.scanner.splits import Bundle, Split
 from logscan.storage import Download
 
 
@@ -37,12 +38,14 @@ class RawAccess(Access):
         tests = conditions_on(plan, lambda used: used == source)
         self._tests_of_source = [test for test in tests if source in references(test)]
 
-    def start(self, split: Split) -> Download:
+    def start(self, split: Split, positions: Positions | None = None) -> Download:
+        if isinstance(split, Bundle):
+            return Downloads(split, self._table.fetcher, None if positions is None else positions.tobytes())
         return self._table.fetcher.open(split.object, *split.bounds)
 
     def estimate(self, splits: Iterable[Split], forecast: Forecast) -> None:
         for split in splits:
-            forecast.statistics.read[self._plan.name, split.number, ""] = 1
+            forecast.statistics.read.update((self._plan.name, part.number, "") for part in split.parts)
             forecast.add(split)
 
     def read(self, routes: Iterable[Route], request: ReadRequest) -> Items:

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import dataclasses
+import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 
+from logscan.access.bundling import bundled
 from logscan.access.cached import CachedAccess
 from logscan.access.column_cache import ColumnCache
 from logscan.access.common_hits import CommonHits
@@ -33,7 +35,7 @@ from logscan.scanner.parquet.footer import Footer
 from logscan.scanner.ranges import ranges_of
 from logscan.scanner.row_blocks import SeekTable, Span
 from logscan.scanner.seek_tables import with_tables
-from logscan.scanner.splits import MeasuredObject, RowBlock, RowGroup, Split
+from logscan.scanner.splits import Bundle, MeasuredObject, RowBlock, RowGroup, Split
 from logscan.scanner.stretches import Stretch, is_outside
 from logscan.storage import LogObject, Unreadable
 from logscan.storage.cache.times import KEYS_A_LOOKUP
@@ -96,6 +98,10 @@ class Router:
         """The objects' splits in event order, without what is known to be out of range."""
         return self.cut(self.whole_objects(enumerate(objects), uses_indexes))
 
+    def bundled(self, wholes: Iterable[Split]) -> Iterable[Split]:
+        """The same objects, with small ones in bundles, for a pass that takes them in order on this machine."""
+        return wholes if self._direct else bundled(wholes, self._table.store.tuning)
+
     def whole_objects(self, numbered: Iterable[tuple[int, LogObject]], uses_indexes: bool) -> Iterator[Split]:
         """A split for each object that may be in range, with its index if one helps. It reads nothing of them."""
         entries = self._table.index_entries() if uses_indexes and self._plan.offsets is None else None
@@ -123,6 +129,10 @@ class Router:
         if self._direct and self._plan.request.neighbours:
             yield from (self._direct.sought_part(whole) for whole in wholes if self._may_have_hits(whole))
             return
+        for are_bundles, alike in itertools.groupby(wholes, lambda whole: isinstance(whole, Bundle)):
+            yield from alike if are_bundles else self._cut_objects(alike, is_fine)  # noqa: B031 - one or the other
+
+    def _cut_objects(self, wholes: Iterable[Split], is_fine: bool) -> Iterator[Split]:
         to_cut = (
             ((whole, footer), None if isinstance(whole, IndexedObject) else whole.object)
             for whole, footer in with_footers(self._table.fetcher, wholes)

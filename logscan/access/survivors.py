@@ -26,6 +26,10 @@ def as_numbers(column: pa.ChunkedArray) -> Positions:
     return np.concatenate([np.empty(0, np.int64), *parts])
 
 
+def int64_array(numbers: Positions) -> pa.Array:
+    return pa.Array.from_buffers(pa.int64(), len(numbers), [None, pa.py_buffer(numbers)])
+
+
 def conditions_on(plan: ScanPlan, has: Callable[[object], bool]) -> list[Expr]:
     """The scan's conditions that can be tested early, on the columns that there are."""
     return [test for test in plan.conditions if all(map(has, references(test))) and not is_volatile(test)]

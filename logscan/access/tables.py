@@ -24,6 +24,7 @@ from logscan.plan.expressions import OBJECT_BITS
 from logscan.prices.money import Money
 from logscan.scanner.event_time import check_named_dates
 from logscan.scanner.row_blocks import Span
+from logscan.scanner.splits import Bundle, Split
 from logscan.scanner.stretches import Lesson, joined_span
 from logscan.storage import INDEX_FOLDER, LogObject, Store, without_secrets
 from logscan.storage.cache.share import Share
@@ -120,6 +121,11 @@ class OpenTable:
 
     def use_of_scanning(self, log_object: LogObject, stored: int, raw: int) -> Usage:
         return self.store.use_of_reading(log_object, stored) + Usage({SCANNED: raw})
+
+    def use_of_scanning_split(self, split: Split, raw: int) -> Usage:
+        if isinstance(split, Bundle):
+            return self.use_of_scanning_all([part.object for part in split.parts], raw)
+        return self.use_of_scanning(split.object, split.size, raw)
 
     def use_of_scanning_all(self, objects: Iterable[LogObject], raw: int) -> Usage:
         by_class: dict[str, list[LogObject]] = defaultdict(list)

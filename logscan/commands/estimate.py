@@ -68,6 +68,6 @@ def _checked_routes(context: RunContext, scan: ScanPass) -> Iterator[Route]:
     for route in scan.routes(context.stop):
         if route.split.object.is_stream:
             raise UsageError("A pipe has no size to estimate from.")
-        if route.split.object.storage_class in _ARCHIVE_CLASSES:
+        if any(part.object.storage_class in _ARCHIVE_CLASSES for part in route.split.parts):
             context.diagnostics.note("Some objects are archived, and can be read only if they have been restored.")
         yield route

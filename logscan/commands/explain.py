@@ -220,11 +220,12 @@ class _Explainer:
         counts = Counter[str]()
         for table, router in zip(tables, routers, strict=True):
             objects = context.listing(table, scan.period, object_selector(gather, table.store, context.diagnostics))
-            for whole in router.whole_objects(enumerate(objects), has_index):
+            wholes = router.whole_objects(enumerate(objects), has_index)
+            for whole in wholes if context.spec.cluster else router.bundled(wholes):
                 if plan.context:
                     counts["read whole" if list(router.cut([whole])) else "known to have no hit"] += 1
                 elif way := self._way(whole, router) or (not (has_index and table.index_folders()) and "read whole"):
-                    counts[way] += 1
+                    counts[way] += len(whole.parts)
         counts += Counter({f"scanned as {why}": count for why, count in statistics.unindexed.items()})
         if not (has_index or has_times) and counts.keys() <= {"read whole"}:
             return None

@@ -40,6 +40,12 @@ class Tuning(NamedTuple):
     """What is decompressed at a time: little enough to be scanned while it is still in the CPU's cache."""
     own_thread_bytes: int = 4 * MIB
     """An object is decompressed on an idle core only once it has given this much, since it may be about to end."""
+    bundled_object_bytes: int = 256 * KIB
+    """Neighbouring objects of up to this stored size are read and cached in bundles."""
+    bundle_objects: int = 48
+    """How many a bundle has, on average."""
+    single_objects: int = 32
+    """How many small objects a pass reads one by one before it makes bundles."""
     range_bytes: int = 32 * MIB
     overlap_bytes: int = 64 * KIB
     """What is fetched beyond a range of lines, for the end of its last line."""

@@ -91,19 +91,22 @@ class ScanPass:
         if self.gather.by_time:
             splits = self._splits_by_time(self.gather.by_time)
         else:
-            splits = router.splits(self.objects(stop), context.spec.uses_indexes)
+            wholes = router.whole_objects(enumerate(self.objects(stop)), context.spec.uses_indexes)
+            splits = router.cut(wholes if context.spec.cluster else router.bundled(wholes))
         return context.in_background("router", lambda: map(router.route, splits), ROUTES_AHEAD, self._weight, stop)
 
     def foresee(self) -> tuple[Forecast, bool]:
         """The reading that is certain, and whether there is no more. What an index will leave to read is not known."""
         stop, most = Stop(self._context.stop), self._context.spec.tuning.splits_foreseen
         routes, forecast = self.routes(stop), Forecast(self.table.fetcher, self.table.table.account)
-        ahead = list(itertools.islice(routes, most))
+        ahead: list[Route] = []
         self._foreseen = itertools.chain(ahead, routes), stop
-        for route in ahead:
+        while most > 0 and (route := next(routes, None)):
+            ahead.append(route)
+            most -= len(route.split.parts)
             if route.access.is_sure_to_scan:
                 forecast.add(route.split)
-        return forecast, len(ahead) < most
+        return forecast, most > 0
 
     def rows(self, page: PageSoFar) -> Generator[pa.RecordBatch | Lull, None, bool]:
         """The readers' results for the rest of the page, and whether any was left unread. Closing it stops them."""
@@ -170,7 +173,8 @@ class ScanPass:
 
     def _weight(self, route: Route) -> int:
         """Cutting an object up takes a request, which a consumer that may stop at any row should not run up ahead."""
-        return ROUTES_AHEAD if self.plan.prompt and isinstance(route.split, RowBlock | RowGroup | LineRange) else 1
+        is_cut = isinstance(route.split, RowBlock | RowGroup | LineRange)
+        return ROUTES_AHEAD if self.plan.prompt and is_cut else len(route.split.parts)
 
     def _page_of(
         self, scheduler: Scheduler, page: PageSoFar, stop: Stop

@@ -161,6 +161,8 @@ class Summary:
     @property
     def has_every_name(self) -> bool: ...
 
+_Span = tuple[int, int, int, int, int, int, int]
+
 class Scanner:
     """Turns windows of raw bytes into rows. One thread may use it at a time."""
 
@@ -192,6 +194,10 @@ class Scanner:
     def feed(self, window: bytes, /) -> None: ...
     def finish(self, cut: bool, /) -> tuple[list[int], bool]:
         """Ends a block. Gives the members of `Damage` in kernel/formats/format.h."""
+    def read_whole(
+        self, blocks: Sequence[tuple[BlockSpec, str, int, bytes | None, bool, bytes]], /
+    ) -> list[tuple[int, int, int, tuple[int, int] | None, list[_Span], list[int], bool]]:
+        """Reads blocks up to the first that is damaged. kernel/scan/whole_blocks.h has the tuples' members."""
     def unended(self) -> tuple[int, Ending]:
         """The position before which all events have been given and from which none has, and how the bytes end."""
     def pause(self) -> None:
@@ -205,7 +211,7 @@ class Scanner:
         The time spec must have names, and there must be no selection. A span ends only before an event that starts a
         line, so the records of an array or a wrapper are one span.
         """
-    def take_spans(self) -> list[tuple[int, int, int, int, int, int, int]]:
+    def take_spans(self) -> list[_Span]:
         """The finished block's spans: the first event's position, the counts of events and of untimed ones, and the
         seconds and nanoseconds of the least and the greatest time, which are 0 if no event has a time."""
     def begin_sample(self, start: int, sought: Sequence[int], /) -> None: ...

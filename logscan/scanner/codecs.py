@@ -140,7 +140,7 @@ def peek(
             if not chunk:
                 yield chunk
     except Unreadable as error:
-        chunks = _failing(error)
+        chunks = failing(error)
     return head[:size], itertools.chain(taken, chunks)
 
 
@@ -148,7 +148,7 @@ def has_line_break(head: bytes) -> bool:
     return b"\n" in head
 
 
-def _failing(error: Unreadable) -> Iterator[bytes]:
+def failing(error: Unreadable) -> Iterator[bytes]:
     raise error
     yield
 

@@ -44,7 +44,10 @@ def checked_encoding(name: str) -> str | None:
 
 def kind_of(head: bytes) -> str | None:
     """What an object with these first raw bytes is, if it holds other objects or a table."""
-    return next((kind for kind, magic in _KINDS.items() if magic.match(head)), None)
+    for kind, magic in _KINDS.items():
+        if magic.match(head):
+            return kind
+    return None
 
 
 def with_kind(chunks: Iterator[bytes], is_live: bool) -> Generator[bytes, None, tuple[str | None, Iterator[bytes]]]:
@@ -112,6 +115,8 @@ def _decoded(chunks: Iterator[bytes], encoding: str, is_final: bool) -> Iterator
 
 def _is_binary(head: bytes) -> bool:
     """Logs do have the odd control byte, and some use one as a separator, but then they have no NULs as well."""
+    if b"\0" not in head:
+        return False
     if len(filled := re.sub(rb"\0{4,}", b"", head)) >= len(HOLE):  # A crash or a truncation leaves holes in a log.
         head = filled
     controls = len(head) - len(head.translate(None, _CONTROL_BYTES))

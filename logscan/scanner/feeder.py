@@ -142,6 +142,8 @@ class Feeder:
 
     def _may_filter(self, folder_fields: tuple[tuple[str, str], ...], format: Format) -> bool:
         """Folder fields and envelopes' names for their fields are not in an event's bytes, so must hold no needle."""
+        if not (folder_fields or format.envelopes):
+            return True
         added = [text for pair in folder_fields for text in pair] + [ENVELOPES[name].names for name in format.envelopes]
         if not (folders := " ".join(added).lower()):
             return True
@@ -207,20 +209,25 @@ class Feeder:
             self._serials[self._base] = scanner.serial
             events += self._count(0, scanner.take_event_count())
             self._count_untimed()
-            self._statistics.misfits[format.name] += scanner.take_misfit_count()
-            if not self.first_misfit and (place := scanner.first_misfit()):
-                position, line = place
-                self.first_misfit = Misfit(format.name, self._found.url, position - self._base, line)
-                self._statistics.first_misfits[self.first_misfit] = 1
+            self._count_misfits(format.name, scanner.take_misfit_count(), scanner.first_misfit())
             self._statistics.record((self._name, "extract"), events, 0, seconds)
-        limit = f"{self._tuning.max_event_bytes >> 20} MiB"
-        for at in too_long:
-            self._report(f"the event at byte {offset + at:,} is over the limit of {limit}")
-        if is_unfinished and not is_stopped:
-            self._report("its JSON is cut short")
+        self._report_damage([offset + at for at in too_long], is_unfinished and not is_stopped)
         if failure:
             yield from self._take()
             raise failure
+
+    def _report_damage(self, too_long: list[int], is_unfinished: bool) -> None:
+        for at in too_long:
+            self._report(f"the event at byte {at:,} is over the limit of {self._tuning.max_event_bytes >> 20} MiB")
+        if is_unfinished:
+            self._report("its JSON is cut short")
+
+    def _count_misfits(self, format: str, count: int, first: tuple[int, int] | None) -> None:
+        self._statistics.misfits[format] += count
+        if first and not self.first_misfit:
+            position, line = first
+            self.first_misfit = Misfit(format, self._found.url, position - self._base, line)
+            self._statistics.first_misfits[self.first_misfit] = 1
 
     def _count(self, raw_size: int, events: int) -> int:
         """Gives the events that count as scanned. An index has counted those that it selects from."""

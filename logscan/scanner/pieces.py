@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol, TypeVar
 
@@ -88,6 +88,14 @@ class Observation(NamedTuple):
     """Whether any event had it only as its level or a pair."""
 
 
+class Owner(NamedTuple):
+    """The object that some consecutive rows of a bundle are from."""
+
+    number: int
+    url: str
+    rows: int
+
+
 class Piece(NamedTuple):
     """Some rows of one split."""
 
@@ -105,6 +113,8 @@ class Piece(NamedTuple):
     """The folder fields that hid another value in some event."""
     source: str
     """Their `__source__`."""
+    owners: Sequence[Owner] = ()
+    """In a bundle, the objects that they are from."""
 
 
 Pieces = Generator[Piece | Idle, None, T]

@@ -44,23 +44,26 @@ def in_runs(items: Iterable[T], handed_out: int = 0) -> Iterator[list[T]]:
     `handed_out` starts them larger.
     """
     started: deque[T] = deque()
-    bytes_ahead = 0
+    objects_ahead = bytes_ahead = 0
 
     def next_run() -> list[T]:
-        nonlocal handed_out, bytes_ahead
+        nonlocal handed_out, objects_ahead, bytes_ahead
         run = [started.popleft()]
-        size = run[0].split.size
-        while started and len(run) < min(RUN_OBJECTS, handed_out // 2) and size + started[0].split.size <= RUN_BYTES:
+        size, objects = run[0].split.size, len(run[0].split.parts)
+        while started and objects < min(RUN_OBJECTS, handed_out // 2) and size + started[0].split.size <= RUN_BYTES:
             run.append(started.popleft())
             size += run[-1].split.size
-        handed_out += len(run)
+            objects += len(run[-1].split.parts)
+        handed_out += objects
+        objects_ahead -= objects
         bytes_ahead -= min(size, USUAL.read_ahead_bytes)
         return run
 
     for item in items:
         started.append(item)
+        objects_ahead += len(item.split.parts)
         bytes_ahead += min(item.split.size, USUAL.read_ahead_bytes)
-        while started and (len(started) > min(2 * handed_out, MAX_OBJECTS_AHEAD) or bytes_ahead > MAX_BYTES_AHEAD):
+        while started and (objects_ahead > min(2 * handed_out, MAX_OBJECTS_AHEAD) or bytes_ahead > MAX_BYTES_AHEAD):
             yield next_run()
     while started:
         yield next_run()

@@ -237,7 +237,7 @@ class SplitReader(ParquetReader):
 
     def _hand_in_times(self, format: Format, start: int, end: int) -> None:
         if self._is_learning and self._context.learn and not self.problems:
-            stretches = stretches_of(self._scanner, start, end)
+            stretches = stretches_of(self._scanner.take_spans(), start, end)
             if self._entries:
                 self._member_times += stretches
             else:

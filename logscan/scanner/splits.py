@@ -48,6 +48,22 @@ class Split:
         """Its raw size, if that is known without reading."""
         return self.stretches[-1].end if self.stretches else None
 
+    @property
+    def parts(self) -> Sequence[Split]:
+        """A split for each object that it has events of."""
+        return (self,)
+
+
+@dataclass(frozen=True)
+class Bundle(Split):
+    """Neighbouring small objects, each whole. Its own object stands for them all in the cache, and is in no store."""
+
+    wholes: tuple[Split, ...]
+
+    @property
+    def parts(self) -> Sequence[Split]:
+        return self.wholes
+
 
 @dataclass(frozen=True)
 class MeasuredObject(Split):

@@ -6,7 +6,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from logscan.common.times import ALL_TIME, NANOS, Period
-from logscan.scanner import _kernel
 from logscan.scanner.row_blocks import Span
 from logscan.storage import LogObject
 
@@ -34,9 +33,8 @@ class Lesson(NamedTuple):
     stretches: tuple[Stretch, ...]
 
 
-def stretches_of(scanner: _kernel.Scanner, start: int, end: int) -> tuple[Stretch, ...]:
-    """The stretches that a scanner has just read, which leave no gap from `start` to `end`."""
-    noted = scanner.take_spans()
+def stretches_of(noted: Sequence[tuple[int, ...]], start: int, end: int) -> tuple[Stretch, ...]:
+    """The stretches of a scanner's spans, which leave no gap from `start` to `end`."""
     edges = [start, *(position for position, *_ in noted[1:]), end]
     stretches = (
         Stretch(edges[number], edges[number + 1], events, untimed, Span(least, greatest) if events > untimed else None)

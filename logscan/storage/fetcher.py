@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import itertools
 import threading
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterator, Sequence
 from typing import NamedTuple
 
 import cachetools
@@ -57,6 +57,10 @@ class Fetcher:
         pieces = self._pieces(log_object, start, end)
         download = None if self._share.has(pieces[0].key) else self.store.open(log_object, start, end)
         return _Closing(self._through_cache(self._share, log_object, pieces, download), download)
+
+    def open_all(self, objects: Sequence[LogObject]) -> list[Download]:
+        """Starts the downloads of some small objects, each whole."""
+        return [self.open(found) for found in objects]
 
     def would_use(self, log_object: LogObject, start: int = 0, end: int | None = None) -> Usage:
         end = log_object.size if end is None else end

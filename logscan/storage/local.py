@@ -54,6 +54,7 @@ class LocalStore(Store):
         self._traffic = traffic
         self._stop = stop
         self._samples = Samples()
+        self._output = _status_of_output()
         self.held: dict[tuple[str, str], int] = {}
         """Descriptors to read files through, by key and version. Whoever adds one closes it."""
 
@@ -98,6 +99,10 @@ class LocalStore(Store):
         self.has_read_a_pipe |= log_object.is_stream
         if log_object.unreadable:
             raise Unreadable(log_object.unreadable)
+        if not start and end is None and (data := self._if_small_and_unchanged(log_object)):
+            self._traffic.use(_FROM_DISK, len(data))
+            yield data
+            return
         try:
             for chunk in (
                 self._from_pipe(log_object) if log_object.is_stream else self._from_file(log_object, start, end)
@@ -106,6 +111,21 @@ class LocalStore(Store):
                 yield chunk
         except OSError as error:
             raise Unreadable(_reason(error)) from None
+
+    def _if_small_and_unchanged(self, found: LogObject) -> bytes | None:
+        """A file's bytes, in few system calls. Its stamp afterwards shows that they are the ones listed."""
+        if not found.stamp or found.size > self.tuning.chunk_bytes or self.held:
+            return None
+        _outlast_clock_tick(found)
+        try:
+            descriptor = os.open(found.key, os.O_RDONLY)
+            try:
+                data = os.read(descriptor, found.size + 1)
+                return data if len(data) == found.size and _stamp(os.fstat(descriptor)) == found.stamp else None
+            finally:
+                os.close(descriptor)
+        except OSError:
+            return None
 
     def _from_pipe(self, pipe: LogObject) -> Iterator[bytes]:
         # Opening a named pipe would otherwise wait for a writer, and could not be cancelled.
@@ -208,15 +228,16 @@ class LocalStore(Store):
             status = os.stat(path)
             if stat.S_ISDIR(status.st_mode):
                 with os.scandir(path) as entries:
-                    in_order = sorted(entries, key=lambda entry: _in_key_order(entry.path))
+                    in_order = sorted(entries, key=_entry_in_key_order)
+                real_folder = os.path.join(real, "")
                 for entry in in_order:
-                    if own := claims.of_entry(os.path.join(real, entry.name), entry.is_symlink()):
+                    if own := claims.of_entry(real_folder + entry.name, entry.is_symlink()):
                         yield from self._walk(entry.path, own, claims)
             elif not stat.S_ISREG(status.st_mode):
                 if is_named:
                     yield LogObject(_shown(path), path, 0, is_stream=True)
             # As in `logscan query . … > out.jsonl`, which must not read its own rows.
-            elif is_named or not is_standard_output(status):
+            elif is_named or not (self._output and os.path.samestat(status, self._output)):
                 size, version, stamp = status.st_size, _version(status), _stamp(status)
                 yield LogObject(
                     _shown(path), path, size, version, status.st_mtime, stamp=stamp, changed=status.st_ctime
@@ -269,11 +290,24 @@ def _in_key_order(path: str) -> bytes:
     return os.fsencode(f"{path}/" if os.path.isdir(path) else path)
 
 
-def is_standard_output(status: os.stat_result) -> bool:
+def _entry_in_key_order(entry: os.DirEntry[str]) -> bytes:
+    """The same among one folder's entries, whose kinds mostly come with their names."""
     try:
-        return os.path.samestat(status, os.fstat(1))
+        return os.fsencode(f"{entry.name}/" if entry.is_dir() else entry.name)
     except OSError:
-        return False
+        return os.fsencode(entry.name)
+
+
+def is_standard_output(status: os.stat_result) -> bool:
+    output = _status_of_output()
+    return output is not None and os.path.samestat(status, output)
+
+
+def _status_of_output() -> os.stat_result | None:
+    try:
+        return os.fstat(1)
+    except OSError:
+        return None
 
 
 def _version(status: os.stat_result) -> str:
@@ -282,7 +316,7 @@ def _version(status: os.stat_result) -> str:
 
 
 def _shown(path: str) -> str:
-    return os.fsencode(path).decode(errors="replace")
+    return path if path.isascii() else os.fsencode(path).decode(errors="replace")
 
 
 def _reason(error: OSError) -> str:

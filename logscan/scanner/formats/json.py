@@ -45,9 +45,10 @@ def is_array(head: Head) -> bool:
 
 
 def cloudtrail(head: Head, forced: bool) -> Format | None:
-    if _OPENS.match(head.start) and _top_keys(head, b'"digestStartTime"', b'"digestEndTime"'):
+    has_records = _RECORDS.match(head.start)
+    if not has_records and _OPENS.match(head.start) and _top_keys(head, b'"digestStartTime"', b'"digestEndTime"'):
         return DIGEST
-    if forced or _RECORDS.match(head.start):
+    if forced or has_records:
         return Format("cloudtrail", "json", ("Records",), is_array=is_array(head))
     return None
 

@@ -12,8 +12,10 @@ from logscan.scanner.layouts.files import shipped
 from logscan.scanner.layouts.fit import fits, trial_of
 
 
-def own_first(layouts: Sequence[LineLayout], others: Mapping[str, Detector]) -> dict[str, Detector]:
+def own_first(layouts: Sequence[LineLayout], others: Mapping[str, Detector]) -> Mapping[str, Detector]:
     """The detectors of the user's layouts, and then the others. One of the user's replaces a shipped one's name."""
+    if not layouts:
+        return others
     own: dict[str, Detector] = {layout.name: partial(_detect, layout) for layout in layouts}
     return own | {name: detector for name, detector in others.items() if name not in own}
 

@@ -17,6 +17,7 @@
 #include "functions/patterns/patterns.h"
 #include "functions/summary/summary.h"
 #include "scan/scanner.h"
+#include "scan/whole_blocks.h"
 
 namespace nb = nanobind;
 using namespace logscan;
@@ -52,6 +53,23 @@ std::vector<ArrowArray> arrays_in(const std::vector<nb::capsule>& capsules) {
 }
 
 string_view view_of(const nb::bytes& bytes) { return {bytes.c_str(), bytes.size()}; }
+
+std::optional<std::vector<int64_t>> positions_in(const std::optional<nb::bytes>& bytes) {
+  if (!bytes) return std::nullopt;
+  std::vector<int64_t> positions(bytes->size() / 8);
+  std::copy_n(bytes->c_str(), 8 * positions.size(), reinterpret_cast<char*>(positions.data()));
+  return positions;
+}
+
+using GivenBlock = std::tuple<BlockSpec, std::string, int64_t, std::optional<nb::bytes>, bool, nb::bytes>;
+
+std::vector<BlockOutcome> read_whole(Scanner& scanner, std::vector<GivenBlock> given) {
+  std::vector<WholeBlock> blocks;
+  for (auto& [spec, name, span_bytes, positions, is_cut, bytes] : given)
+    blocks.push_back({std::move(spec), std::move(name), span_bytes, positions_in(positions), is_cut, view_of(bytes)});
+  nb::gil_scoped_release release;
+  return read_whole_blocks(scanner, std::move(blocks));
+}
 
 nb::capsule to_capsule(Column&& column) {
   auto* array = new ArrowArray;
@@ -222,10 +240,7 @@ NB_MODULE(_kernel, m) {
       .def(
           "select",
           [](Scanner& scanner, int64_t start, const std::optional<nb::bytes>& positions) {
-            if (!positions) return scanner.select(start, std::nullopt);
-            std::vector<int64_t> copy(positions->size() / 8);
-            std::copy_n(positions->c_str(), 8 * copy.size(), reinterpret_cast<char*>(copy.data()));
-            scanner.select(start, std::move(copy));
+            scanner.select(start, positions_in(positions));
           },
           nb::arg(), nb::arg().none())
       .def("keep_neighbours", &Scanner::keep_neighbours)
@@ -244,6 +259,7 @@ NB_MODULE(_kernel, m) {
             return std::tuple(damage.oversized, damage.is_unfinished);
           },
           nb::call_guard<nb::gil_scoped_release>())
+      .def("read_whole", read_whole)
       .def("unended",
            [](const Scanner& scanner) {
              Unended found = scanner.unended();
@@ -349,6 +365,7 @@ NB_MODULE(_kernel, m) {
   m.def("xxhash64", for_python(xxhash64));
   m.def("fits_access", [](const FormatSpec& spec, const nb::bytes& line) { return fits_access(spec, view_of(line)); });
   m.def("without_codes", [](const nb::bytes& text) {
+    if (!has_codes(view_of(text))) return text;
     Buffer plain;
     without_codes(view_of(text), plain);
     return nb::bytes(plain.data(), plain.size());

@@ -13,6 +13,7 @@ import xxhash
 from logscan.common.home import cache_path
 from logscan.common.sizes import bytes_in
 from logscan.common.tuning import USUAL, Tuning
+from logscan.storage.cache.database import is_from
 from logscan.storage.cache.disk import DiskCache
 from logscan.storage.cache.times import TimeCache
 
@@ -54,7 +55,7 @@ class MemoryCache:
 
     def purge(self, prefix: str) -> None:
         with self._lock:
-            for key in [key for key, entry in self._entries.items() if entry.url.startswith(prefix)]:
+            for key in [key for key, entry in self._entries.items() if is_from(entry.url, prefix)]:
                 del self._entries[key]
 
 

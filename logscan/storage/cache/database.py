@@ -13,6 +13,14 @@ from logscan.common.home import made_private
 _FAILURES = (sqlite3.Error, OSError, ValueError, TypeError)  # Damage can give a column any type.
 _NO_DAMAGE = (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_CANTOPEN)
 
+ANY_ENDING = "*"
+"""It ends the URL of an entry that came from several objects, after the start that theirs share."""
+
+
+def is_from(url: str, prefix: str) -> bool:
+    """Whether an entry with this URL may hold something of an object whose own starts so."""
+    return url.startswith(prefix) or (url.endswith(ANY_ENDING) and prefix.startswith(url[:-1]))
+
 
 class CacheDatabase:
     """Any number of threads and processes may share the file. With no path, it is in this process's memory."""
@@ -44,11 +52,12 @@ class CacheDatabase:
                     self._recover(error)
 
     def purge(self, prefix: str) -> None:
-        """Deletes the rows of the table `entries` whose `url` starts so."""
+        """Deletes the rows of the table `entries` that `is_from` would pick."""
         with self.lock:
             if prefix and self.exists:
                 with self.connected() as database, database:
-                    database.execute("DELETE FROM entries WHERE substr(url, 1, length(?1)) = ?1", (prefix,))
+                    database.create_function("is_from", 2, is_from)
+                    database.execute("DELETE FROM entries WHERE is_from(url, ?)", (prefix,))
                     return
             self._remove()  # Also if the entries could not be picked out, since they must not stay.
 

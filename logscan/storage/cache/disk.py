@@ -13,7 +13,7 @@ from typing import NamedTuple
 import xxhash
 
 from logscan.common.tuning import Tuning
-from logscan.storage.cache.database import CacheDatabase, bytes_in_use
+from logscan.storage.cache.database import CacheDatabase, bytes_in_use, is_from
 
 EXPIRY_SECONDS = 7 * 86400
 
@@ -124,7 +124,7 @@ class DiskCache:
 
     def purge(self, prefix: str) -> None:
         with self._writing, self._lock:
-            self._pending = {key: entry for key, entry in self._pending.items() if not entry.url.startswith(prefix)}
+            self._pending = {key: entry for key, entry in self._pending.items() if not is_from(entry.url, prefix)}
             self._database.purge(prefix)
 
     def usage(self) -> tuple[int, int]:

@@ -35,6 +35,8 @@ class Reading(NamedTuple):
     """The fields of its first events, if it was sampled."""
     time_notes: Sequence[str] = ()
     first_misfit: tuple[str, str, int, int] | None = None
+    part_rows: Sequence[int] = ()
+    """For a bundle, how many of the rows each of its objects has."""
 
 
 class CachedColumn(NamedTuple):

@@ -2,6 +2,7 @@
 // It is cut into records as it streams, and no wrapper is held whole.
 #pragma once
 
+#include "formats/brackets.h"
 #include "formats/format.h"
 
 namespace logscan {
@@ -14,6 +15,7 @@ class JsonStream : public Format {
 
   void feed(string_view window) final {
     window_ = window;
+    line_end_ = nullptr;
     for (const char* p = window.data(); p < end_of(window);) {
       if (!current_) {
         p = between_values(p);
@@ -93,14 +95,29 @@ class JsonStream : public Format {
       in_outer_array_ = !in_outer_array_;
     } else {
       size_t layer = wrapper_ ? wrapper_->layer + 1 : 0;
-      current_ = std::make_shared<Document>(
-          Document{{}, fed_ + (p - window_.data()), wrapper_, layer, *p != '{' && !in_array});
-      if (!in_array && (p == window_.data() ? last_fed_ : p[-1]) == '\n') sink_.may_start_at(current_->position);
+      int64_t position = fed_ + (p - window_.data());
+      if (!in_array && (p == window_.data() ? last_fed_ : p[-1]) == '\n') sink_.may_start_at(position);
       depth_ = 0;
       in_string_ = after_backslash_ = after_newline_ = false;
+      if (const char* after = layer == path_.size() && *p == '{' ? read_in_place(p, position) : nullptr) return after;
+      current_ = std::make_shared<Document>(Document{{}, position, wrapper_, layer, *p != '{' && !in_array});
       return p;
     }
     return p + 1;
+  }
+
+  // Reads a record that ends in this window and on its line, with no copy and no walk, and gives its end; or null.
+  const char* read_in_place(const char* p, int64_t position) {
+    if (needs_wrapper()) return nullptr;
+    if (!line_end_ || line_end_ < p) {
+      line_end_ = find_newline(p, end_of(window_));
+      is_line_plain_ = !has_codes(between(p, line_end_));
+    }
+    const char* after = is_line_plain_ ? skip_nested(p, line_end_) : nullptr;
+    if (!after || static_cast<size_t>(after - p) > max_event_) return nullptr;
+    string_view text = between(p, after);
+    if (sink_.admits(text, position)) sink_.accept({text, text, position});
+    return after;
   }
 
   const char* in_text(const char* p) {
@@ -195,6 +212,8 @@ class JsonStream : public Format {
   bool is_array_;
   size_t max_event_;
   string_view window_;
+  const char* line_end_ = nullptr;
+  bool is_line_plain_ = false;
   int64_t fed_ = 0;
   std::shared_ptr<Document> current_, wrapper_;
   std::vector<std::shared_ptr<Document>> held_;
