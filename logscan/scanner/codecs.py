@@ -68,7 +68,7 @@ _CODECS = (
 )
 SUFFIXES = (*(codec.suffix for codec in _CODECS), ".snappy", ".hsnappy", ".sz")
 """What compressed objects are usually called."""
-_ANY_MAGIC = re.compile(b"|".join(codec.magic for codec in _CODECS))
+_ANY_MAGIC = re.compile(b"|".join(b"(?P<%b>%b)" % (codec.name.encode(), codec.magic) for codec in _CODECS))
 _DAMAGE: tuple[type[Exception], ...] = (GzipError, zstd.ZstdError, OSError, lzma.LZMAError, RuntimeError)
 
 
@@ -93,8 +93,8 @@ def _starts_as_text(head: bytes) -> bool:
 
 
 def _decoder_of(head: bytes) -> Callable[[Iterator[bytes], int], Iterator[bytes]] | None:
-    if _ANY_MAGIC.match(head):
-        return partial(_members, next(codec for codec in _CODECS if re.match(codec.magic, head)))
+    if found := _ANY_MAGIC.match(head):
+        return _DECODERS[found.lastgroup]
     if head.startswith(block_codecs.FRAMED_MAGIC[:5]):
         return partial(_in_windows, block_codecs.framed_snappy)
     if head.startswith(block_codecs.JAVA_MAGIC[:5]):
@@ -113,7 +113,7 @@ def _in_windows(
 
 
 def unzstd(chunks: Iterator[bytes], window_bytes: int) -> Iterator[bytes]:
-    return _members(next(codec for codec in _CODECS if codec.name == "zstd"), chunks, window_bytes)
+    return _DECODERS["zstd"](chunks, window_bytes)
 
 
 def compressed(data: bytes | bytearray | memoryview) -> bytes:
@@ -181,3 +181,8 @@ def _members(codec: _Codec, chunks: Iterator[bytes], window_bytes: int) -> Itera
                 break
     if member is not None:
         raise other_data if is_foreign else Unreadable(f"its {codec.name} data is cut short")
+
+
+_DECODERS: dict[str | None, Callable[[Iterator[bytes], int], Iterator[bytes]]] = {
+    codec.name: partial(_members, codec) for codec in _CODECS
+}

@@ -131,6 +131,10 @@ class Store(abc.ABC):
     def open(self, log_object: LogObject, start: int = 0, end: int | None = None) -> Download:
         """Starts a download, and returns at once. A remote store starts fetching in the background."""
 
+    def open_all(self, objects: Sequence[LogObject]) -> Sequence[Download]:
+        """Starts the downloads of several objects, each whole."""
+        return [self.open(found) for found in objects]
+
     @abc.abstractmethod
     def put(self, key: str, content: BinaryIO) -> bool:
         """Makes an object, whole or not at all, unless there is one already. Returns whether it did."""

@@ -58,9 +58,19 @@ class Fetcher:
         download = None if self._share.has(pieces[0].key) else self.store.open(log_object, start, end)
         return _Closing(self._through_cache(self._share, log_object, pieces, download), download)
 
-    def open_all(self, objects: Sequence[LogObject]) -> list[Download]:
-        """Starts the downloads of some small objects, each whole."""
-        return [self.open(found) for found in objects]
+    def open_all(self, objects: Sequence[LogObject]) -> Sequence[Download]:
+        """Starts the downloads of some objects that have stamps, each whole, with one look in the cache."""
+        if not (share := self._share):
+            return self.store.open_all(objects)
+        pieces = [self._pieces(found, 0, None) for found in objects]
+        held = share.bytes_among([each[0].key for each in pieces])
+        missing = [found for found, each in zip(objects, pieces, strict=True) if each[0].key not in held]
+        started = iter(self.store.open_all(missing))
+        downloads = [None if each[0].key in held else next(started) for each in pieces]
+        return [
+            _Closing(self._through_cache(share, found, each, download), download)
+            for found, each, download in zip(objects, pieces, downloads, strict=True)
+        ]
 
     def would_use(self, log_object: LogObject, start: int = 0, end: int | None = None) -> Usage:
         end = log_object.size if end is None else end

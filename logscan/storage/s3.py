@@ -59,7 +59,8 @@ class S3Store(Store):
         self._traffic = traffic
         self._stop = stop
         self._running: set[concurrent.futures.Future[Any]] = set()
-        stop.on_set(lambda: [future.cancel() for future in self._running.copy()])
+        self._downloads: set[S3Download] = set()
+        stop.on_set(self._cancel_all)
 
     def list(self) -> Iterator[LogObject]:
         return _without_markers(self._named())
@@ -89,10 +90,30 @@ class S3Store(Store):
         return [found[key] for key in sorted(found)]
 
     def open(self, log_object: LogObject, start: int = 0, end: int | None = None) -> S3Download:
-        download = S3Download(self._fs.loop, self.tuning.read_ahead_bytes)
-        fetch = self._fetch(log_object, download, start, log_object.size if end is None else end)
-        download.follow(self._start(fetch, GET, log_object.storage_class))
+        (download,) = self._download([(log_object, start, log_object.size if end is None else end)])
         return download
+
+    def open_all(self, objects: Sequence[LogObject]) -> Sequence[S3Download]:
+        return self._download([(found, 0, found.size) for found in objects])
+
+    def _download(self, ranges: Sequence[tuple[LogObject, int, int]]) -> Sequence[S3Download]:
+        """Wakes the loop once for them all."""
+        downloads = [S3Download(self._fs.loop, self.tuning.read_ahead_bytes, self._downloads) for _ in ranges]
+
+        def begin() -> None:
+            for download, wanted in zip(downloads, ranges, strict=True):
+                download.begin(functools.partial(self._fetch, *wanted))
+
+        if self._stop.is_set:
+            self._cancel_all()
+        self._fs.loop.call_soon_threadsafe(begin)
+        return downloads
+
+    def _cancel_all(self) -> None:
+        for future in self._running.copy():
+            future.cancel()
+        for download in self._downloads.copy():
+            download.close()
 
     def put(self, key: str, content: BinaryIO) -> bool:
         return self._upload(key, content, is_conditional=True)
@@ -214,10 +235,11 @@ class S3Store(Store):
         s3_errors.check_confirmed(operation, answer)
         return answer
 
-    async def _fetch(self, log_object: LogObject, download: S3Download, start: int, end: int) -> None:
+    async def _fetch(self, log_object: LogObject, start: int, end: int, download: S3Download) -> None:
         """Downloads with one GET. If it breaks, the next takes up the same version where it left off."""
         received = start
-        count = functools.partial(self._traffic.use, Use(GET, self.place, log_object.storage_class))
+        billed_as.set((self._traffic, get := Use(GET, self.place, log_object.storage_class)))
+        count = functools.partial(self._traffic.use, get)
 
         async def read_rest() -> None:
             nonlocal received
@@ -246,17 +268,17 @@ class S3Store(Store):
             raise s3_errors.reading_error(error) from None
         self._failures_in_a_row = 0
 
-    def _start(self, work: Coroutine[Any, Any, T], what: str, storage_class: str = "") -> concurrent.futures.Future[T]:
-        future = self._submit(work, what, storage_class)
+    def _start(self, work: Coroutine[Any, Any, T], what: str) -> concurrent.futures.Future[T]:
+        future = self._submit(work, what)
         self._running.add(future)
         future.add_done_callback(self._running.discard)
         if self._stop.is_set:
             future.cancel()
         return future
 
-    def _submit(self, work: Coroutine[Any, Any, T], what: str, storage_class: str = "") -> concurrent.futures.Future[T]:
+    def _submit(self, work: Coroutine[Any, Any, T], what: str) -> concurrent.futures.Future[T]:
         context = contextvars.copy_context()
-        context.run(billed_as.set, (self._traffic, Use(what, self.place, storage_class)))
+        context.run(billed_as.set, (self._traffic, Use(what, self.place)))
         return context.run(asyncio.run_coroutine_threadsafe, work, self._fs.loop)
 
 

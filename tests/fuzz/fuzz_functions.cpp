@@ -188,7 +188,7 @@ void fuzz_values(const Case& c, const ArrowArray& rows) {
   Exported bits(address_bits(rows));
   require(address_text(bits.array).nulls == bits.array.null_count, "addresses print");
   for (const auto& line : c.raw_rows) {
-    fits_access({"access", {}, "req_time", ""}, line.value_or(""));
+    count_fitting({"access", {}, "req_time", ""}, line.value_or(""));
     Buffer plain;
     require(without_codes(line.value_or(""), plain).size() <= line.value_or("").size(), "codes are only taken out");
     starts_with_time(line.value_or(""), "");

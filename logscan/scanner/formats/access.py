@@ -6,7 +6,7 @@ kernel/formats/columns.h has the notation for a column's parts, and fixed_line.h
 from __future__ import annotations
 
 import re
-from functools import partial
+from functools import cache, partial
 from typing import NamedTuple
 
 from logscan.scanner import _kernel
@@ -83,27 +83,28 @@ _FIXED = (
 _VPC_NAMES = frozenset(b"account-id interface-id srcaddr dstaddr srcport dstport log-status vpc-id pkt-srcaddr".split())
 
 
+_spec_of = cache(Format.kernel_spec)
+
+
 def _fixed(format: Format, start: re.Pattern[bytes], head: Head, forced: bool) -> Format | None:
     # Lines that are plainly a web server's are read as such even if they do not fit, so that a note names them.
     if forced or (format.name == "combined" and head.mostly(_WEB_START)):
         return format
     if not head.mostly(start):
         return None
-    spec = format.kernel_spec()
-    lines = [line for line in head.lines if not line[:1].isspace()] or head.lines
-    fitting = sum(bool(start.match(line)) and _kernel.fits_access(spec, line) for line in lines)
-    return format if 2 * fitting >= len(lines) else None
+    fitting = _kernel.count_fitting(_spec_of(format), b"\n".join(filter(start.match, head.telling_lines)))
+    return format if 2 * fitting >= len(head.telling_lines) else None
 
 
 def _w3c(head: Head, forced: bool) -> Format | None:
-    header = next((line for line in head.lines if line.lower().startswith(b"#fields:")), None)
+    header = next((line for line in head.comments if line[:8].lower() == b"#fields:"), None)
     if header is None and not forced:
         return None
     return Format("cloudfront" if header and b"x-edge-location" in header else "w3c", "headed", time_column="time")
 
 
 def _zeek(head: Head, forced: bool) -> Format | None:
-    is_zeek = forced or any(line.startswith(b"#fields\t") for line in head.lines)
+    is_zeek = forced or any(line.startswith(b"#fields\t") for line in head.comments)
     return Format("zeek", "headed", time_column="ts") if is_zeek else None
 
 

@@ -130,7 +130,7 @@ def _is_timestamps(head: Head) -> bool:
 
 
 def _is_lambda(head: Head) -> bool:
-    own = [line for line in head.lines if not _LAMBDA_PLATFORM.match(line)]
+    own = list(itertools.filterfalse(_LAMBDA_PLATFORM.match, head.lines))
     return any(map(_LAMBDA.match, own)) or 2 * len(own) <= len(head.lines)
 
 

@@ -21,10 +21,10 @@ _TOKEN = re.compile(rb'"(?:[^"\\]|\\.)*+"(\s*:)?|[\[\]{}]', re.DOTALL)
 
 def _top_keys(head: Head, *wanted: bytes) -> bool:
     """Whether the first object has these keys itself, and not just somewhere inside."""
-    if not all(key in head.start for key in wanted):
+    if not all(map(head.first_object.__contains__, wanted)):
         return False
     depth, missing = 0, set(wanted)
-    for token in _TOKEN.finditer(head.start, head.start.find(b"{")):
+    for token in _TOKEN.finditer(head.first_object):
         if token[1] and depth == 1:
             missing.discard(token[0][: token.start(1) - token.start()])
         if token[0] in (b"[", b"{"):
@@ -69,7 +69,7 @@ def is_cloudwatch(head: Head) -> bool:
 
 def is_docker(head: Head) -> bool:
     """Shippers write the same three keys as Docker with no newline to end a line, which is plain JSON."""
-    if not (head.start.startswith(b'{"') and b'"log"' in head.start):
+    if not (head.start.startswith(b'{"') and b'"log"' in head.first_object):
         return False
     ends_lines = re.search(rb'"log":\s*"(?:[^"\\]|\\[^n]|\\n(?!"))*+\\n"', head.data)
     is_long = len(head.lines[0]) > _DOCKER_PART_BYTES

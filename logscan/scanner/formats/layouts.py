@@ -40,8 +40,7 @@ def _detect(layout: LineLayout, head: Head, forced: bool) -> Format | None:
     format: Format | None = Format("", "")
     if layout.extends == "combined":
         format = access.DETECTORS["combined"](head, forced)
-    lines = head.lines + head.unindented_lines[sum(not line[:1].isspace() for line in head.lines) :]
-    if not format or not (forced or fits(layout, lines, head.time_format)):
+    if not format or not (forced or fits(layout, head.lines_for_layouts, head.time_format)):
         return None
     if head.time_format:  # The user's option wins.
         layout = layout._replace(time_format="")

@@ -89,19 +89,36 @@ class Head:
     def lines(self) -> list[bytes]:
         """The first few lines that are not blank. The last may be cut only if it is the only one."""
         whole = self.data if len(self.data) < HEAD_BYTES else self.data[: self.data.rfind(b"\n")]
-        found = (match[0].rstrip(b"\r") for match in re.finditer(rb"[^\n]+", whole) if match[0].strip())
-        return list(itertools.islice(found, _SAMPLE_LINES)) or [self.start]
+        found = list(itertools.islice(filter(bytes.strip, whole.split(b"\n")), _SAMPLE_LINES))
+        return ([line.rstrip(b"\r") for line in found] if b"\r" in whole else found) or [self.start]
 
     @cached_property
-    def unindented_lines(self) -> list[bytes]:
-        """The first few whole lines that start in the first column, however long a stack trace is before them."""
-        found = (match[1].rstrip(b"\r") for match in re.finditer(rb"^(\S.*)\n", self.data, re.MULTILINE))
-        return list(itertools.islice(found, _SAMPLE_LINES))
+    def telling_lines(self) -> list[bytes]:
+        """Those of them that start in the first column, if any do."""
+        return [line for line in self.lines if not line[:1].isspace()] or self.lines
+
+    @cached_property
+    def comments(self) -> list[bytes]:
+        return [line for line in self.lines if line[:1] == b"#"] if b"#" in self.data else []
+
+    @cached_property
+    def lines_for_layouts(self) -> list[bytes]:
+        """The lines, and later whole ones that start in the first column, however long a stack trace is before them."""
+        unindented = (match[1].rstrip(b"\r") for match in re.finditer(rb"^(\S.*)\n", self.data, re.MULTILINE))
+        known = sum(not line[:1].isspace() for line in self.lines)
+        return self.lines + list(itertools.islice(unindented, known, _SAMPLE_LINES))
+
+    @cached_property
+    def first_object(self) -> bytes:
+        return _kernel.first_object(self.data)
 
     def mostly(self, pattern: re.Pattern[bytes]) -> bool:
         """Whether half the lines match. A title, a stack trace or a stray line does not change the format."""
-        lines = [line for line in self.lines if not line[:1].isspace()] or self.lines
-        return 2 * sum(bool(pattern.match(line)) for line in lines) >= len(lines)
+        lines = self.telling_lines
+        enough = len(lines) // 2 + 1  # So many that all match, or all do not, settle it.
+        if 0 < (matches := len([*filter(pattern.match, lines[:enough])])) < enough:
+            matches += len([*filter(pattern.match, lines[enough:])])
+        return 2 * matches >= len(lines)
 
 
 Detector = Callable[[Head, bool], Format | None]

@@ -363,7 +363,14 @@ NB_MODULE(_kernel, m) {
   m.def("tally", for_python(tally));
   m.def("sha512", for_python(sha512));
   m.def("xxhash64", for_python(xxhash64));
-  m.def("fits_access", [](const FormatSpec& spec, const nb::bytes& line) { return fits_access(spec, view_of(line)); });
+  m.def("count_fitting",
+        [](const FormatSpec& spec, const nb::bytes& lines) { return count_fitting(spec, view_of(lines)); });
+  m.def("first_object", [](const nb::bytes& bytes) {
+    string_view text = view_of(bytes);
+    text.remove_prefix(std::min(text.find('{'), text.size()));
+    const char* after = text.empty() ? nullptr : skip_nested(text.data(), end_of(text));
+    return nb::bytes(text.data(), after ? after - text.data() : text.size());
+  });
   m.def("without_codes", [](const nb::bytes& text) {
     if (!has_codes(view_of(text))) return text;
     Buffer plain;

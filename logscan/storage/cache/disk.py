@@ -64,6 +64,14 @@ class DiskCache:
                 return int(size)
         return None
 
+    def among(self, keys: Sequence[bytes]) -> set[bytes]:
+        """Those of a few hundred keys that it has."""
+        found = {key for key in keys if key in self._pending}
+        with self._database.connected() as database:
+            sql = f"SELECT key FROM entries WHERE written >= ? AND key IN ({','.join('?' * len(keys))})"
+            found.update(key for (key,) in database.execute(sql, [time.time() - EXPIRY_SECONDS, *keys]))
+        return found
+
     def get(self, key: bytes) -> bytes | None:
         if pending := self._pending.get(key):
             return pending.value()

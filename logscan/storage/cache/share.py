@@ -137,6 +137,10 @@ class Share:
         if self._disk and self._charge(0, size):
             self._disk.put(key, url, size, partial(_encoded, column), is_held)
 
+    def bytes_among(self, keys: Sequence[bytes]) -> set[bytes]:
+        """Those of the keys that `get_bytes` would find."""
+        return self._disk.among(keys) if self._disk else set()
+
     def get_bytes(self, key: bytes) -> bytes | None:
         stored = self._disk.get(key) if self._disk else None
         self._charge(0, len(stored or b""))

@@ -43,7 +43,17 @@ class AccessLine {
   size_t time_;
 };
 
-inline bool fits_access(const FormatSpec& spec, string_view line) { return AccessLine(spec).split(line, 0); }
+// How many of the lines, which have line feeds between them, fit the layout.
+inline size_t count_fitting(const FormatSpec& spec, string_view lines) {
+  AccessLine layout(spec);
+  size_t count = 0;
+  for (const char *p = lines.data(), *end = end_of(lines); p < end; ++p) {
+    string_view line = between(p, find_newline(p, end));
+    count += layout.split(line, 0);
+    if ((p = end_of(line)) == end) break;
+  }
+  return count;
+}
 
 class AccessLog : public LineFormat {
  public:
