@@ -5,7 +5,7 @@ from __future__ import annotations
 from logscan.common.statistics import Statistics
 from logscan.common.usage import SCANNED, Usage, billed_to
 from logscan.scanner.raw_size import RawSize
-from logscan.scanner.splits import Split
+from logscan.scanner.splits import Excerpt, Split
 from logscan.storage import LogObject, Store
 from logscan.storage.fetcher import Fetcher
 
@@ -27,7 +27,7 @@ class Forecast:
         """Says that all its raw bytes would be scanned."""
         for part in split.parts:
             for bounds in part.expected_ranges:
-                self.known.update(self._fetcher.would_use(part.object, *bounds))
+                self.known.update(self._fetcher.would_use(part.object, *bounds, stops=isinstance(part, Excerpt)))
             if part.raw_size is None:
                 self.unknown.add(part.object)
             else:

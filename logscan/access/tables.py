@@ -164,6 +164,11 @@ class OpenTable:
                         self._note_no_index(location)
             return self._folders
 
+    @property
+    def indexed_fields(self) -> set[str]:
+        """The fields of the indexes that have been opened."""
+        return {name for folder in self._folders or () for each in folder.sidecars for name in each.coverage.fields}
+
     def index_entries(self) -> Entries | None:
         return self._entries if self.index_folders() else None
 

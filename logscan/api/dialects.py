@@ -21,6 +21,7 @@ from logscan.plan.nodes import Statement
 SLS, ATHENA, SPLUNK = "sls", "athena", "splunk"
 
 _MAX_SHOWN = 100
+_SPLUNK_CHARTS = ("top", "rare", "chart", "timechart")
 _HINTS = {
     ATHENA: "It does run with Athena's rules for names and numbers: use --dialect athena.",
     SPLUNK: "It does parse as Splunk's SPL: add --dialect splunk.",
@@ -30,6 +31,9 @@ _HINTS = {
 
 def _with_splunk_hint(statement: Statement, text: str) -> Statement:
     """`index=main | stats count` parses in both languages, and here tests a field that events seldom have."""
+    if (word := first_word(text)[0]) in _SPLUNK_CHARTS and "|" not in text:
+        hint = f"Nothing matched. For Splunk's {word}, put * | before it, and add --dialect splunk."
+        return dataclasses.replace(statement, notes_if_empty=(*statement.notes_if_empty, hint))
     if not (term := re.search(r"(?<![\w.])(index|sourcetype|earliest|latest)=", text.partition("|")[0])):
         return statement
     hint = f"If {term[0]} is meant as in Splunk, add --dialect splunk."

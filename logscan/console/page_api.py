@@ -33,6 +33,7 @@ from logscan.transform.status import JobStatus
 MAX_DOWNLOAD_BYTES = 1_000_000_000
 
 _STATIC = Path(__file__).with_name("static")
+_FIGURES_OF_A_DOWNLOAD = ("bytes_scanned", "bytes_materialised", "objects_cached", "cost")
 _ESTIMATED: dict[str, Callable[[Branch, Question], logscan.Result]] = {
     **{name: reading.prepare for name, reading in READINGS.items()},
     "download": whole_result,
@@ -124,10 +125,11 @@ def _estimate(running: RunningRequest[Answer], question: Question) -> Answer:
 
 
 def _shown_job(job: JobStatus) -> Answer:
-    """Of a job whose state cannot be read, nothing is known but why."""
+    """Of a job whose state cannot be read, nothing is known but why. One that has run is not new."""
     errors = list(map(in_page_words, job.errors))
-    if job.state == "unknown":
-        unknown: Answer = {"shards": None, "listing": None, "errors": [], "problem": " ".join(errors)}
+    if job.state in ("unknown", "new"):
+        problem = " ".join(errors) or "Its state is no longer where it was kept."
+        unknown: Answer = {"state": "unknown", "shards": None, "listing": None, "errors": [], "problem": problem}
         return dataclasses.asdict(job) | unknown
     return dataclasses.asdict(job) | {"errors": errors, "problem": None}
 
@@ -141,7 +143,12 @@ def _download(running: RunningRequest[Response], question: Question) -> Response
         file = on_failure.enter_context(TemporaryFile())
         write_within(MAX_DOWNLOAD_BYTES, "Use `logscan query` for one so large.", result, file, format)
         on_failure.pop_all()
-    headers = {"Content-Length": str(file.tell()), "X-Logscan-Complete": json.dumps(result.report.complete)}
+    report = result.report.to_dict()
+    headers = {
+        "Content-Length": str(file.tell()),
+        "X-Logscan-Complete": json.dumps(report["complete"]),
+        "X-Logscan-Report": json.dumps({name: report[name] for name in _FIGURES_OF_A_DOWNLOAD}, default=str),
+    }
     return StreamingResponse(_chunks(file), headers=headers, media_type="application/octet-stream")
 
 

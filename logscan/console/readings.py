@@ -182,11 +182,15 @@ def _patterns(session: Branch, question: Question) -> logscan.Result:
     return session.patterns(question.source, question.statement, offset=offset, lines=lines, **options)
 
 
-def _answer_patterns(_: RunningRequest[Answer], result: logscan.Result, __: Question) -> Answer:
+def _answer_patterns(running: RunningRequest[Answer], result: logscan.Result, question: Question) -> Answer:
     def plain(value: object) -> object:
         return value.timestamp() if isinstance(value, datetime) else value
 
-    return {"patterns": [{name: plain(value) for name, value in row.items()} for row in result]}
+    # A filter finds the pattern of a field, or of an event as it was logged.
+    named = {name.lower() for name in whole_result(running.session, question).columns}
+    can_filter = bool(question.parameters.text("field")) or named.isdisjoint(("msg", "message"))
+    rows = ({name: plain(value) for name, value in row.items()} for row in result)
+    return {"patterns": [row | {"can_filter": can_filter} for row in rows]}
 
 
 def _explain(session: Branch, question: Question) -> logscan.Result:

@@ -14,6 +14,7 @@ from logscan.language.script import split_script
 from logscan.language.spl import INSTRUCTIONS
 from logscan.language.splunk.aggregates import NAMES as SPLUNK_AGGREGATES
 from logscan.language.splunk.commands import COMMANDS
+from logscan.plan.expressions import LEVEL_FIELD, PATTERN_FIELD
 
 _STAGES = ("where", "extend", "project", "project-away", "project-rename", "stats", "sort", "limit", "select")
 _EXACT_NUMBER = re.compile(r"-?\d{1,15}|-?(?=.{,16}\Z)\d+\.\d+")
@@ -25,7 +26,7 @@ class Cell(NamedTuple):
     path: list[str]
     value: str
     kind: str
-    """Its kind: text, number, boolean, or element if it may be in an array."""
+    """Its kind: text, number, boolean, element if it may be in an array, or pattern if it is a template."""
 
 
 @functools.cache
@@ -46,6 +47,8 @@ def vocabulary() -> dict[str, dict[str, dict[str, str]]]:
 def narrowed(statement: str, dialect: str, cell: Cell, excludes: bool) -> str:
     """The statement, for just its events that have this value, or just the others."""
     statement = statement.strip().rstrip(";").rstrip() or "*"
+    if cell.kind == "pattern" and not cell.path:
+        cell = Cell([PATTERN_FIELD], cell.value, "text")
     if not cell.path:
         raise UsageError("path must name a field.")
     if dialect.lower() == "splunk":
@@ -66,9 +69,11 @@ def _sql_test(cell: Cell, excludes: bool) -> str:
     if cell.kind == "element":
         inside = f", {_text('.'.join(cell.path[1:]))}" if cell.path[1:] else ""
         return f"{'not ' if excludes else ''}contains(json_leaves({_name(cell.path[:1])}{inside}), {value})"
-    if cell.kind != "text" and _EXACT_NUMBER.fullmatch(cell.value):
+    if cell.kind == "pattern":
+        name = f"pattern({name})"
+    elif cell.kind != "text" and _EXACT_NUMBER.fullmatch(cell.value):
         return f"{name} {'is distinct from' if excludes else '='} {cell.value}"
-    if cell.kind != "text":
+    elif cell.kind != "text":
         name = f"cast({name} as varchar)"
     return f"({name} is null or {name} <> {value})" if excludes else f"{name} = {value}"
 
@@ -76,7 +81,7 @@ def _sql_test(cell: Cell, excludes: bool) -> str:
 def _splunk_test(cell: Cell, excludes: bool) -> str:
     field = ".".join(cell.path)
     name = field if re.fullmatch(r"[A-Za-z_]\w*", field, re.ASCII) else _quoted(field, "'")
-    value = _quoted(cell.value, '"')
+    name, value = f"pattern({name})" if cell.kind == "pattern" else name, _quoted(cell.value, '"')
     return f"isnull({name}) OR NOT {name}={value}" if excludes else f"{name}={value}"
 
 
@@ -86,6 +91,8 @@ def _end_of_line(text: str) -> str:
 
 
 def _name(path: list[str]) -> str:
+    if path[0] in (LEVEL_FIELD, PATTERN_FIELD) and len(path) == 1:
+        return path[0]
     return ".".join('"' + part.replace('"', '""') + '"' for part in path)
 
 

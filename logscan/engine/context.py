@@ -124,6 +124,10 @@ class RunContext:
     def has_read_a_pipe(self) -> bool:
         return any(table.store.has_read_a_pipe for table in self._tables)
 
+    @property
+    def indexed_fields(self) -> list[str]:
+        return sorted({name for table in self._tables for name in table.indexed_fields})
+
     def open(self, name: str = "", periods: Sequence[Period] = (ALL_TIME,)) -> OpenTable:
         """Opens one of the spec's tables, for what cannot take several sources."""
         if self.spec.tables[name].is_one_of_several:

@@ -86,6 +86,8 @@ def _missing(
 def _absent_note(context: RunContext, name: FieldName, known: list[strings.FieldCount]) -> str:
     written = dotted(name)
     names = [_in_splunk(count) if _is_splunk(context) else count.name for count in known]
+    # What an index answers has no sample of events.
+    names = names or [other for other in context.indexed_fields if other != written]
     near = nearest(written, names, count=3, cutoff=0.6)
     near += [other for other in names if other.lower().endswith(f".{written.lower()}") and other not in near][:3]
     hint = f"Did you mean {' or '.join(near)}?" if near else "`logscan fields` lists those that there are."

@@ -16,8 +16,9 @@ from logscan.engine.reader_plan import stages_of
 from logscan.functions import call
 from logscan.functions.conditions import all_of, any_of, attempt, conjuncts
 from logscan.plan.athena_names import is_spelling_of
-from logscan.plan.expressions import FALSE, Expr, Field, Form, dotted, is_volatile, references
+from logscan.plan.expressions import FALSE, Call, Expr, Field, Form, Literal, dotted, is_volatile, references
 from logscan.plan.nodes import Filter, Gather, Scan
+from logscan.plan.properties import Property
 from logscan.scanner import strings
 from logscan.scanner.archives import hides_sources
 from logscan.storage import LogObject, Store
@@ -67,8 +68,9 @@ class _Selector:
         if any(field.form == Form.SOURCE for field in self._fields_of(tests)) and not all(kept):
             # An archive's members have URLs of their own, so it is tried again as an object whose URL is unknown.
             without_urls = self._passing(tests, events).to_pylist()
+            named = list(filter(None, map(_url_named_by, tests)))
             for place, found in enumerate(objects):
-                if without_urls[place] and not kept[place]:
+                if without_urls[place] and not kept[place] and all(url.startswith(found.url) for url in named):
                     kept[place] = hides_sources(found, self._store)
         if not all(kept):
             _note_folders_won(self._fields_of(tests), self._diagnostics)
@@ -108,6 +110,13 @@ class _Selector:
         keeps = all_of([_unless_unknown(test, self._needs[test]) for test in tests])
         columns = {name: _column(field, events, urls) for name, field in writer.named(self._fields_of(tests))}
         return database.BatchQueries(Stop()).run(writer.select(self._scan, [("kept", keeps)]), pa.table(columns))[0]
+
+
+def _url_named_by(test: Expr) -> str | None:
+    match test:
+        case Call(args=(Field(form=Form.SOURCE), Literal(str(url)))) if test.has(Property.EQUAL):
+            return url
+    return None
 
 
 def _note_folders_won(fields: list[Field], diagnostics: Diagnostics) -> None:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from logscan.common.errors import StatementError, did_you_mean
+from logscan.functions import call
 from logscan.functions.conditions import COALESCE
 from logscan.functions.json import field_in
 from logscan.functions.nested import member_of
@@ -15,6 +16,7 @@ from logscan.plan import types
 from logscan.plan.athena_names import aliases_of, is_spelling_of
 from logscan.plan.expressions import (
     MAX_NAME_PARTS,
+    PATTERN_FIELD,
     SYSTEM_FIELDS,
     Call,
     Column,
@@ -82,13 +84,24 @@ def names_terms(name: FieldName) -> bool:
     return dotted(name).lower() == TERMS_FIELD and given().has_terms
 
 
+def names_pattern(name: FieldName) -> bool:
+    return dotted(name).lower() == PATTERN_FIELD
+
+
+def pattern_of_event(scan: int) -> Expr:
+    """The pattern under which `patterns` counts it."""
+    return call("coalesce", Field(scan, Form.OUTLINE), call("pattern", Field(scan, Form.MESSAGE)))
+
+
 def field_of(event: Expr, name: FieldName) -> Expr:
     if names_terms(name) and isinstance(event, Field):
         return terms_found(event.scan)
+    if names_pattern(name) and isinstance(event, Field):
+        return pattern_of_event(event.scan)
     system = SYSTEM_FIELDS.get(dotted(name).lower()) or _hidden_column(name)
     if isinstance(event, Field):
         return Field(event.scan, system) if system else Field(event.scan, Form.TEXT, name)
-    if system or names_terms(name):
+    if system or names_terms(name) or names_pattern(name):
         raise StatementError(f"{dotted(name)} does not pass through `*` here. Name it beside the `*`.")
     # Such an event's format is no longer known, so all of the name's aliases are tried.
     names = [name, *((NamePart(alias.key, exact=True),) for alias in aliases_of(name))]

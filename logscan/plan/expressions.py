@@ -119,6 +119,7 @@ MADE_FROM_TEXT = (Form.NUMBER, Form.NUMBER_IF_ANY, Form.UNNESTED)
 """The forms that follow from a field's text, so that a cache or an index of that can give them."""
 
 LEVEL_FIELD = "__level__"
+PATTERN_FIELD = "__pattern__"
 CONTEXT_FIELD, GROUP_FIELD = "__context__", "__group__"
 SYSTEM_FIELDS = {
     LEVEL_FIELD: Form.LEVEL,

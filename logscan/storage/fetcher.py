@@ -72,11 +72,13 @@ class Fetcher:
             for found, each, download in zip(objects, pieces, downloads, strict=True)
         ]
 
-    def would_use(self, log_object: LogObject, start: int = 0, end: int | None = None) -> Usage:
+    def would_use(self, log_object: LogObject, start: int = 0, end: int | None = None, stops: bool = False) -> Usage:
+        """If it `stops`, all the rest of the object is asked for, and the download is closed at `end`."""
         end = log_object.size if end is None else end
         if (share := self._share) and log_object.stamp:
-            held = itertools.takewhile(lambda piece: share.has(piece.key), self._pieces(log_object, start, end))
-            start = max((piece.end for piece in held), default=start)
+            pieces = self._pieces(log_object, start, None if stops else end)
+            held = itertools.takewhile(lambda piece: share.has(piece.key), pieces)
+            start = min(end, max((piece.end for piece in held), default=start))
         return self.store.use_of_reading(log_object, end - start)
 
     def forget(self, log_object: LogObject, start: int = 0, end: int | None = None) -> None:

@@ -104,6 +104,10 @@ class Program:
         scan = Scan(period=period)
         with frozen_at(now):
             routing = routing_of(script, scan)
+        for _, document in routing.outputs:
+            # No rule follows a hidden value into it.
+            if Field(scan.id, Form.MESSAGE) in references(document.query()):
+                raise StatementError("A job cannot use __pattern__. Write pattern(message), or name another field.")
         patterns = [Pattern(name, "wildcard") for name in redact]
         leaks = [Leaks(document, patterns, overlaps) for _, document in routing.outputs]
         for each in leaks:

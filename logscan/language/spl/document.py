@@ -21,7 +21,7 @@ from logscan.language.remainder import (
     merged_events,
     object_of,
 )
-from logscan.language.scope import names_terms
+from logscan.language.scope import names_pattern, names_terms, pattern_of_event
 from logscan.plan import types
 from logscan.plan.edits import Edit, Pattern
 from logscan.plan.expressions import (
@@ -143,6 +143,8 @@ class Document:
                 return first_present(field_in(named.value, name[length:]), self.remainder.field(name))
         if self.scan is not None and names_terms(name):
             return terms_found(self.scan) if self.keeps_terms else ABSENT
+        if self.scan is not None and names_pattern(name):
+            return pattern_of_event(self.scan)
         if self.scan is not None and (form := SYSTEM_FIELDS.get(dotted(name).lower())):
             return Field(self.scan, form)
         value = self.remainder.field(name)

@@ -156,7 +156,8 @@ class ExpressionReader:
                 "A subsearch inside an expression is not supported.", (cursor.position, cursor.position + 1)
             )
         written = cursor.expect(rf"'((?:\\.|[^'\\])+)'|\$([^$\s]+)\$|({_WORD})", "a value")
-        self.names.append(name := cursor.masks.unmasked(written[1] or written[2] or written[3]))
+        quoted = written[1] and re.sub(r"\\(['\\])", r"\1", written[1])
+        self.names.append(name := cursor.masks.unmasked(quoted or written[2] or written[3]))
         if self._aggregate:
             raise cursor.error(f"{name} must be inside an aggregate here.")
         return self._bound.get(name) or self._rows[name]

@@ -9,9 +9,21 @@ from logscan.functions.conditions import COALESCE
 from logscan.functions.splunk.values import ABSENT, as_json, as_text, first_of, only_value, values_at
 from logscan.functions.table import kernel_call
 from logscan.language.remainder import NO_FIELDS, NOTHING, Merged, Remainder, Scanned, json_member
+from logscan.language.scope import pattern_of_event
 from logscan.plan import types
 from logscan.plan.edits import Pattern, renamed
-from logscan.plan.expressions import LEVEL_FIELD, MAX_NAME_PARTS, Call, Expr, Field, FieldName, Form, NamePart, dotted
+from logscan.plan.expressions import (
+    LEVEL_FIELD,
+    MAX_NAME_PARTS,
+    PATTERN_FIELD,
+    Call,
+    Expr,
+    Field,
+    FieldName,
+    Form,
+    NamePart,
+    dotted,
+)
 
 DOCUMENT, LISTS, SETS = range(3)
 """The kernel's modes of flattening."""
@@ -52,6 +64,8 @@ class Flattened(Scanned):
     def field(self, name: FieldName) -> Expr:
         if dotted(name) == LEVEL_FIELD:
             return as_text(Field(self.scan, Form.LEVEL))
+        if dotted(name) == PATTERN_FIELD:
+            return as_text(pattern_of_event(self.scan))
         start, brackets, inside = dotted(name).partition("{}")
         if len(parts := start.split(".")) > MAX_NAME_PARTS or len(inside) > 1000:
             raise StatementError(f"A name can have at most {MAX_NAME_PARTS} parts.")
