@@ -268,7 +268,15 @@ class Preparer:
         zone = request.settings.reading.zone
         allow_partial, kept_bytes = request.settings.allow_partial, self.tuning.kept_result_bytes
         return Result(
-            partial(execute, spec), layout, allow_partial, statement.query, kept_bytes, estimated, as_lines, zone
+            partial(execute, spec),
+            layout,
+            allow_partial,
+            statement.query,
+            kept_bytes,
+            estimated,
+            as_lines,
+            zone,
+            spec.threads,
         )
 
     def value(

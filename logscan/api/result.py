@@ -55,11 +55,13 @@ class Result:
         estimate: Callable[[bool], Estimate],
         as_lines: Callable[[], Execution] | None = None,
         zone: tzinfo = UTC,
+        threads: int = 1,
     ) -> None:
         """`as_lines` is the same query giving each event's raw text, if the events are as the log had them."""
         self._query = query
         self._zone = zone
         self._estimate = estimate
+        self._threads = threads
         self._kept_bytes = kept_bytes
         self._as_lines = as_lines
         self._execute = execute
@@ -82,8 +84,9 @@ class Result:
 
     def to_arrow(self) -> pa.Table:
         """Whole events give a text column for every name that any of them has."""
-        batches = list(self._batches(keep_all=True))
-        return as_table(self._layout, batches)
+        batches = self._batches(keep_all=True)
+        first = next(batches)  # A subsearch may change the layout.
+        return as_table(self._layout, itertools.chain([first], batches), self._threads)
 
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
         return self.to_arrow().__arrow_c_stream__(requested_schema)
@@ -105,7 +108,7 @@ class Result:
         batches = self._scan(as_lines, keep_bytes=-1) if as_lines else self._batches(check=False)
         first = list(itertools.islice(batches, 1)) if self._layout_of else []
         view = View(self._zone, lambda: self.terms, self._has_several_objects)
-        output.write(format, self._layout, itertools.chain(first, batches), file, view)
+        output.write(format, self._layout, itertools.chain(first, batches), file, view, self._threads)
         self._check_complete()
 
     def estimate(self, format: str = "jsonl") -> Estimate:

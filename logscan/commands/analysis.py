@@ -11,8 +11,9 @@ from logscan.engine.context import RunContext
 from logscan.engine.coordinator import run_query
 from logscan.engine.duckdb import database
 from logscan.engine.duckdb.plans import Stored
+from logscan.engine.transactions import TransactionRunner
 from logscan.plan.expressions import SortKey, new_id
-from logscan.plan.nodes import Around, Gather, Plan, Same, Sort, With
+from logscan.plan.nodes import Around, Gather, Plan, Same, Sort, Transactions, With
 from logscan.plan.tree import Tree, children, map_children
 
 
@@ -43,9 +44,12 @@ def _stored_stages(context: RunContext, plan: Plan, connection: database.Connect
         if isinstance(node, Same):
             return shared[node.id]
         stage = node if isinstance(node, Gather) else map_children(node, store)
-        inputs = (child.input if isinstance(child, Sort) else child for child in children(stage))
+        if isinstance(node, Transactions):
+            return stage  # It runs as part of the aggregate above it.
+        inputs = (child.input if isinstance(child, Sort | Transactions) else child for child in children(stage))
         rows_in = sum(source.rows for source in inputs if isinstance(source, Stored))
         table, started = f"stage{new_id()}", time.perf_counter()
+        stage = TransactionRunner(context, connection).run_ahead(stage)
         sql = f"CREATE TEMP TABLE {table} AS SELECT * {context.writer.in_order(stage)}"
         ((rows,),) = connection.execute(sql).fetchall()
         statistics.record(id(node), rows_in, rows, time.perf_counter() - started)

@@ -8,6 +8,7 @@ from logscan.functions.conditions import conjuncts
 from logscan.plan.command_types import DISTRIBUTABLE, GENERATING, TRANSFORMING
 from logscan.plan.nodes import (
     Aggregate,
+    Broadcast,
     Command,
     Extend,
     Filter,
@@ -35,6 +36,7 @@ _BARRIERS = {
     Limit: "a limit",
     Window: "a stage that needs other rows",
     Join: "a join",
+    Broadcast: "a stage that needs all rows",
     Local: "localop",
     With: "a stage that needs all rows",
 }

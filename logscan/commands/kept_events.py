@@ -11,7 +11,7 @@ from logscan.language.listed_terms import terms_found
 from logscan.language.scope import field_of
 from logscan.plan import types
 from logscan.plan.expressions import MAX_NAME_PARTS, SYSTEM_FIELDS, Column, Expr, Field, Form, NamePart, references
-from logscan.plan.nodes import Extend, Output, Plan, Provided, Query, Scan, Stage, Statement, Unnest, With
+from logscan.plan.nodes import Extend, Output, Plan, Provided, Query, Scan, Stage, Statement, Transactions, Unnest, With
 from logscan.plan.terms import TERMS_FIELD
 from logscan.plan.tree import find_all
 
@@ -29,6 +29,8 @@ def kept_events(statement: Statement, summary: str) -> KeptEvents:
     while True:
         provided = Provided(plan)
         scans = [scan for scan in find_all(plan, Scan) if Field(scan.id, Form.TIME) in provided]
+        if isinstance(plan, Transactions):  # It is part of the aggregate above it.
+            plan = plan.input
         if len(scans) == 1:
             return KeptEvents(plan, scans[0], time)
         if scans or not isinstance(plan, Stage | With):

@@ -72,6 +72,9 @@ class Tuning(NamedTuple):
     """The most that are weighed against a budget up front. They wait in memory, and the first row waits for them."""
     sorted_run_bytes: int = 64 * MIB
     """How much of a result by time is sorted in memory at once."""
+    piece_bytes: int = 8 * MIB
+    """How many rows the coordinator takes at a time, to thin them for dedup or to make transactions of them."""
+    max_transaction_bytes: int = 512 * MIB
     worker_page_bytes: int = 8 * MIB
     kept_result_bytes: int = 64 * MIB
     """A streamed result up to this size is kept, so that using it again does not scan again."""

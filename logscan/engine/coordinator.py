@@ -12,14 +12,16 @@ from logscan.common.errors import QueryError, UsageError
 from logscan.common.signals import LULL, Lull
 from logscan.engine.context import RunContext
 from logscan.engine.duckdb import database, kernel_functions
+from logscan.engine.leaders import LeadersStep
 from logscan.engine.neighbours import PageOfHits
 from logscan.engine.planning import planned
 from logscan.engine.steps import result_schema
 from logscan.engine.table_pass import TablePass, passes_of
 from logscan.engine.timeline import is_timeline, timeline
+from logscan.engine.transactions import TransactionRunner
 from logscan.output.layout import Layout
 from logscan.output.rows import as_dicts
-from logscan.plan.nodes import Around, Gather, Plan, Scan, Subsearch
+from logscan.plan.nodes import Around, Gather, Plan, Query, Scan, Subsearch, Summary, Transactions
 from logscan.plan.tree import find_all
 from logscan.storage.local import is_pipe
 
@@ -135,22 +137,37 @@ class _Coordinator:
 
     def _feeding(self, scan: TablePass) -> Callable[[], Iterator[pa.RecordBatch]]:
         def batches() -> Iterator[pa.RecordBatch]:
-            try:
-                with contextlib.closing(scan.rows()) as items:
-                    yield from (item for item in items if item is not LULL)
-            except Exception as error:
-                self._failure = self._failure or error
-                raise
+            with self._noting_failure(), contextlib.closing(scan.rows()) as items:
+                rows: Iterator[pa.RecordBatch] = (item for item in items if item is not LULL)
+                if isinstance(leaders := scan.plan.partial, LeadersStep):
+                    queries = database.BatchQueries(self._context.stop)
+                    rows = leaders.over(rows, queries, self._context.spec.tuning.piece_bytes)
+                yield from rows
 
         return batches
+
+    @contextlib.contextmanager
+    def _noting_failure(self) -> Iterator[None]:
+        """For the streams that DuckDB reads."""
+        try:
+            yield
+        except Exception as error:
+            self._failure = self._failure or error
+            raise
 
     def _results(self, connection: database.Connection) -> Iterator[pa.RecordBatch]:
         columns = [(f"o{index}", output.value) for index, output in enumerate(self._query.outputs)]
         try:
             with kernel_functions.counted_on(connection, self._query, self._context.statistics.new()):
-                plan = self._context.totals.counted_ahead(self._query, connection, self._context.writer)
+                runner, query = TransactionRunner(self._context, connection, self._noting_failure), self._query
+                if any(any(find_all(summary, Transactions)) for summary in find_all(query, Summary)):
+                    query = Query(runner.run_ahead(query.plan), query.outputs)
+                plan = self._context.totals.counted_ahead(query, connection, self._context.writer)
                 plan = self._stepper(plan, connection) if self._stepper else plan
-                sql = self._context.writer.select(plan, columns)
+                if streamed := runner.streamed(plan, columns):
+                    yield from _at_least_one(streamed.batches(), streamed.schema)
+                    return
+                sql = self._context.writer.select(runner.run_ahead(plan), columns)
                 with connection.sql(sql).to_arrow_reader(RESULT_BATCH_ROWS) as reader:
                     yield from _at_least_one(reader, reader.schema)
         except (duckdb.Error, pa.ArrowException, OSError) as error:

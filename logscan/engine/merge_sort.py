@@ -128,8 +128,12 @@ class MergeSort:
         return parts.view(f"S{8 * len(self._keys)}").ravel()
 
 
+def as_column(numbers: np.ndarray) -> pa.Array:
+    return pa.Array.from_buffers(pa.int64(), len(numbers), [None, pa.py_buffer(numbers)])
+
+
 def _taken(rows: pa.RecordBatch, places: np.ndarray) -> pa.RecordBatch:
-    return rows.take(pa.Array.from_buffers(pa.int64(), len(places), [None, pa.py_buffer(places)]))
+    return rows.take(as_column(places))
 
 
 def _read(file: TemporaryFile) -> Iterator[pa.RecordBatch]:

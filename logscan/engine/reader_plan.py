@@ -11,10 +11,11 @@ from logscan.common.times import ALL_TIME
 from logscan.engine.context_plan import ContextPlan
 from logscan.engine.duckdb.expressions import sql_type
 from logscan.engine.duckdb.plans import PlanWriter
+from logscan.engine.leaders import LeadersStep
 from logscan.engine.summary import SummaryStep
 from logscan.engine.tally import TallyStep
 from logscan.plan.expressions import Expr, Field, Form, Reference, is_volatile, references
-from logscan.plan.nodes import Aggregate, Gather, Plan, Provided, Scan, Sort, Stage, Summary, Tally
+from logscan.plan.nodes import Aggregate, Gather, Leaders, Plan, Provided, Scan, Sort, Stage, Summary, Tally
 from logscan.plan.tree import substitute
 from logscan.planner.byte_filter import byte_filter, column_filters
 from logscan.planner.elements import without_elements
@@ -38,7 +39,7 @@ def stages_of(gather: Gather) -> tuple[Scan, list[Stage]]:
 def halves_of(gather: Gather) -> tuple[Plan, Plan | None]:
     """The row-wise stages, and the half of an aggregate or of top-N that follows them, over the scan's own table."""
     scan, stages = stages_of(gather)
-    first = next((stage for stage in stages if isinstance(stage, Aggregate | Sort | Tally | Summary)), None)
+    first = next((stage for stage in stages if isinstance(stage, Aggregate | Sort | Tally | Summary | Leaders)), None)
     if first is None:
         return gather.stages, None
     return first.input, substitute(gather.stages, lambda node: scan if node is first.input else None)
@@ -56,7 +57,7 @@ class ReaderPlan(ScanPlan):
     """Queries, each over the rows of the one before. With none, the scanner's batches are already the result."""
     step_without_elements: str | None
     """A quicker query in place of all the steps, for a batch whose ELEMENTS are all NULL."""
-    partial: Partial | TallyStep | SummaryStep | None
+    partial: Partial | TallyStep | SummaryStep | LeadersStep | None
     """Shrinks each batch that the steps give."""
     result: str
     """A query over no table that has the columns of the last step."""
@@ -116,9 +117,13 @@ class ReaderPlan(ScanPlan):
         )
 
 
-def _partial(plan: Plan, columns: tuple[Reference, ...], writer: PlanWriter) -> Partial | TallyStep | SummaryStep:
+def _partial(
+    plan: Plan, columns: tuple[Reference, ...], writer: PlanWriter
+) -> Partial | TallyStep | SummaryStep | LeadersStep:
     if isinstance(plan, Summary):
         return SummaryStep.of(plan, writer)
+    if isinstance(plan, Leaders):
+        return LeadersStep.of(plan, writer)
     if isinstance(plan, Tally):
         return TallyStep.of(plan, writer)
     named, ungrouped = writer.named(columns), None

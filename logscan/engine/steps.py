@@ -15,6 +15,7 @@ from logscan.engine.context_plan import ContextPlan
 from logscan.engine.duckdb import database, kernel_functions
 from logscan.engine.duckdb.nested_functions import misfits_in_columns
 from logscan.engine.duckdb.plans import PlanWriter
+from logscan.engine.leaders import LeadersStep
 from logscan.engine.neighbours import Neighbourhood, as_flags
 from logscan.engine.reader_plan import ReaderPlan
 from logscan.engine.summary import Summariser, SummaryStep
@@ -87,11 +88,14 @@ class Steps:
             return self._summariser.run(rows)
         if isinstance(partial, TallyStep):
             return partial.run(rows, result_schema(self._plan))
-        if partial.ungrouped and self._ungrouped_left:
-            self._ungrouped_left -= 1
-            return self._counted("partial", partial.ungrouped, rows)
-        shrunk = self._counted("partial", partial.sql, rows)
-        if shrunk.num_rows > max(self._few_groups, rows.num_rows // 2):
+        is_resting, self._ungrouped_left = self._ungrouped_left > 0, max(0, self._ungrouped_left - 1)
+        if isinstance(partial, LeadersStep):
+            rows = rows.select(result_schema(self._plan).names)
+            shrunk = rows if is_resting else partial.run(rows, self._queries)
+            self._statistics.record((self._plan.name, "partial"), rows.num_rows, shrunk.num_rows)
+        else:
+            shrunk = self._counted("partial", (is_resting and partial.ungrouped) or partial.sql, rows)
+        if not is_resting and shrunk.num_rows > max(self._few_groups, rows.num_rows // 2):
             self._ungrouped_left = _UNGROUPED_BATCHES
         return shrunk
 

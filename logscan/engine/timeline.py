@@ -29,17 +29,20 @@ def is_timeline(query: Query) -> bool:
     return False
 
 
+def run_bytes_of(context: RunContext) -> int:
+    usual, limit = context.spec.tuning.sorted_run_bytes, memory_limit()
+    return min(usual, limit // _RUNS_IN_MEMORY_LIMIT) if limit else usual
+
+
 def timeline(context: RunContext, scan: TablePass) -> Generator[pa.RecordBatch]:
     """The context's query must be a timeline, and this its pass."""
     page = context.query.plan if isinstance(context.query.plan, Limit) else Limit(context.query.plan, 0, None)
     sort, to_skip, to_give = page.input, page.offset, page.count
     assert isinstance(sort, Sort)
     keys = [Key(context.writer.expressions.write(key.value), key.descending) for key in sort.keys]
-    run_bytes = context.spec.tuning.sorted_run_bytes
-    if limit := memory_limit():
-        run_bytes = min(run_bytes, limit // _RUNS_IN_MEMORY_LIMIT)
+    merge = MergeSort(keys, run_bytes_of(context), context.stop)
     with contextlib.closing(scan.rows()) as items:
-        for batch in MergeSort(keys, run_bytes, context.stop).sorted(item for item in items if item is not LULL):
+        for batch in merge.sorted(item for item in items if item is not LULL):
             rows, to_skip = batch.slice(min(to_skip, len(batch)), to_give), max(0, to_skip - len(batch))
             if rows:
                 yield rows

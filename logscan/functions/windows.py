@@ -25,7 +25,8 @@ for _name, _result, _summary in (
     ("percent_rank", "double", "(rank - 1) / (rows - 1)."),
     ("cume_dist", "double", "The share of rows that come before this one or tie with it."),
 ):
-    define(_name, _summary).sql(f" -> {_result}", f"{_name}($*)")
+    _properties = Property.RANK if _result == "bigint" else Property.NONE
+    define(_name, _summary).sql(f" -> {_result}", f"{_name}($*)", properties=_properties)
 define("ntile", "The row's bucket, of n equal ones.").sql("bigint -> bigint", "ntile($*)")
 for _name, _word in (("lag", "before"), ("lead", "after")):
     for _parameters in ("any", "any, bigint", "any, bigint, any"):

@@ -11,15 +11,22 @@ import pyarrow as pa
 from logscan.common.errors import UsageError
 from logscan.common.files import WholeWriter
 from logscan.common.terminal import defang
-from logscan.output import lines, plain, tabular
+from logscan.output import lines, plain
+from logscan.output.csv import csv
 from logscan.output.layout import Layout
+from logscan.output.parquet import write_parquet
 from logscan.output.style import Painter, View
 
 FORMATS = ("table", "jsonl", "csv", "raw", "markdown", "parquet")
 
 
 def write(
-    format: str, layout: Layout, batches: Iterable[pa.RecordBatch], file: IO[bytes], view: View | None = None
+    format: str,
+    layout: Layout,
+    batches: Iterable[pa.RecordBatch],
+    file: IO[bytes],
+    view: View | None = None,
+    threads: int = 1,
 ) -> None:
     """Writes a result to a file, which stays open.
 
@@ -33,14 +40,14 @@ def write(
     if format == "parquet":
         if on_terminal:
             raise UsageError("Parquet is binary. Send it to a file, as in `> rows.parquet`.")
-        return tabular.write_parquet(layout, batches, file)
+        return write_parquet(layout, batches, file, threads)
     pieces: Iterator[bytes]
     if format == "markdown" or (format == "table" and on_terminal):
         pieces = (text.encode() for text in _for_reading(format, layout, batches, view or View()))
     elif format == "table":
         pieces = (text.encode() for text in plain.render(layout, batches))
     else:
-        pieces = getattr(lines, format)(layout, batches)
+        pieces = csv(layout, batches, threads) if format == "csv" else getattr(lines, format)(layout, batches)
         if on_terminal:
             pieces = (defang(piece.decode(), keep="\n\t").encode() for piece in pieces)
     for piece in pieces:

@@ -1,4 +1,4 @@
-"""The formats that have a line for each row: jsonl, csv and raw."""
+"""The formats jsonl and raw, which have a line for each row."""
 
 from __future__ import annotations
 
@@ -9,19 +9,12 @@ from collections.abc import Iterable, Iterator
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from logscan.output import tabular
 from logscan.output.layout import Layout
 from logscan.output.text import as_json, as_text, concat, or_else, to_bytes
 from logscan.plan import types
 from logscan.plan.expressions import CONTEXT_FIELD, GROUP_FIELD
 from logscan.plan.terms import TERMS_FIELD
 from logscan.scanner import strings
-
-# A spreadsheet runs a cell that starts like this. A plain number or a lone dash is harmless, and common in logs.
-_FORMULA = r"^([\t\r]|[\s\x00]*[=+\-@＝＋－＠])"
-_HARMLESS = r"^(-|[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?)$"
-# Spreadsheets split at semicolons in some locales. An empty text is quoted to tell it from NULL.
-_NEEDS_QUOTES = r'[",;\t\r\n]|^$'
 
 
 def jsonl(layout: Layout, batches: Iterable[pa.RecordBatch]) -> Iterator[bytes]:
@@ -70,29 +63,3 @@ def _raw_lines(layout: Layout, batch: pa.RecordBatch) -> pa.Array:
     if layout.has_events and len(layout.slots) > 1:
         return json_objects(layout, batch)
     return concat(*(or_else(as_text(column, slot.type), "") for slot, column in layout.columns(batch)), separator="\t")
-
-
-def csv(layout: Layout, batches: Iterable[pa.RecordBatch]) -> Iterator[bytes]:
-    if layout.has_events:
-        layout, batches = tabular.with_named_columns(layout, tabular.Spool(batches))
-    for number, batch in enumerate(batches):
-        if number == 0 and layout.slots:
-            yield (",".join(_csv_cells(pa.array(layout.names, strings.TEXT), is_text=True).to_pylist()) + "\n").encode()
-        if batch.num_rows and layout.slots:
-            cells = [
-                _csv_cells(as_text(c, slot.type), not types.is_numeric(slot.type)) for slot, c in layout.columns(batch)
-            ]
-            # Readers skip an empty line, so a lone NULL is written as an empty text.
-            null = '""' if len(cells) == 1 else ""
-            yield to_bytes(concat(concat(*(or_else(cell, null) for cell in cells), separator=","), "\n"))
-
-
-def _csv_cells(texts: pa.Array, is_text: bool) -> pa.Array:
-    if not is_text:
-        return texts
-    is_formula = pc.match_substring_regex(texts, _FORMULA)
-    if is_formula.true_count:
-        is_formula = pc.and_not(is_formula, pc.match_substring_regex(texts, _HARMLESS))
-        texts = pc.if_else(is_formula, concat("'", texts), texts)
-    quoted = concat('"', pc.replace_substring(texts, '"', '""'), '"')
-    return pc.if_else(pc.match_substring_regex(texts, _NEEDS_QUOTES), quoted, texts)

@@ -15,7 +15,7 @@ from rich.cells import cell_len
 from logscan.common.terminal import defang
 from logscan.output.layout import Layout, Slot
 from logscan.output.lines import json_objects
-from logscan.output.tabular import Spool, with_named_columns
+from logscan.output.tabular import with_named_columns
 from logscan.output.text import as_text
 from logscan.plan import types
 from logscan.scanner import strings
@@ -46,7 +46,7 @@ def with_splunk_time(layout: Layout, batches: Iterable[pa.RecordBatch]) -> tuple
 def with_chart_columns(layout: Layout, batches: Iterable[pa.RecordBatch]) -> tuple[Layout, Iterable[pa.RecordBatch]]:
     """The rows with a column for each of a chart's series."""
     if layout.has_events and layout.is_chart:
-        return with_named_columns(layout, Spool(batches))
+        return with_named_columns(layout, batches)
     return layout, batches
 
 

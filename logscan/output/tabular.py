@@ -1,131 +1,66 @@
-"""Results with one fixed schema, for Arrow, Parquet and CSV.
+"""Results with one fixed schema in plain Arrow types.
 
-Two things are known only once every row has been seen: the names in whole events, and whether a column of uncast
-numbers holds integers alone. So these results are read twice, from memory or from a spool on disk.
+Whether a column of uncast numbers holds integers alone is known only once every row has been seen. So a result that
+has one is read twice, from memory or from a spool on disk.
 """
 
 from __future__ import annotations
 
-import itertools
-import weakref
 from collections.abc import Iterable, Iterator
-from typing import IO
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from logscan.common.files import TemporaryFile
-from logscan.output.layout import Layout, Slot
+from logscan.output.columns import IN_MEMORY, Columns, Piece
+from logscan.output.layout import Layout
+from logscan.output.spool import BatchSpool
 from logscan.output.text import as_text, with_zone
 from logscan.plan import types
 from logscan.plan.types import Type
 from logscan.scanner import strings
 
-_MAX_BATCH_CELLS = 2_000_000
-_MAX_BATCH_BYTES = 1024**3
-"""The size above which a batch is split, since Arrow's ordinary strings hold 2 GiB in an array."""
-_ROW_GROUP_BYTES = 64 * 1024 * 1024
 
-
-class Spool:
-    """Batches that can be iterated again, one pass at a time.
-
-    They are in a nameless file, which goes with the spool.
-    """
-
-    def __init__(self, batches: Iterable[pa.RecordBatch]) -> None:
-        self._file = TemporaryFile()
-        weakref.finalize(self, self._file.close)
-        first = next(batches := iter(batches))
-        with pa.ipc.new_stream(self._file, first.schema, options=pa.ipc.IpcWriteOptions(compression="lz4")) as writer:
-            for batch in itertools.chain([first], batches):
-                writer.write_batch(batch)
-
-    def __iter__(self) -> Iterator[pa.RecordBatch]:
-        self._file.seek(0)
-        yield from pa.ipc.open_stream(self._file)
-
-
-def as_table(layout: Layout, batches: list[pa.RecordBatch]) -> pa.Table:
-    return pa.Table.from_batches(list(_with_fixed_schema(layout, batches)))
-
-
-def write_parquet(layout: Layout, batches: Iterable[pa.RecordBatch], file: IO[bytes]) -> None:
-    import pyarrow.parquet
-
-    if layout.has_events or any(_has_numbers(slot.type) for slot in layout.slots):
-        batches = Spool(batches)
-    fixed = _with_fixed_schema(layout, batches)
-    group = [next(fixed)]
-    size = group[0].nbytes
-    with pyarrow.parquet.ParquetWriter(file, group[0].schema, compression="zstd") as writer:
-        for batch in fixed:
-            if size >= _ROW_GROUP_BYTES:
-                writer.write_table(pa.Table.from_batches(group))
-                group, size = [], 0
-            group.append(batch)
-            size += batch.nbytes
-        writer.write_table(pa.Table.from_batches(group))
+def as_table(layout: Layout, batches: Iterable[pa.RecordBatch], threads: int = 1) -> pa.Table:
+    if any(has_numbers(slot.type) for slot in layout.slots):
+        batches = list(batches)
+    columns = Columns(layout, IN_MEMORY)
+    pieces = list(plain_pieces(layout, columns, batches, threads))
+    keys = columns.keys()
+    if not keys:
+        return pa.table([pa.nulls(sum(piece.rows for piece in pieces))], [""]).select([])
+    schema = pa.record_batch(pieces[0].arrays(keys), [columns.slot(key).name for key in keys]).schema
+    return pa.Table.from_batches([pa.record_batch(piece.arrays(keys), schema) for piece in pieces])
 
 
 def with_named_columns(layout: Layout, batches: Iterable[pa.RecordBatch]) -> tuple[Layout, Iterator[pa.RecordBatch]]:
-    """Replaces each event with a text column for every name that occurs in it. Iterates `batches` twice."""
-    found: dict[Slot, dict[str, None]] = {slot: {} for slot in layout.slots if slot.is_event}
-    named = set(layout.names)
-    if found:
-        for batch in batches:
-            for slot, column in layout.columns(batch):
-                if slot.is_event:
-                    counts = strings.census(column, depth=1)
-                    found[slot].update((count.name, None) for count in counts if slot.name + count.name not in named)
-    if layout.is_chart:
-        found = {
-            slot: dict.fromkeys(sorted(names, key=lambda n: (n in ("NULL", "OTHER"), n)))
-            for slot, names in found.items()
-        }
-    slots = [
-        Slot(slot.name + name, types.VARCHAR) if slot.is_event else slot
-        for slot in layout.slots
-        for name in found.get(slot, [""])
-    ]
+    """Replaces each event with a text column for every name that occurs in it."""
+    columns = Columns(layout)
+    spool = BatchSpool(columns.count(batches, threads=1))
+    keys = columns.keys()
+    named = Layout(tuple(map(columns.slot, keys)))
 
-    def widened(batch: pa.RecordBatch) -> pa.RecordBatch:
-        columns = []
-        for slot, column in layout.columns(batch):
-            columns += (
-                strings.field_values(column, [[(name, True)] for name in found[slot]]) if slot.is_event else [column]
-            )
-        return pa.record_batch(columns, names=[slot.name for slot in slots]) if columns else batch.select([])
+    def widened(piece: Piece) -> pa.RecordBatch:
+        arrays = [each.cast(strings.TEXT) if each.type == pa.string() else each for each in piece.arrays(keys)]
+        return pa.record_batch(arrays, names=named.names)
 
-    rows = max(1, _MAX_BATCH_CELLS // max(1, len(slots)))
-    pieces = (batch.slice(start, rows) for batch in batches for start in range(0, max(1, batch.num_rows), rows))
-    return Layout(tuple(slots)), map(widened, pieces)
+    return named, map(widened, Columns(layout).split(spool, threads=1))
 
 
-def _with_fixed_schema(layout: Layout, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-    """The batches in plain Arrow types, all with one schema. It may iterate `batches` several times."""
+def plain_pieces(layout: Layout, columns: Columns, batches: Iterable[pa.RecordBatch], threads: int) -> Iterator[Piece]:
+    """The rows in plain Arrow types. It iterates `batches` once more for each column that has uncast numbers."""
     number_types = {
-        slot.name: _number_type(part for batch in batches for part in _numbers_in(batch.column(index), slot.type))
-        for index, slot in enumerate(layout.slots)
-        if _has_numbers(slot.type)
+        place: _number_type(part for batch in batches for part in _numbers_in(batch.column(place), slot.type))
+        for place, slot in enumerate(layout.slots)
+        if has_numbers(slot.type)
     }
-    layout, batches = with_named_columns(layout, batches)
-    for batch in itertools.chain.from_iterable(map(_small_enough, batches)):
-        columns = [_plain(column, slot.type, number_types.get(slot.name)) for slot, column in layout.columns(batch)]
-        yield pa.record_batch(columns, names=layout.names) if columns else batch
+    named = [((place, ""), slot.type) for place, slot in enumerate(layout.slots) if not slot.is_event]
+    for piece in columns.split(batches, threads if layout.has_events else 1):
+        piece.columns.update({key: _plain(piece.columns[key], kind, number_types.get(key[0])) for key, kind in named})
+        yield piece
 
 
-def _small_enough(batch: pa.RecordBatch) -> Iterator[pa.RecordBatch]:
-    if batch.get_total_buffer_size() <= _MAX_BATCH_BYTES or batch.num_rows == 1:
-        yield batch
-        return
-    half = batch.num_rows // 2
-    for part in (batch.slice(0, half), batch.slice(half)):
-        yield from _small_enough(pa.concat_batches([part]))
-
-
-def _has_numbers(type_: Type) -> bool:
-    return type_ == types.NUMBER or any(map(_has_numbers, type_.elements))
+def has_numbers(type_: Type) -> bool:
+    return type_ == types.NUMBER or any(map(has_numbers, type_.elements))
 
 
 def _numbers_in(column: pa.Array, type_: Type) -> Iterator[pa.Array]:

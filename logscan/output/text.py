@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import array
+import itertools
 import json
-import sys
+from collections.abc import Sequence
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -14,11 +16,15 @@ from logscan.scanner import strings
 from logscan.scanner.strings import TEXT
 
 
+def literals(texts: Sequence[str]) -> pa.Array:
+    """Texts as an Arrow array. It is made from buffers, since pyarrow imports pandas to convert a Python value."""
+    encoded = [text.encode() for text in texts]
+    offsets = array.array("q", itertools.accumulate(map(len, encoded), initial=0))
+    return pa.Array.from_buffers(TEXT, len(texts), [None, pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded))])
+
+
 def literal(text: str) -> pa.Scalar:
-    """A text as an Arrow scalar. It is made from buffers, since pyarrow imports pandas to convert a Python value."""
-    data = text.encode()
-    offsets = pa.py_buffer(bytes(8) + len(data).to_bytes(8, sys.byteorder))
-    return pa.Array.from_buffers(TEXT, 1, [None, offsets, pa.py_buffer(data)])[0]
+    return literals([text])[0]
 
 
 def concat(*parts: pa.Array | str, separator: str = "") -> pa.Array:

@@ -18,7 +18,7 @@ def type_of(stage: nodes.Plan) -> str:
             return GENERATING
         case nodes.Filter() | nodes.Extend() | nodes.Unnest():
             return DISTRIBUTABLE
-        case nodes.Limit() | nodes.Gather() | nodes.Around(keys=()):
+        case nodes.Limit() | nodes.Gather() | nodes.Around(keys=()) | nodes.Transactions():
             return CENTRALIZED
         case nodes.Aggregate():
             return TRANSFORMING

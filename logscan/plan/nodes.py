@@ -150,6 +150,40 @@ class Summary(Stage):
 
 
 @dataclass(frozen=True)
+class Leaders(Stage):
+    """May drop any rows whose rank is over `count`, unless they are `exempt`. Its input is row-wise."""
+
+    rank: WindowCall
+    count: int
+    exempt: Expr
+
+
+class TransactionRules(NamedTuple):
+    max_span: float
+    max_pause: float
+    max_events: float
+    has_starts: bool
+    has_ends: bool
+
+
+@dataclass(frozen=True)
+class Transactions(Stage):
+    """Puts each row in one of Splunk's transactions. An Aggregate by `number` and `is_closed` must follow at once."""
+
+    event: Expr
+    """What the kernel's transactions.h reads of a row."""
+    key: Expr
+    """Rows that differ in this are never in one transaction."""
+    order: tuple[SortKey, ...]
+    rules: TransactionRules
+    place: Column = field(default_factory=lambda: Column(type=types.BIGINT))
+    """The row's place in `order`. The rows come out in reverse."""
+    number: Column = field(default_factory=lambda: Column(type=types.BIGINT, label="transaction"))
+    """The last place in the row's transaction."""
+    is_closed: Column = field(default_factory=lambda: Column(type=types.BIGINT, label="closed_txn"))
+
+
+@dataclass(frozen=True)
 class Window(Stage):
     assignments: tuple[tuple[Column, WindowCall], ...]
 
@@ -226,6 +260,14 @@ class Join(Plan):
     kind: str
     """The kind of join: inner, left, right or full."""
     condition: Expr
+
+
+@dataclass(frozen=True)
+class Broadcast(Join):
+    """A left join that gives each row of a With the results of its group. The right side has a row for each group."""
+
+    rows: int
+    """The id of the With."""
 
 
 @dataclass(frozen=True)
@@ -357,6 +399,8 @@ def own_columns(plan: Plan) -> list[Column]:
             return [*(column for column, _ in arrays), position]
         case Tally():
             return [plan.count]
+        case Transactions():
+            return [plan.place, plan.number, plan.is_closed]
         case Values(columns, _, position):
             return [*columns, position]
         case SetOperation(_, _, columns):

@@ -68,6 +68,10 @@ class Printer:
                 hits += f", skipping {offset:,}" if offset else ""
                 order = ", once all are found and sorted" if keys else ""
                 return "context", f"{reach.before} before and {reach.after} after {hits}{order}"
+            case nodes.Leaders(_, rank, count):
+                return "leaders", f"{self.expression(rank)} <= {count}"
+            case nodes.Transactions(_, _, _, order):
+                return "transactions", f"in the order of {self._sort_keys(order)}"
             case nodes.Local():
                 return "localop", ""
         assert isinstance(plan, nodes.Values)

@@ -132,6 +132,8 @@ class Property(enum.Flag):
     """It is the subject in the last row."""
     ROW_NUMBER = enum.auto()
     """It is the row's place in its window."""
+    RANK = enum.auto()
+    """It is the same for rows that tie, rises along the window's order, and depends on no later row."""
     OF_KEYS = enum.auto()
     """It depends on the group's keys alone."""
 

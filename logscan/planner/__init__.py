@@ -6,8 +6,11 @@ from functools import partial
 from logscan.common.tuning import USUAL, Tuning
 from logscan.plan.nodes import Around, Query
 from logscan.plan.tree import find_all
+from logscan.planner.broadcast import broadcast_late
 from logscan.planner.context import plan_around
+from logscan.planner.copies import limit_window_lists
 from logscan.planner.gather import split_at_readers
+from logscan.planner.leaders import keep_leaders
 from logscan.planner.limits import lift_limits, lower_limits
 from logscan.planner.numbers import read_numbers_in_scan
 from logscan.planner.order import drop_idle_sorts, make_order_explicit
@@ -27,11 +30,14 @@ RULES: tuple[Callable[[Query], Query], ...] = (
     make_order_explicit,
     drop_idle_sorts,
     drop_unused_columns,
+    broadcast_late,
+    limit_window_lists,
     read_numbers_in_scan,
     parse_once,
     split_at_readers,
     stop_at_page_edge,
     send_only_the_page,
+    keep_leaders,
 )
 _NEEDED_RULES = (make_order_explicit, split_at_readers)
 _ROW_WISE_RULES = (find_time_ranges, push_filters_down, drop_unused_columns, read_numbers_in_scan, parse_once)

@@ -11,6 +11,7 @@ from logscan.functions.aggregates import as_first
 from logscan.plan.expressions import AggregateCall, Field, Form, SortKey, WindowCall
 from logscan.plan.nodes import (
     Aggregate,
+    Broadcast,
     Join,
     Limit,
     Plan,
@@ -20,6 +21,7 @@ from logscan.plan.nodes import (
     SetOperation,
     Sort,
     Stage,
+    Transactions,
     Unnest,
     Values,
     Window,
@@ -68,6 +70,10 @@ def order_of(plan: Plan) -> tuple[SortKey, ...]:
                 column for column, call in aggregates if call.has(Property.OF_KEYS)
             ]
             return tuple(key for column in columns for key in total_ordering(column))
+        case Transactions():
+            return (SortKey(plan.place, descending=True),)
+        case Broadcast(left):
+            return order_of(left)
         case Join(left, right):
             return order_of(left) + order_of(right)
         case SetOperation(_, _, columns):
@@ -125,6 +131,8 @@ def _complete(node: Tree) -> Tree:
         case Window(source, assignments):
             ties = order_of(source)
             return Window(source, tuple((c, _window_in_order(call, source, ties)) for c, call in assignments))
+        case Transactions(source, order=order):
+            return dataclasses.replace(node, order=order + fraction_keys(order, source) + order_of(source))
         case Sort(Window(_, ((number, WindowCall(partition=()) as call),)) as window, (key,)):
             # Rows that are numbered only to be turned round need no numbers, and so can stop their scan.
             if key == SortKey(number, descending=True) and call.function.has(Property.ROW_NUMBER):

@@ -27,7 +27,7 @@ def _push(node: Tree) -> Tree:
             tests = conjuncts(condition)
             left, tests = _into(left, tests) if kind in ("inner", "right") else (left, tests)
             right, tests = _into(right, tests) if kind in ("inner", "left") else (right, tests)
-            return Join(left, right, kind, all_of(tests))
+            return dataclasses.replace(node, left=left, right=right, condition=all_of(tests))
         case Extend(Window(source, windows), assignments) if is_row_wise(_unsorted(source)):
             provided = Provided(source)
             if all(runs_on_readers(value, provided) for _, value in assignments):

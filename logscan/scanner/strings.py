@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import enum
 import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -34,6 +35,14 @@ class FieldCount(NamedTuple):
         """The name, cut at each dot that enters an array."""
         cuts = [-1, *map(len, self.arrays), len(self.name)]
         return [self.name[start + 1 : end] for start, end in itertools.pairwise(cuts)]
+
+
+class CsvKind(enum.IntEnum):
+    """What a column holds, for `csv_lines`."""
+
+    NUMBERS = 0
+    TEXTS = 1
+    EVENTS = 2
 
 
 @dataclass(frozen=True)
@@ -92,10 +101,10 @@ counted_values = _mapping(_kernel.counted_values, pa.large_list(TEXT))
 """counted_values(events, name) gives the distinct values that a summary counts under the name, in each event."""
 flattened = _mapping(_kernel.flattened)
 """flattened(texts, mode) gives an object of each text's leaves, as the kernel's leaves.h describes."""
-transactions = _mapping(_kernel.transactions, pa.large_list(TEXT))
-"""transactions(texts, max_span, max_pause, max_events, has_starts, has_ends) groups events.
+transactions = _mapping(_kernel.transactions, pa.int64())
+"""transactions(events, max_span, max_pause, max_events, has_starts, has_ends) groups events for transactions.h.
 
-It gives twice the number of each event's group, plus 1 if that is closed.
+It gives twice a number for each event's group, below the count of events, plus 1 if the group is closed.
 """
 masked_keys = _mapping(_kernel.masked_keys)
 """masked_keys(texts, keys, mask) puts the mask in place of those keys' values."""
@@ -121,6 +130,24 @@ def field_values(events: pa.Array, names: Sequence[_Name], as_members: bool = Fa
     """A column for each name, with that field's value in each event."""
     columns = pa.struct([(str(index), TEXT) for index in range(len(names))])
     return list(_mapping(_kernel.field_values, columns)(events, names, as_members).flatten())
+
+
+def field_counts(events: pa.Array) -> list[tuple[str, int]]:
+    """The events' top-level names in order of appearance, each with its number of values."""
+    return _kernel.field_counts(_capsule(events))
+
+
+def event_columns(events: pa.Array, most_cells: int) -> tuple[int, dict[str, pa.Array]]:
+    """How many of the events fill about so many cells, and a column of ordinary strings for each name in those."""
+    names, capsule = _kernel.event_columns(_capsule(events), most_cells)
+    table = pa.array(Exported(pa.struct([pa.field("", pa.string())] * len(names)), capsule))
+    return len(table), dict(zip(names, table.flatten(), strict=True))
+
+
+def csv_lines(columns: Sequence[pa.Array], kinds: Sequence[CsvKind], names: Sequence[pa.Array]) -> pa.Array:
+    """A line of CSV for each row. A column of events has a cell for each of its `names`."""
+    lines = _kernel.csv_lines(list(map(_capsule, columns)), list(map(int, kinds)), list(map(_capsule, names)))
+    return pa.array(Exported(TEXT, lines))
 
 
 def tally(texts: Sequence[pa.Array], times: Sequence[pa.Array], edges: Sequence[tuple[int, int]]) -> list[pa.Array]:

@@ -17,7 +17,7 @@ from logscan.catalog.block_writer import BlockWriter
 from logscan.common.files import TemporaryFile
 from logscan.common.tuning import Tuning
 from logscan.output.layout import Layout, Slot
-from logscan.output.tabular import write_parquet
+from logscan.output.parquet import write_parquet
 from logscan.plan import types
 from logscan.scanner import strings
 from logscan.scanner.codecs import compressed

@@ -65,7 +65,7 @@ SLS = [
     "select element_at(a, trim(b)), map_keys(a), map_values(a), transform(a, x -> trim(x))",
     "select filter(a, x -> x like '%k%')",
     "select any_match(a, x -> x like '%k%'), cardinality(filter(a, x -> x like '%k%'))",
-    "select from_unixtime(length(a), 'Asia/Tokyo'), row_number() over ()",
+    "select from_unixtime(length(a), 'Asia/Tokyo'), row_number() over (), rank() over (), dense_rank() over ()",
     "select not a = b, trim(trim(trim(trim(trim(trim(trim(trim(trim(a))))))))) between 'a' and 'p'",
     *(
         f"select {n} + {n}, {n} - {n}, {n} * {n}, {n} / {n}, {n} % {n}, floor({n}), ceil({n}), cast({n} as double), "
@@ -308,6 +308,7 @@ MOVES = {
 OF_AGGREGATES = Property.COUNT | Property.MERGES_ITSELF | Property.MEAN | Property.FIRST | Property.LAST
 TESTED_ALONE = Property.ANY_ELEMENT | Property.CATCHES_ERRORS | Property.COUNTS_NON_NUMBERS | Property.OF_KEYS
 TESTED_ALONE |= Property.ROW_NUMBER | Property.TRANSFORMS | Property.PARSES | Property.OR_OF_ELEMENT
+TESTED_ALONE |= Property.RANK
 TESTED_ALONE |= functools.reduce(operator.or_, MOVES) | Property.SHIFTS | Property.APPLIES
 
 
@@ -472,6 +473,14 @@ def test_an_aggregate_of_keys_is_the_same_for_any_rows(calls):
         halves = [dict(run([key, call], [key], rest=f"WHERE n % 2 = {half} GROUP BY 1")) for half in (0, 1)]
         shared = halves[0].keys() & halves[1].keys()
         assert shared and all(halves[0][value] == halves[1][value] for value in shared)
+
+
+def test_a_rank_depends_on_no_later_row(calls):
+    for call in (call for call in calls if call.has(Property.RANK)):
+        ranked = f"{call.template.sql.replace('$*', '')} OVER (ORDER BY n // 3, CASE WHEN n >= 30 THEN {{}} END)"
+        tied, parted = (sorted(run(["n", ranked.format(later)], [])) for later in ("0", "n"))
+        ranks = [rank for _, rank in tied]
+        assert tied[:30] == parted[:30] and ranks == sorted(ranks) and len(set(ranks)) == len(ranks[::3])
 
 
 def test_a_row_number_counts_the_rows_of_its_window(calls):

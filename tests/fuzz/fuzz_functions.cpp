@@ -7,6 +7,7 @@
 #include "formats/access.h"
 #include "formats/parquet_footer.h"
 #include "functions/array_functions.h"
+#include "functions/csv_lines.h"
 #include "functions/hiding_functions.h"
 #include "functions/nested.h"
 #include "functions/patterns/patterns.h"
@@ -196,7 +197,21 @@ void fuzz_values(const Case& c, const ArrowArray& rows) {
   }
 }
 
+void fuzz_event_columns(const Case& c, const ArrowArray& rows) {
+  auto counts = field_counts(rows);
+  auto [names, table] = event_columns(rows, SIZE_MAX);
+  require(names.size() == counts.size() && table.length == rows.length, "there is a column for each name");
+  for (size_t at = 0; at < names.size(); ++at) {
+    const Column& column = table.children[at];
+    require(counts[at] == std::pair(names[at], column.length - column.nulls), "a column has the values counted");
+  }
+  require(event_columns(rows, c.options).second.length > 0, "a piece has a row");
+  Input all(Texts(names.begin(), names.end())), none(Texts{});
+  check(c, csv_lines({rows, rows, rows}, {0, 1, 2}, {none, none, all}));
+}
+
 void fuzz_lists(const Case& c, const ArrowArray& rows) {
+  fuzz_event_columns(c, rows);
   check(c, delimited(rows, ",", c.flag(0) ? "\"" : ""));
   if (!c.word().empty()) check(c, delimited(rows, c.word(), "\""));
   check(c, transactions(rows, 9, 3, 4, c.flag(0), c.flag(1)));

@@ -189,7 +189,6 @@ OPERATIONS: dict[str, Callable[..., pa.Array]] = {
     "path_values": strings.path_values,
     "counted_values": strings.counted_values,
     "flattened": strings.flattened,
-    "transactions": strings.transactions,
     "json_scalars": strings.json_scalars,
     "json_values": strings.json_values,
     "json_checked": strings.json_checked,

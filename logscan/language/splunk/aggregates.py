@@ -33,7 +33,7 @@ from logscan.language.splunk.remainder import flattened
 from logscan.language.splunk.rows import TIME, Rows
 from logscan.plan import types
 from logscan.plan.edits import renamed
-from logscan.plan.expressions import AggregateCall, Column, Expr, Literal, SortKey, integer
+from logscan.plan.expressions import AggregateCall, Column, Expr, Literal, SortKey, integer, text
 from logscan.plan.nodes import Aggregate, Plan, Unnest
 from logscan.plan.tree import substitute
 from logscan.plan.types import BIGINT, BOOLEAN, DOUBLE
@@ -236,11 +236,14 @@ def objects_of(members: Expr, order: tuple[SortKey, ...] = ()) -> Expr:
     return sql("$object", "('{' || coalesce(array_to_string($0, ','), '') || '}')", gathered, type=types.EVENT)
 
 
+def joined(value: Expr, between: str) -> Expr:
+    """A group's texts as one, in order."""
+    return in_order("string_agg", value, text(between))
+
+
 def union_of(event: Expr, mode: int) -> Expr:
     """One object with the values of all a group's flat objects."""
-    return flattened(
-        sql("$list", "('[' || array_to_string($0, ',') || ']')", in_order("array_agg", event), type=types.VARCHAR), mode
-    )
+    return flattened(sql("$list", "concat('[', $0, ']')", joined(event, ","), type=types.VARCHAR), mode)
 
 
 def keys_of(rows: Rows, names: Sequence[str], each_once: bool = False) -> tuple[Rows, dict[str, Expr]]:

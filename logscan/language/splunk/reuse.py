@@ -20,7 +20,8 @@ from logscan.plan.expressions import (
     integer,
     new_id,
 )
-from logscan.plan.nodes import Join, Plan, Same, Sort, Window, With
+from logscan.plan.nodes import Broadcast, Join, Plan, Same, Sort, Window, With
+from logscan.plan.properties import Property
 from logscan.plan.types import BIGINT, BOOLEAN
 
 SO_FAR = Frame("ROWS", "UNBOUNDED PRECEDING", "CURRENT ROW")
@@ -35,7 +36,17 @@ def reusing(rows: Rows, body: Callable[[Rows], Rows]) -> Rows:
 
 def beside(left: Plan, right: Plan, pairs: Sequence[tuple[Expr, Expr]] = (), kind: str = "left") -> Plan:
     """The two plans joined where each pair is equal, in the left's order."""
-    return Sort(Join(left, right, kind, all_of([sql("=", "($0 = $1)", *pair, type=BOOLEAN) for pair in pairs])), ())
+    return Sort(Join(left, right, kind, _equal(pairs)), ())
+
+
+def beside_groups(rows: Plan, groups: Plan, pairs: Sequence[tuple[Expr, Expr]]) -> Plan:
+    """As `beside`, for the rows that `reusing` gives and a table with one row for each of their groups."""
+    assert isinstance(rows, Same)
+    return Sort(Broadcast(rows, groups, "left", _equal(pairs), rows.id), ())
+
+
+def _equal(pairs: Sequence[tuple[Expr, Expr]]) -> Expr:
+    return all_of([sql("=", "($0 = $1)", *pair, type=BOOLEAN) for pair in pairs])
 
 
 def windowed(rows: Rows, window: WindowCall) -> tuple[Rows, Column]:
@@ -72,4 +83,4 @@ def count_so_far(rows: Rows, test: Expr, frame: Frame = SO_FAR, partition: Seque
 
 
 def at_most(value: Expr, limit: int) -> Expr:
-    return sql("<=", "($0 <= $1)", value, integer(limit), type=BOOLEAN)
+    return sql("<=", "($0 <= $1)", value, integer(limit), type=BOOLEAN, properties=Property.AT_MOST)

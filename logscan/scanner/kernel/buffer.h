@@ -49,6 +49,12 @@ class Buffer {
     std::memcpy(extend(sizeof value), &value, sizeof value);
   }
 
+  template <class T>
+  void append_copies(T value, size_t count) {
+    char* out = extend(count * sizeof value);
+    for (size_t at = 0; at < count; ++at) std::memcpy(out + at * sizeof value, &value, sizeof value);
+  }
+
  private:
   struct Free {
     void operator()(char* p) const { std::free(p); }

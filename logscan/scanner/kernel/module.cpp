@@ -12,6 +12,7 @@
 #include "crc32c.h"
 #include "formats/parquet_footer.h"
 #include "functions/array_functions.h"
+#include "functions/csv_lines.h"
 #include "functions/hiding_functions.h"
 #include "functions/nested.h"
 #include "functions/patterns/patterns.h"
@@ -309,6 +310,15 @@ NB_MODULE(_kernel, m) {
   m.def("parquet_chunks", [](const nb::bytes& footer) { return without_gil(parquet_chunks, view_of(footer)); });
   m.def("numbers", for_python(numbers));
   m.def("field_values", for_python(field_values));
+  m.def("field_counts", [](const nb::capsule& events) { return without_gil(field_counts, array_in(events)); });
+  m.def("event_columns", [](const nb::capsule& events, size_t most_cells) {
+    auto [names, table] = without_gil(event_columns, array_in(events), most_cells);
+    return std::pair(names, to_capsule(std::move(table)));
+  });
+  m.def("csv_lines", [](const std::vector<nb::capsule>& columns, const std::vector<int>& kinds,
+                        const std::vector<nb::capsule>& names) {
+    return to_capsule(without_gil(csv_lines, arrays_in(columns), kinds, arrays_in(names)));
+  });
   m.def("text_fields", for_python(text_fields));
   m.def("elements", for_python(elements));
   m.def("field_elements", for_python(field_elements));

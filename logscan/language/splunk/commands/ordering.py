@@ -110,13 +110,14 @@ def _dedup(context: Context, rows: Rows) -> Rows:
         rows, context.type = rows.on(Sort(rows.plan, _sort_keys(context, rows))), DATASET
     rows, keys = rows.computing((name, as_key(rows[name])) for name in names)
     has_keys, keeps_events = all_of(list(map(is_set, keys))), cursor.flag("keepevents", False)
-    if not (cursor.flag("keepempty", False) or keeps_events):
+    keeps_empty = cursor.flag("keepempty", False) or keeps_events
+    if not keeps_empty:
         rows = rows.where(has_keys)
     if cursor.flag("consecutive", False):
         rows, run = runs_of(rows, keys)
         keys = [run]
     rows, place = numbered(rows, keys)
-    is_kept = any_of([at_most(place, count), unless(has_keys)])
+    is_kept = any_of([at_most(place, count), unless(has_keys)]) if keeps_empty else at_most(place, count)
     if not keeps_events:
         return rows.where(is_kept)
     context.type = DATASET

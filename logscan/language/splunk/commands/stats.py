@@ -23,6 +23,7 @@ from logscan.language.splunk.remainder import Packed, Renamed, glob, layered, me
 from logscan.language.splunk.reuse import (
     at_most,
     beside,
+    beside_groups,
     count_so_far,
     numbered,
     over,
@@ -113,7 +114,7 @@ def _eventstats(context: Context, rows: Rows) -> Rows:
     def with_results(rows: Rows) -> Rows:
         keys = {name: as_key(rows[name]) for name in names}
         table = summary(context, rows, measures, keys)
-        joined = rows.on(beside(rows.plan, table.plan, [(key, table[name]) for name, key in keys.items()]))
+        joined = rows.on(beside_groups(rows.plan, table.plan, [(key, table[name]) for name, key in keys.items()]))
         results = {name: first_of(value, rows[name]) for name, value in table.named.items() if name not in keys}
         return joined.overlaid(table.remainder).setting(results)
 

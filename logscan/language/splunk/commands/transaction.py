@@ -6,25 +6,23 @@ import dataclasses
 import re
 
 from logscan.common.errors import StatementError
-from logscan.functions.aggregates import in_order, plain
+from logscan.functions.aggregates import plain
 from logscan.functions.conditions import any_of
 from logscan.functions.splunk import operators
 from logscan.functions.splunk.clock import span_of
-from logscan.functions.splunk.values import MANY, as_key, as_number, as_text, is_set, sql
-from logscan.functions.table import kernel_call
+from logscan.functions.splunk.values import as_key, as_number, as_text, is_set, sql
 from logscan.language.remainder import NOTHING
-from logscan.language.splunk.aggregates import Measure, grouped, result_of, union_of
+from logscan.language.splunk.aggregates import Measure, grouped, joined, result_of, union_of
 from logscan.language.splunk.commands.registry import command
 from logscan.language.splunk.commands.stats import eval_test_in
 from logscan.language.splunk.context import Context
 from logscan.language.splunk.remainder import LISTS, SETS, Packed
-from logscan.language.splunk.reuse import beside, numbered, reusing
 from logscan.language.splunk.rows import RAW, TIME, Rows
 from logscan.language.splunk.search import test_in
 from logscan.plan import types
 from logscan.plan.command_types import CENTRALIZED
-from logscan.plan.expressions import FALSE, Column, Expr, Field, Form, SortKey
-from logscan.plan.nodes import Aggregate, Join, Plan, Scan, Sort, Stage, Unnest
+from logscan.plan.expressions import FALSE, Expr, Field, Form, SortKey, text
+from logscan.plan.nodes import Aggregate, Join, Plan, Scan, Sort, Stage, TransactionRules, Transactions
 
 _UNLIMITED = 1e300
 
@@ -42,43 +40,30 @@ def _transaction(context: Context, rows: Rows) -> Rows:
         [(TIME, as_number(rows[TIME])), *((n, as_text(as_key(rows[n]))) for n in names)]
     )
     rows = rows.where(any_of(list(map(is_set, keys)))) if keys else rows
-    rows, place = numbered(rows, order=[SortKey(time, descending=True), *_latest_first(rows.plan)])
-    marks = [_mark(context, rows, option) for option in ("startswith", "endswith")]
-    limits = [_limit(context, option) for option in ("maxspan", "maxpause", "maxevents")]
-    has_marks = [mark != FALSE for mark in marks]
+    starts, ends = (_mark(context, rows, option) for option in ("startswith", "endswith"))
+    span, pause, count = (_limit(context, option) for option in ("maxspan", "maxpause", "maxevents"))
+    rules = TransactionRules(span, pause, count, starts != FALSE, ends != FALSE)
     words = "".join(f" || ' ' || coalesce(hex(${number}) || '.', '-')" for number in range(3, 3 + len(keys)))
     bits = "CAST($1 IS TRUE AS INTEGER) || CAST($2 IS TRUE AS INTEGER)"
     event = sql(
         "$event",
         f"(coalesce(CAST($0 AS VARCHAR), '-') || ' ' || {bits}{words})",
         time,
-        *marks,
+        starts,
+        ends,
         *keys,
         type=types.VARCHAR,
     )
-
-    def grouping(rows: Rows) -> Rows:
-        def in_turn(value: Expr) -> Expr:
-            return dataclasses.replace(in_order("array_agg", value), order=(SortKey(place),), order_matters=False)
-
-        # Several keys link events in chains, so only one can divide the work.
-        parts = grouped(
-            rows.plan, {"key": keys[0]} if len(keys) == 1 else {}, {"places": in_turn(place), "events": in_turn(event)}
-        )
-        joined = sql("mvjoin", "array_to_string($0, ';')", parts["events"], type=types.VARCHAR)
-        member, code = Column(type=types.BIGINT), Column(type=types.UNCAST)
-        codes = kernel_call("transaction", joined, "transactions", *limits, *has_marks, type=MANY)
-        members = Unnest(parts.plan, ((member, parts["places"]), (code, codes)), Column(type=types.BIGINT))
-        rows = rows.on(beside(rows.plan, members, [(place, member)], "inner"))
-        return _merged(context, rows, {"*code": code, "*key": parts["key"]}, time, place)
-
-    table = reusing(rows, grouping)
-    is_closed = sql("%", "(CAST($0 AS BIGINT) % 2)", table["*code"], type=types.BIGINT)
-    if any(has_marks) and not cursor.flag("keepevicted", False):
-        table = table.where(sql("=", "($0 = 1)", is_closed, type=types.BOOLEAN))
-    plan = Sort(table.plan, (SortKey(table["*place"]),))
+    # Several keys link events in chains, so only one can divide the work.
+    key = keys[0] if len(keys) == 1 else text("")
+    order = (SortKey(time, descending=True), *_latest_first(rows.plan))
+    grouping = Transactions(rows.plan, event, key, order, rules)
+    table = _merged(context, rows.on(grouping), {"*number": grouping.number, "*closed": grouping.is_closed}, time)
+    if (rules.has_starts or rules.has_ends) and not cursor.flag("keepevicted", False):
+        table = table.where(sql("=", "($0 = 1)", table["*closed"], type=types.BOOLEAN))
+    plan = Sort(table.plan, (SortKey(table["*number"]),))
     named = {name: value for name, value in table.named.items() if not name.startswith("*")}
-    return Rows(plan, named, table.remainder).setting({"closed_txn": is_closed})
+    return Rows(plan, named, table.remainder).setting({"closed_txn": table["*closed"]})
 
 
 def _latest_first(plan: Plan) -> list[SortKey]:
@@ -95,20 +80,18 @@ def _latest_first(plan: Plan) -> list[SortKey]:
     ]
 
 
-def _merged(context: Context, rows: Rows, keys: dict[str, Expr], time: Expr, place: Expr) -> Rows:
+def _merged(context: Context, rows: Rows, keys: dict[str, Expr], time: Expr) -> Rows:
     """A row for each transaction. Its lists are oldest first."""
     is_listed = context.cursor.flag("mvlist", False)
-    rows = rows.on(Sort(rows.plan, (SortKey(place, descending=True),)))
     others = {name: value for name, value in rows.named.items() if name not in (TIME, RAW)}
     results = {
         TIME: (first := plain("min", types.DOUBLE, time)),
         **{name: result_of(Measure(name, "list" if is_listed else "values", v), rows) for name, v in others.items()},
         "duration": operators.arithmetic("-", plain("max", types.DOUBLE, time), first),
         "eventcount": plain("count", types.BIGINT),
-        "*place": plain("max", types.BIGINT, place),
     }
     if RAW in rows.named:
-        results[RAW] = as_key(result_of(Measure(RAW, "list", rows[RAW]), rows))
+        results[RAW] = joined(as_text(as_key(rows[RAW])), "\n")
     if rows.remainder is not NOTHING:
         results["*remainder"] = union_of(rows.others.event(), LISTS if is_listed else SETS)
     table = grouped(rows.plan, keys, results)

@@ -333,16 +333,17 @@ inline Column flattened(const ArrowArray& strings, int mode) {
   });
 }
 
-inline Column transactions(const ArrowArray& strings, double span, double pause, double events, bool start, bool end) {
-  return map_to_lists(strings, [&](Column& out, string_view text) {
-    Transactions grouping({span, pause, events, start, end});
-    for_each_delimited(text, ";", '"', [&](string_view event, bool) { grouping.add(event); });
-    grouping.finish([&](size_t id, bool closed) {
-      out.data.append(std::to_string(closed ? 2 * id + 1 : 2 * id));
-      out.end_string();
-    });
-    return true;
-  });
+// Where events have one key, those of each value must come together. The state is then dropped after each value.
+inline Column transactions(const ArrowArray& events, double span, double pause, double count, bool start, bool end) {
+  Column out = Column::integers();
+  for (int64_t first = 0, row = 0; first < events.length; first = row) {
+    Transactions grouping({span, pause, count, start, end});
+    auto event_at = [&](int64_t at) { return string_at(events, at).value_or(""); };
+    string_view key = Transactions::only_key(event_at(first));
+    for (; row < events.length && Transactions::only_key(event_at(row)) == key; ++row) grouping.add(event_at(row));
+    grouping.finish([&](size_t id, bool closed) { out.add<int64_t>(2 * (first + id) + closed); });
+  }
+  return out;
 }
 
 inline Column masked_keys(const ArrowArray& strings, std::vector<std::string> keys, std::string mask) {

@@ -52,6 +52,14 @@ class Transactions {
     }
   }
 
+  // The event's key if it has just one. Several link events in chains, and so cannot divide the work.
+  static string_view only_key(string_view event) {
+    take_word(event);
+    take_word(event);
+    string_view key = take_word(event);
+    return event.empty() ? key : "";
+  }
+
   // Calls visit(transaction, whether it was closed) for each event.
   template <class Visit>
   void finish(Visit visit) {
