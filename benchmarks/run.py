@@ -10,6 +10,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from benchmarks import (
+    cliffs,
     cluster,
     console,
     context,
@@ -58,6 +59,7 @@ SUITES = {
     "search": search.run,
     "cluster": cluster.run,
     "startup": startup.run,
+    "cliffs": cliffs.run,
     "scale": scale.run,
 }
 ON_REQUEST = {"s3": s3.run, "investigation-s3": investigation.run_from_s3}
