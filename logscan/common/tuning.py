@@ -18,6 +18,8 @@ class Tuning(NamedTuple):
     checked_bytes: int = 8 * MIB
     """Where reads are not pinned to a version, this much is held until the object is seen to be the same."""
     page_keys: int = 1000
+    lane_pages: int = 8
+    """A listing that is longer goes on in lanes, side by side, each of which lists so many pages ahead."""
     first_backoff_seconds: float = 0.1
     conflict_pause_seconds: float = 0.5
     max_failures_in_a_row: int = 200

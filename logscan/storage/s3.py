@@ -25,6 +25,7 @@ from logscan.common.statistics import Traffic
 from logscan.common.tuning import Tuning
 from logscan.common.usage import AWS, DELETE, GET, LIST, PUT, REMOTE, STORED, Use
 from logscan.storage import REPLACED, LogObject, Store, Unreadable, s3_errors, split_glob, without_secrets
+from logscan.storage.lanes import Lanes, Pages
 from logscan.storage.s3_client import billed_as
 from logscan.storage.s3_download import S3Download
 from logscan.storage.s3_get import Getter
@@ -164,8 +165,9 @@ class S3Store(Store):
     def _under(self, prefix: str) -> Iterator[LogObject]:
         """The objects whose keys start so, in key order, with folder markers."""
         if not self._is_directory:
-            for page in self._pages(prefix):
-                yield from self._objects(page)
+            yield from Lanes(functools.partial(self._pages_after, prefix), self._folders_in, self.tuning).objects(
+                prefix
+            )
             return
         # A directory bucket lists only whole folders, and in no order.
         folder = prefix[: prefix.rfind("/") + 1]
@@ -178,6 +180,13 @@ class S3Store(Store):
                 yield from self._under(child) if child.startswith(prefix) else ()
             elif child.key.startswith(prefix):
                 yield child
+
+    def _pages_after(self, prefix: str, key: str) -> Pages:
+        pages = self._pages(prefix, StartAfter=key) if key else self._pages(prefix)
+        return ([*self._objects(page)] for page in pages)
+
+    def _folders_in(self, prefix: str) -> Sequence[str]:
+        return [common["Prefix"] for common in next(self._pages(prefix, Delimiter="/")).get("CommonPrefixes", ())]
 
     def _pages(self, prefix: str, **options: str | int) -> Iterator[dict[str, Any]]:
         """A page may be empty and still not be the last."""
