@@ -89,7 +89,7 @@ class Filler:
         yield from reader.problems
         if not (is_keeping and reader.formats and reader.may_be_kept):
             return None
-        if not all(self._table.store.is_unchanged(part.object) for part in split.parts):
+        if not all(map(self._table.store.is_unchanged, reader.may_have_changed)):
             return None
         names = self._sampled_names(reader) if selection == EVERYTHING else []
         reading = Reading(

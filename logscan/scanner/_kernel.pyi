@@ -235,6 +235,9 @@ class Scanner:
     def take_observations(self) -> list[tuple[set[str], str, int, bool, bool]]:
         """For each column, the members of `reader.Observation`."""
 
+def read_files(files: Sequence[tuple[bytes, int]], /) -> list[tuple[bytes, tuple[int, int, int, int] | None]]:
+    """A `storage.ReadFiles`."""
+
 def crc32c(data: bytes, /) -> int: ...
 def parquet_chunks(footer: bytes, /) -> list[list[_Chunk]]: ...
 def numbers(strings: object, /) -> object: ...

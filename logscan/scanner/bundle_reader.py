@@ -11,8 +11,8 @@ from typing import NamedTuple
 from logscan.common.signals import IDLE
 from logscan.scanner import _kernel, columns, row_blocks
 from logscan.scanner.bundles import Downloads, positions_by_part
-from logscan.scanner.codecs import decompressed, failing
-from logscan.scanner.encoding import as_utf8, kind_of
+from logscan.scanner.codecs import failing, whole_decompressed
+from logscan.scanner.encoding import kind_of, whole_as_utf8
 from logscan.scanner.event_time import latest_time
 from logscan.scanner.formats import HEAD_BYTES, Format, detect
 from logscan.scanner.pieces import EVERYTHING, Owner, Pieces, Selection
@@ -20,7 +20,7 @@ from logscan.scanner.reader import SplitReader
 from logscan.scanner.row_blocks import Segment, Times
 from logscan.scanner.splits import Bundle, Split
 from logscan.scanner.stretches import Lesson, stretches_of
-from logscan.storage import OVER_BUDGET, Download, OverBudget, Unreadable
+from logscan.storage import OVER_BUDGET, Download, LogObject, OverBudget, Unreadable
 
 _WINDOWS_A_CALL = 4
 _MOST_WINDOWS = 16
@@ -45,6 +45,8 @@ class BundleReader(SplitReader):
 
     part_rows: list[int]
     """How many rows each object of the last bundle gave."""
+    may_have_changed: list[LogObject]
+    """Those of the last split's objects whose bytes have not been seen to be of the version listed."""
     _is_keepable = True
 
     @property
@@ -52,7 +54,7 @@ class BundleReader(SplitReader):
         return self._is_keepable and super().may_be_kept
 
     def read(self, split: Split, download: Download | None = None, selection: Selection = EVERYTHING) -> Pieces[None]:
-        self.part_rows, self._is_keepable = [], True
+        self.part_rows, self.may_have_changed, self._is_keepable = [], [split.object], True
         if not isinstance(split, Bundle):
             return super().read(split, download, selection)
         assert download is None or isinstance(download, Downloads)
@@ -71,9 +73,19 @@ class BundleReader(SplitReader):
         self._specs: dict[Format, _kernel.FormatSpec] = {}
         self._fetching_seconds = self._decoding_seconds = 0.0
         try:
-            for place, download in downloads.by_part.items():
+            started, objects = time.perf_counter(), [bundle.wholes[place].object for place in downloads.by_part]
+            contents = self._fetcher.store.read_at_once(objects, _kernel.read_files)
+            self._fetching_seconds += time.perf_counter() - started
+            self.may_have_changed = [found for found, stored in zip(objects, contents, strict=True) if not stored]
+            for (place, download), stored in zip(downloads.by_part.items(), contents, strict=True):
+                self._context.stop.check()
                 own = selection._replace(positions=chosen[place]) if chosen else selection
-                yield from self._read_part(place, bundle.parts[place], download, own)
+                chunks, rest = ([stored], None) if stored else (yield from self._fetched(download))
+                if rest or not self._add(place, bundle.wholes[place], chunks, own):
+                    yield from self._send_all()
+                    yield from self._read_alone(place, bundle.wholes[place], _replayed(chunks, rest), own)
+                elif self._waiting_bytes >= _WINDOWS_A_CALL * self._tuning.window_bytes:
+                    yield from self._scan_waiting()
             yield from self._send_all()
         except OverBudget:
             yield from self._take_owned()
@@ -83,22 +95,17 @@ class BundleReader(SplitReader):
             self._statistics.record("fetch", 0, 0, self._fetching_seconds)
             self._statistics.record("decompress", 0, 0, self._decoding_seconds)
 
-    def _read_part(self, place: int, split: Split, download: Download, selection: Selection) -> Pieces[None]:
-        self._context.stop.check()
-        self._found = split.object
-        chunks, rest = yield from self._fetched(download)
-        started = time.perf_counter()
-        data = None if rest else self._text_of(chunks)
+    def _add(self, place: int, split: Split, chunks: list[bytes], selection: Selection) -> bool:
+        """Has the object wait for the kernel, unless it is anything but a sound log of a modest size."""
+        self._found, started = split.object, time.perf_counter()
+        data = self._text_of(b"".join(chunks))
         self._decoding_seconds += time.perf_counter() - started
-        if data and (format := detect(self._as_head(data[:HEAD_BYTES]), self._request.options.format)).reader:
-            is_learning = self._is_worth_learning(split, selection)
-            self._waiting.append(_Text(place, split, selection, format, self._spec(split, format), is_learning, data))
-            self._waiting_bytes += len(data)
-            if self._waiting_bytes >= _WINDOWS_A_CALL * self._tuning.window_bytes:
-                yield from self._scan_waiting()
-        else:
-            yield from self._send_all()
-            yield from self._read_alone(place, split, _replayed(chunks, rest), selection)
+        if not (data and (format := detect(self._as_head(data[:HEAD_BYTES]), self._request.options.format)).reader):
+            return False
+        is_learning = self._request.needs_times and self._is_worth_learning(split, selection)
+        self._waiting.append(_Text(place, split, selection, format, self._spec(split, format), is_learning, data))
+        self._waiting_bytes += len(data)
+        return True
 
     def _fetched(self, download: Download) -> Pieces[tuple[list[bytes], Iterator[bytes] | None]]:
         """An object's stored bytes. If they fail, or it has grown large, what follows them comes too."""
@@ -121,20 +128,13 @@ class BundleReader(SplitReader):
             self._fetching_seconds += time.perf_counter() - started
         return chunks, None
 
-    def _text_of(self, chunks: list[bytes]) -> bytes | None:
-        """None if the object is anything but a sound log of a modest size."""
-        tuning, windows = self._tuning, []
-        room = min(_MOST_WINDOWS * tuning.window_bytes, tuning.max_bytes_without_event)
-        if row_blocks.table_size(stored := b"".join(chunks)):
+    def _text_of(self, stored: bytes) -> bytes | None:
+        window, most = self._tuning.window_bytes, self._tuning.max_bytes_without_event
+        if row_blocks.table_size(stored):
             return None
         try:
-            for window in decompressed(iter([stored]), tuning.window_bytes):
-                windows.append(window)
-                if (room := room - len(window)) < 0:
-                    return None
-            if kind_of(raw := b"".join(windows)):
-                return None
-            return b"".join(as_utf8(iter([raw]), self._request.options.encoding))
+            raw = whole_decompressed(stored, window, min(_MOST_WINDOWS * window, most))
+            return whole_as_utf8(raw, self._request.options.encoding) if raw and not kind_of(raw) else None
         except Unreadable:
             return None
 

@@ -83,6 +83,25 @@ def decompressed(chunks: Iterator[bytes], window_bytes: int = USUAL.window_bytes
     yield from chunks
 
 
+def whole_decompressed(stored: bytes, window_bytes: int, most: int) -> bytes | None:
+    """The same for a whole object, or None if that is over so many bytes. One small gzip member takes one step."""
+    if stored.startswith(b"\x1f\x8b"):
+        member = start_gzip_member()
+        try:
+            raw: bytes = member.decompress(stored, min(int.from_bytes(stored[-4:], "little"), most) + 1)
+        except _DAMAGE:
+            pass
+        else:
+            if member.eof and not member.unused_data and not is_compressed(raw):
+                return raw if len(raw) <= most else None
+    windows = []
+    for window in decompressed(iter([stored]), window_bytes):
+        windows.append(window)
+        if (most := most - len(window)) < 0:
+            return None
+    return b"".join(windows)
+
+
 def is_compressed(head: bytes) -> bool:
     return _decoder_of(head[:_MAGIC_BYTES]) is not None
 

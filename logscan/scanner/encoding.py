@@ -89,6 +89,14 @@ def as_utf8(
     yield from chunks
 
 
+def whole_as_utf8(raw: bytes, encoding: str | None) -> bytes:
+    """The same for a whole object. Most have nothing that any of those rules is about."""
+    head = raw[:_HEAD_BYTES]
+    if encoding or not head[:1].isascii() or head.startswith(b"%") or b"\0" in head or b"\r" in head:
+        return b"".join(as_utf8(iter([raw]), encoding))
+    return raw
+
+
 def _after_hole(chunks: Iterator[bytes]) -> Iterator[bytes]:
     for chunk in chunks:
         rest = chunk.lstrip(b"\0")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import NamedTuple
 
 from logscan.common.times import ALL_TIME, Period
@@ -61,7 +62,7 @@ class ScanRequest:
     def literal_clauses(self) -> list[Clause]:
         return [clause for clause in self.byte_filter if not (self.terms and clause == clause_for(self.terms))]
 
-    @property
+    @cached_property
     def needs_times(self) -> bool:
         return self.period != ALL_TIME or any(field.form in (Form.TIME, Form.NANOS) for _, field in self.columns)
 

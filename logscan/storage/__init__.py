@@ -5,7 +5,7 @@ from __future__ import annotations
 import abc
 import itertools
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass
 from typing import BinaryIO, Protocol
@@ -91,6 +91,10 @@ class Download(Protocol):
     def close(self) -> None: ...
 
 
+ReadFiles = Callable[[Sequence[tuple[bytes, int]]], Sequence[tuple[bytes, tuple[int, int, int, int] | None]]]
+"""Reads so many bytes at each path. With them comes the file's inode, size and two times, or None if that failed."""
+
+
 class Store(abc.ABC):
     """One run's access to one source. Threads may share it, and the run's stop ends its requests."""
 
@@ -134,6 +138,10 @@ class Store(abc.ABC):
     def open_all(self, objects: Sequence[LogObject]) -> Sequence[Download]:
         """Starts the downloads of several objects, each whole."""
         return [self.open(found) for found in objects]
+
+    def read_at_once(self, objects: Sequence[LogObject], read_files: ReadFiles) -> Sequence[bytes | None]:
+        """The bytes of those small objects that are files here, and are just as they were listed."""
+        return [None] * len(objects)
 
     @abc.abstractmethod
     def put(self, key: str, content: BinaryIO) -> bool:

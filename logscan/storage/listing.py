@@ -153,13 +153,15 @@ class Listing:
     def _worth_reading(
         self, listed: Iterable[LogObject], period: Period, select: Selector | None, statistics: Statistics
     ) -> Iterator[LogObject]:
-        for page in _pages(listed, _PAGE if select else 1):
-            for log_object, is_selected in zip(page, select(page) if select else [True], strict=True):
-                if reason := self._reason_to_skip(log_object, period, is_selected):
-                    statistics.skipped[reason] += 1
-                elif not log_object.is_empty:
-                    statistics.bytes_listed += log_object.size
-                    yield log_object
+        chosen: Iterable[tuple[LogObject, bool]] = zip(listed, itertools.repeat(True))
+        if select:
+            chosen = (pair for page in _pages(listed, _PAGE) for pair in zip(page, select(page), strict=True))
+        for log_object, is_selected in chosen:
+            if reason := self._reason_to_skip(log_object, period, is_selected):
+                statistics.skipped[reason] += 1
+            elif not log_object.is_empty:
+                statistics.bytes_listed += log_object.size
+                yield log_object
 
     def _reason_to_skip(self, log_object: LogObject, period: Period, is_selected: bool) -> str | None:
         if not is_selected:

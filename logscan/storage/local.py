@@ -30,6 +30,7 @@ from logscan.storage import (
     STALL_SECONDS,
     UNFINISHED_PREFIX,
     LogObject,
+    ReadFiles,
     Store,
     Unreadable,
     links,
@@ -39,6 +40,7 @@ from logscan.storage.witness import TRUNCATED, Samples, Witness
 STDIN = "-"
 
 _TICK_SECONDS = 0.011
+_STAMP = "%d:%d:%d:%d"
 _FROM_DISK = Use(STORED)
 
 
@@ -99,10 +101,6 @@ class LocalStore(Store):
         self.has_read_a_pipe |= log_object.is_stream
         if log_object.unreadable:
             raise Unreadable(log_object.unreadable)
-        if not start and end is None and (data := self._if_small_and_unchanged(log_object)):
-            self._traffic.use(_FROM_DISK, len(data))
-            yield data
-            return
         try:
             for chunk in (
                 self._from_pipe(log_object) if log_object.is_stream else self._from_file(log_object, start, end)
@@ -112,20 +110,16 @@ class LocalStore(Store):
         except OSError as error:
             raise Unreadable(_reason(error)) from None
 
-    def _if_small_and_unchanged(self, found: LogObject) -> bytes | None:
-        """A file's bytes, in few system calls. Its stamp afterwards shows that they are the ones listed."""
-        if not found.stamp or found.size > self.tuning.chunk_bytes or self.held:
-            return None
-        _outlast_clock_tick(found)
-        try:
-            descriptor = os.open(found.key, os.O_RDONLY)
-            try:
-                data = os.read(descriptor, found.size + 1)
-                return data if len(data) == found.size and _stamp(os.fstat(descriptor)) == found.stamp else None
-            finally:
-                os.close(descriptor)
-        except OSError:
-            return None
+    def read_at_once(self, objects: Sequence[LogObject], read_files: ReadFiles) -> Sequence[bytes | None]:
+        for found in objects:
+            _outlast_clock_tick(found)
+        read = read_files([(os.fsencode(found.key), found.size) for found in objects])
+        contents = [
+            data if status and _STAMP % status == found.stamp else None
+            for found, (data, status) in zip(objects, read, strict=True)
+        ]
+        self._traffic.use(_FROM_DISK, sum(map(len, filter(None, contents))))
+        return contents
 
     def _from_pipe(self, pipe: LogObject) -> Iterator[bytes]:
         # Opening a named pipe would otherwise wait for a writer, and could not be cancelled.
@@ -276,7 +270,7 @@ def _stamp(status: os.stat_result) -> str:
     # Where times are whole seconds, a file that is new can still change unseen.
     if status.st_ctime_ns % 10**9 == 0 and abs(time.time() - status.st_ctime) < 3:
         return ""
-    return f"{status.st_ino}:{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
+    return _STAMP % (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
 
 
 def _outlast_clock_tick(log_object: LogObject) -> None:

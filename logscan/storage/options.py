@@ -44,4 +44,6 @@ class ReadOptions(NamedTuple):
         return (self.encoding, exclude) if self.encoding or exclude else ()
 
     def excludes(self, url: str) -> bool:
-        return any(fnmatch.fnmatchcase(f"/{url}/", f"*/{glob.strip('/')}/*") for glob in self.exclude)
+        return bool(self.exclude) and any(
+            fnmatch.fnmatchcase(f"/{url}/", f"*/{glob.strip('/')}/*") for glob in self.exclude
+        )

@@ -19,6 +19,7 @@
 #include "functions/summary/summary.h"
 #include "scan/scanner.h"
 #include "scan/whole_blocks.h"
+#include "small_files.h"
 
 namespace nb = nanobind;
 using namespace logscan;
@@ -70,6 +71,22 @@ std::vector<BlockOutcome> read_whole(Scanner& scanner, std::vector<GivenBlock> g
     blocks.push_back({std::move(spec), std::move(name), span_bytes, positions_in(positions), is_cut, view_of(bytes)});
   nb::gil_scoped_release release;
   return read_whole_blocks(scanner, std::move(blocks));
+}
+
+std::vector<std::pair<nb::bytes, std::optional<FileStatus>>> read_files(
+    const std::vector<std::pair<nb::bytes, size_t>>& files) {
+  std::vector<std::pair<nb::bytes, std::optional<FileStatus>>> read;
+  std::vector<std::tuple<std::string, char*, size_t>> places;
+  for (const auto& [path, size] : files) {
+    nb::bytes unfilled(static_cast<const char*>(nullptr), size);
+    places.emplace_back(view_of(path), const_cast<char*>(unfilled.c_str()), size);
+    read.emplace_back(std::move(unfilled), std::nullopt);
+  }
+  {
+    nb::gil_scoped_release release;
+    for (size_t i = 0; i < places.size(); ++i) read[i].second = std::apply(read_small_file, places[i]);
+  }
+  return read;
 }
 
 nb::capsule to_capsule(Column&& column) {
@@ -306,6 +323,7 @@ NB_MODULE(_kernel, m) {
   });
   m.def("counted_values", for_python(counted_values));
 
+  m.def("read_files", read_files);
   m.def("crc32c", [](const nb::bytes& data) { return without_gil(crc32c, view_of(data)); });
   m.def("parquet_chunks", [](const nb::bytes& footer) { return without_gil(parquet_chunks, view_of(footer)); });
   m.def("numbers", for_python(numbers));
