@@ -31,7 +31,8 @@ class ColumnCache:
         self._plan = plan
         self._table = table
         request = plan.request
-        wanted = [field for _, field in request.columns if field.form not in CONSTANT_FORMS]
+        # A search's own column would serve no other, so the text that it looks in is kept.
+        wanted = [field.searched for _, field in request.columns if field.form not in CONSTANT_FORMS]
         if request.period != ALL_TIME:
             wanted += [Field(plan.scan_id, form) for form in TIME_FORMS]
         self.position = Field(plan.scan_id, Form.POSITION)
@@ -42,8 +43,7 @@ class ColumnCache:
         self.request = dataclasses.replace(request, columns=columns, byte_filter=(), period=ALL_TIME)
         """The request for those of every event."""
         self.share = None if any(field.form in WHOLE_EVENT_FORMS for field in self.fields) else table.share
-        filtered = dataclasses.replace(self.request, byte_filter=request.byte_filter)
-        self.hits = HitCache(request, filtered, self.fields, table)
+        self.hits = HitCache(request, self.request, self.fields, table)
         self._labels = {field: label_of(field, request) for own in self.extracted for field in _made_from(own)}
         self._is_announced = False
         self._testable = self._fields_kept_before()

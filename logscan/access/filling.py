@@ -66,6 +66,7 @@ class Filler:
         assert share
         split, kept, size, is_keeping = route.split, list[Piece](), 0, True
         narrowed = request.narrower.of_whole_columns if are_whole else request.narrower.of_hits
+        scanned = fields if are_whole else [field for _, field in self._cache.hits.request.columns]
         events, misfits = statistics.events_scanned, Counter(statistics.misfits)
         with contextlib.closing(reader.read(split, route.download, selection)) as pieces:
             for piece in pieces:
@@ -76,7 +77,7 @@ class Filler:
                 is_keeping = (
                     is_keeping
                     and size <= MAX_SPLIT_COLUMN_BYTES
-                    and (are_whole or self._cache.hits.are_few(size, reader.raw_size))
+                    and (are_whole or self._cache.hits.are_few(piece.rows, size, reader.raw_size))
                     and share.may_collect(added, len(self._cache.fields))
                 )
                 if is_keeping:
@@ -84,7 +85,7 @@ class Filler:
                 else:
                     kept.clear()
                 yield from piece.problems
-                rows = narrowed(fields, piece.rows, piece.owners or _with_source(split, piece.source))
+                rows = narrowed(scanned, piece.rows, piece.owners or _with_source(split, piece.source))
                 yield IDLE if rows is None else rows
         yield from reader.problems
         if not (is_keeping and reader.formats and reader.may_be_kept):

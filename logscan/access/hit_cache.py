@@ -6,6 +6,7 @@ themselves, so that columns from different statements fit together, and no key d
 
 from __future__ import annotations
 
+import dataclasses
 import itertools
 from collections.abc import Sequence
 
@@ -17,7 +18,7 @@ from logscan.access.survivors import Positions, as_numbers
 from logscan.access.tables import OpenTable
 from logscan.plan.expressions import Field, Form
 from logscan.scanner.bundles import with_places
-from logscan.scanner.request import Clause, ScanRequest
+from logscan.scanner.request import Clause, ScanRequest, Spare
 from logscan.scanner.splits import Bundle, Split
 from logscan.storage.cache import key_of
 from logscan.storage.cache.share import CachedColumn
@@ -31,13 +32,13 @@ _RAW_BYTES_A_KEPT_BYTE = 16
 class HitCache:
     """One scan's hits, for all its threads."""
 
-    def __init__(self, asked: ScanRequest, request: ScanRequest, fields: Sequence[Field], table: OpenTable) -> None:
+    def __init__(self, asked: ScanRequest, whole: ScanRequest, fields: Sequence[Field], table: OpenTable) -> None:
         """`asked` is the scan's own request.
 
-        The other is for the fields and the position of every event that passes the byte filter, at any time.
+        The other is for the fields and the position of every event, at any time.
         """
         self._asked = asked
-        self.request = request
+        self.request = request = _of_hits(asked, whole, table.store.tuning.kept_event_bytes)
         self._share = table.share
         self._table = table
         self._labels = {field: label_of(field, request) for field in fields}
@@ -86,8 +87,11 @@ class HitCache:
         is_large = split.size >= _SMALL_SPLIT_BYTES or isinstance(split, Bundle)
         return is_large or next(self._small_splits) < _MAX_SMALL_SPLITS
 
-    def are_few(self, size: int, raw_size: int) -> bool:
-        """Whether rows of this size are worth keeping. Many whole events would be a second copy of the logs."""
+    def are_few(self, rows: pa.RecordBatch, size: int, raw_size: int) -> bool:
+        """Whether the rows so far, of this size, are worth keeping. Many whole events would be a second copy."""
+        spare = self.request.spare
+        if spare and any(rows[name].null_count for name, field in self.request.columns if field in spare.fields):
+            return False
         most = max(self._table.store.tuning.kept_event_bytes, raw_size // _RAW_BYTES_A_KEPT_BYTE)
         return not self._has_whole_events or size <= most
 
@@ -120,6 +124,15 @@ class HitCache:
 
     def _label_of(self, clauses: Sequence[Clause]) -> bytes:
         return key_of("hits", sorted(map(sorted, clauses)), label_of(self._position, self.request))
+
+
+def _of_hits(asked: ScanRequest, whole: ScanRequest, least_bytes: int) -> ScanRequest:
+    """The searches have columns too, after the others, so that their texts can be left out once they are many."""
+    fields = [field for _, field in asked.columns]
+    searches = tuple((f"s{number}", field) for number, field in enumerate(fields) if field.search)
+    texts = frozenset(field.searched for _, field in searches).difference(fields)
+    spare = Spare(texts, least_bytes, _RAW_BYTES_A_KEPT_BYTE) if texts else None
+    return dataclasses.replace(whole, columns=whole.columns + searches, byte_filter=asked.byte_filter, spare=spare)
 
 
 def positions_in(hits: CachedColumn) -> Positions:

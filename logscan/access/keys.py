@@ -19,6 +19,8 @@ WHOLE_EVENT_FORMS = (
     Form.LINE,
     Form.PLAIN_LINE,
     Form.WORDS,
+    Form.IN_WORDS,
+    Form.IN_LINE,
     Form.TERMS,
     Form.MESSAGE,
     Form.OUTLINE,

@@ -16,6 +16,7 @@ from logscan.plan.expressions import Field, Form
 from logscan.scanner import _kernel, strings
 from logscan.scanner.pieces import Owner
 from logscan.scanner.row_blocks import Span
+from logscan.scanner.searches import searched
 from logscan.scanner.splits import Split
 
 CONSTANT_FORMS = (Form.SOURCE, Form.BLOCK)
@@ -47,7 +48,15 @@ class Narrower:
 
     def of_hits(self, fields: Sequence[Field], batch: pa.RecordBatch, split: Origin) -> pa.RecordBatch | None:
         """The same for events that have been picked out already, so that another search would turn few away."""
-        load = dict(zip(fields, batch.columns, strict=True)).__getitem__
+        values = dict(zip(fields, batch.columns, strict=True))
+
+        def load(field: Field) -> pa.Array:
+            return (
+                searched(values[field.searched], field.search)
+                if field.search and field not in values
+                else values[field]
+            )
+
         return self.rows(self._request.columns, load, batch.num_rows, split, self._request.period, searches=False)
 
     def rows(

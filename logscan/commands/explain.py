@@ -33,16 +33,17 @@ from logscan.plan.tree import Tree, children, find_all
 from logscan.planner.byte_filter import MAX_NEEDLES, byte_filter
 from logscan.planner.partials import has_partial
 from logscan.scanner import strings
-from logscan.scanner.request import Needle, clause_for
+from logscan.scanner.request import Clause, Needle, clause_for
 from logscan.scanner.splits import Split
 from logscan.schema_infer.fields import inferred_schema
 
 READERS, COORDINATOR = "readers", "coordinator"
 
 _ARROW_TYPES = {types.VARCHAR: strings.TEXT, types.BIGINT: pa.int64(), types.DOUBLE: pa.float64()}
+_MOST_NEEDLES_SHOWN = 16
 _NO_LITERAL = (
     "none: no filter needs a literal that the raw bytes must hold. Numbers, not, <>, text that is changed before it is "
-    f"compared, and lists of over {MAX_NEEDLES} values give none"
+    f"compared, and lists of over {MAX_NEEDLES:,} values give none"
 )
 
 
@@ -163,8 +164,8 @@ class _Explainer:
         if access := self._access_used(name) if self._analysis else self._access_planned(gather):
             yield _Step(READERS, "access", access)
         marks = references(gather.reach) if gather.reach else []
-        shown = (used for used in references(gather) if isinstance(used, Field) and used not in marks)
-        fields = self._printer.listed(shown) or "no fields"
+        shown = (used.searched for used in references(gather) if isinstance(used, Field) and used not in marks)
+        fields = self._printer.listed(dict.fromkeys(shown)) or "no fields"
         yield _Step(READERS, "extract", fields + _time_range(scan), work_of((name, "extract")), GENERATING)
         for number, stage in enumerate(stages):
             yield _Step(READERS, *self._printer.stage(stage), work_of((name, number)), type_of(stage))
@@ -253,10 +254,15 @@ def _pipeline(stages: list[_Step], place: str) -> str:
 def _byte_filter(gather: Gather, has_filter: bool) -> str:
     terms = stages_of(gather)[0].terms
     listed = {clause_for(terms): f"any listed term, of {terms.count:,}"} if terms else {}
-    clauses = [listed.get(clause) or " or ".join(map(_needle, clause)) for clause in byte_filter(gather.stages)]
+    clauses = [listed.get(clause) or _needles(clause) for clause in byte_filter(gather.stages)]
     if not clauses:
         return _NO_LITERAL if has_filter else "none: the readers have no filter"
     return clauses[0] if len(clauses) == 1 else " and ".join(f"({clause})" for clause in clauses)
+
+
+def _needles(clause: Clause) -> str:
+    more = f" or {len(clause) - _MOST_NEEDLES_SHOWN:,} more" if len(clause) > _MOST_NEEDLES_SHOWN else ""
+    return " or ".join(map(_needle, clause[:_MOST_NEEDLES_SHOWN])) + more
 
 
 def _needle(needle: Needle) -> str:

@@ -32,7 +32,7 @@ class ContextPlan(NamedTuple):
         is_ready = isinstance(stages, Scan) and all(column.type in _AS_SCANNED for column in gather.columns)
         return ContextPlan(
             Marks.of(reach, writer),
-            Neighbours(reach.before, reach.after, any(field.form == Form.WORDS for field in fields)),
+            Neighbours(reach.before, reach.after, any(field.form == Form.WORDS or field.search for field in fields)),
             [name for name, _ in writer.named(fields)],
             [name for name, _ in outputs],
             None if is_ready else writer.select(stages, outputs),

@@ -14,9 +14,10 @@ from logscan.engine.duckdb.plans import PlanWriter
 from logscan.engine.leaders import LeadersStep
 from logscan.engine.summary import SummaryStep
 from logscan.engine.tally import TallyStep
-from logscan.plan.expressions import Expr, Field, Form, Reference, is_volatile, references
+from logscan.plan.expressions import Expr, Field, Form, Reference, Sought, is_volatile, references
 from logscan.plan.nodes import Aggregate, Gather, Leaders, Plan, Provided, Scan, Sort, Stage, Summary, Tally
-from logscan.plan.tree import substitute
+from logscan.plan.search import Search
+from logscan.plan.tree import find_all, substitute
 from logscan.planner.byte_filter import byte_filter, column_filters
 from logscan.planner.elements import without_elements
 from logscan.planner.index_hints import conditions_of
@@ -66,6 +67,8 @@ class ReaderPlan(ScanPlan):
     is_volatile: bool
     context: ContextPlan | None
     """With this, the steps only find the hits among the candidates."""
+    searches: frozenset[Search]
+    """Those that the SQL names. A worker can find them for as long as it holds the plan."""
 
     @property
     def last_step(self) -> tuple[str, int]:
@@ -113,6 +116,7 @@ class ReaderPlan(ScanPlan):
             joined_period=scan.joined_period,
             offsets=offsets_of(conditions),
             context=context,
+            searches=frozenset(sought.search for sought in find_all(gather, Sought)),
             gap=scan.gap,
         )
 

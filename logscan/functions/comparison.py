@@ -20,13 +20,13 @@ from logscan.schema_infer.conversion import EXACT_DOUBLE_LIMIT, canonical, commo
 
 _LESS, _GREATER = Property.FALLS | Property.RISES_WITH_SECOND, Property.RISES | Property.FALLS_WITH_SECOND
 _ORDERS = {
-    "=": Property.EQUAL,
+    "=": Property.EQUAL | Property.LITERALLY,
     "<": Property.BELOW | _LESS,
     "<=": Property.AT_MOST | _LESS,
     ">": Property.ABOVE | _GREATER,
     ">=": Property.AT_LEAST | _GREATER,
 }
-_IN = Template("", strict=False, properties=Property.AMONG)
+_IN = Template("", strict=False, properties=Property.AMONG | Property.LITERALLY)
 
 
 def compare(operator: str, left: Expr, right: Expr) -> Expr:

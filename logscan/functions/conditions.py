@@ -22,6 +22,7 @@ _OR = Template("", strict=False, properties=Property.ANY)
 _CASE = Template("", strict=False, properties=Property.BRANCHES)
 _TRY = Template("", strict=False, properties=Property.SAME | Property.CATCHES_ERRORS)
 
+NOT = Template("(NOT $0)", properties=Property.NEGATES)
 COALESCE = Template("coalesce($*)", strict=False, properties=Property.CHOICE)
 
 
@@ -44,7 +45,7 @@ def conjuncts(predicate: Expr) -> list[Expr]:
 
 
 def negate(value: Expr) -> Expr:
-    return Call("not", (condition(value),), Template("(NOT $0)", properties=Property.NEGATES), type=BOOLEAN)
+    return Call("not", (condition(value),), NOT, type=BOOLEAN)
 
 
 def case(conditions: Sequence[Expr], results: Sequence[Expr], otherwise: Expr = NULL) -> Expr:

@@ -9,6 +9,7 @@ from logscan.functions.table import constant, declarer
 from logscan.plan import re2, types
 from logscan.plan.expressions import Call, Expr, Literal, Template, integer, text
 from logscan.plan.properties import Property
+from logscan.schema_infer.conversion import convert
 
 define = declarer(__name__)
 
@@ -26,6 +27,8 @@ _POSITION = (
     "WHEN $2 > length($0) OR $3 > length($0) + 1 THEN -1 ELSE coalesce(list_reduce(range($3), "
     f"lambda s, n: [s[2] + {_FOUND(1)}, s[2] + {_FOUND(1)} + greatest({_FOUND(2)}, 1)], [0, $2])[1], -1) END"
 )
+_MATCHES = Template("regexp_matches($0, $1)", properties=Property.MATCHES)
+_SURELY_SMALL = 2000
 
 
 def _regex_call(
@@ -55,10 +58,15 @@ def _group(pattern: Expr, group: Expr) -> int:
     return number
 
 
+def matches_valid(value: Expr, pattern: str) -> Expr:
+    """`regexp_like` for a pattern that is valid but for its size. To compile one takes longer than to plan its test."""
+    if len(pattern) > _SURELY_SMALL:
+        re2.check(pattern)
+    return Call("regexp_like", (convert(value, types.VARCHAR), text(pattern)), _MATCHES, type=types.BOOLEAN)
+
+
 def _like(value: Expr, pattern: Expr) -> Expr:
-    return _regex_call(
-        "regexp_like", "regexp_matches($0, $1)", types.BOOLEAN, value, pattern, properties=Property.MATCHES
-    )
+    return _regex_call("regexp_like", _MATCHES.sql, types.BOOLEAN, value, pattern, properties=_MATCHES.properties)
 
 
 def _extract(value: Expr, pattern: Expr, group: Expr = _WHOLE_MATCH) -> Expr:

@@ -14,6 +14,7 @@ from logscan.plan.types import BOOLEAN, VARCHAR
 define = declarer(__name__)
 
 MAX_PADDED_LENGTH = 1_000_000
+LIKE = Property.LIKE | Property.LITERALLY
 
 # Java's whitespace, which has no non-breaking spaces.
 _SPACE_CODES = [*range(9, 14), *range(28, 33), 0x1680, *range(0x2000, 0x2007), *range(0x2008, 0x200B), 0x2028, 0x2029]
@@ -33,7 +34,7 @@ def _like_with_escape(value: Expr, pattern: Expr, escape: Expr) -> Expr:
     assert isinstance(escape, Literal)
     if not (isinstance(escape.value, str) and len(escape.value) == 1 and escape.value.isascii()):
         raise StatementError("The escape of a like pattern must be one ASCII character.")
-    template = Template("($0 LIKE $1 ESCAPE $2)", raises=True, properties=Property.LIKE)
+    template = Template("($0 LIKE $1 ESCAPE $2)", raises=True, properties=LIKE)
     return Call("like", (value, pattern, escape), template, type=BOOLEAN)
 
 
@@ -61,7 +62,7 @@ def _concat(*parts: Expr) -> Expr:
 
 (
     define("like")
-    .sql("varchar, varchar -> boolean", "($0 LIKE $1)", properties=Property.LIKE)
+    .sql("varchar, varchar -> boolean", "($0 LIKE $1)", properties=LIKE)
     .rule("varchar, varchar, varchar -> boolean", _like_with_escape)
 )
 define("length", "The number of characters, or of bytes.").sql(

@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING, NamedTuple
 from logscan.common.errors import StatementError
 from logscan.plan import types
 from logscan.plan.properties import Property
-from logscan.plan.tree import Tree, walk
+from logscan.plan.search import Search
+from logscan.plan.tree import Tree, substitute, walk
 from logscan.plan.types import Type
 
 if TYPE_CHECKING:
@@ -82,6 +83,10 @@ class Form(enum.Enum):
     """LINE without its colour codes and runs of NULs."""
     WORDS = "words"
     """The text in which search terms are looked for."""
+    IN_WORDS = "in words"
+    """1 if WORDS passes the Field's `search`, and otherwise 0."""
+    IN_LINE = "in line"
+    """The same for PLAIN_LINE."""
     TERMS = "terms"
     """Those of the scan's terms that WORDS has, a line for each. NULL if there are none."""
     TIME = "time"
@@ -118,6 +123,9 @@ class Form(enum.Enum):
 MADE_FROM_TEXT = (Form.NUMBER, Form.NUMBER_IF_ANY, Form.UNNESTED)
 """The forms that follow from a field's text, so that a cache or an index of that can give them."""
 
+SEARCHED_FORMS = {Form.IN_WORDS: Form.WORDS, Form.IN_LINE: Form.PLAIN_LINE}
+"""The text that each form of a search looks in."""
+
 LEVEL_FIELD = "__level__"
 PATTERN_FIELD = "__pattern__"
 CONTEXT_FIELD, GROUP_FIELD = "__context__", "__group__"
@@ -141,6 +149,8 @@ _FORM_TYPES = {
     Form.LINE: types.UNCAST,
     Form.PLAIN_LINE: types.UNCAST,
     Form.WORDS: types.VARCHAR,
+    Form.IN_WORDS: types.BIGINT,
+    Form.IN_LINE: types.BIGINT,
     Form.TERMS: types.VARCHAR,
     Form.TIME: types.BIGINT,
     Form.NANOS: types.BIGINT,
@@ -195,6 +205,16 @@ class Literal(Expr):
 
 
 @dataclass(frozen=True)
+class Sought(Literal):
+    """A text that stands for a search. No pass over a tree goes into what it holds."""
+
+    search: Search = field(kw_only=True)
+    subject: Expr | None = field(default=None, compare=False, repr=False, kw_only=True)
+    written: Expr | None = field(default=None, compare=False, repr=False, kw_only=True)
+    """The tests of `subject` that the search has replaced."""
+
+
+@dataclass(frozen=True)
 class Field(Expr):
     """A value that scan number `scan` takes from each event. It is visible up to the next aggregate or union."""
 
@@ -202,10 +222,16 @@ class Field(Expr):
     form: Form
     name: FieldName = ()
     members: tuple[FieldName, ...] = ()
+    search: Search | None = field(default=None, kw_only=True)
     type: Type = field(init=False)
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "type", _FORM_TYPES[self.form])
+
+    @property
+    def searched(self) -> Field:
+        """The text that its search looks in, or itself if it has none."""
+        return Field(self.scan, SEARCHED_FORMS[self.form]) if self.search else self
 
     @property
     def noted_name(self) -> str:
@@ -331,6 +357,15 @@ def integer(value: int) -> Literal:
 def references(tree: Tree) -> list[Reference]:
     """The fields and columns that `tree` mentions, each once, in order."""
     return list(dict.fromkeys(node for node in walk(tree) if isinstance(node, Reference)))
+
+
+def as_written(search: Call) -> Expr:
+    """The tests that a call with the property SEARCHES has replaced."""
+    subject, sought = search.args
+    assert isinstance(sought, Sought) and sought.written
+    if (subject := subject.searched if isinstance(subject, Field) else subject) == sought.subject:
+        return sought.written
+    return substitute(sought.written, lambda node: subject if node == sought.subject else None)
 
 
 def can_fail(expr: Expr) -> bool:

@@ -17,6 +17,7 @@ from logscan.plan.expressions import (
     SortKey,
     Subquery,
     WindowCall,
+    as_written,
     dotted,
 )
 
@@ -85,6 +86,8 @@ class Printer:
                 return f"'{text[:_MAX_LITERAL]}…'" if len(text) > _MAX_LITERAL else f"'{text}'"
             case Literal(number):
                 return str(number)
+            case Field() if value.search:
+                return self.expression(value.searched)
             case Field(_, form, _):
                 shown = value.noted_name or _SYSTEM_NAMES.get(form, f"__{form.value}__")
                 if form == Form.UNNESTED:
@@ -94,6 +97,8 @@ class Printer:
                 return self.expression(inner, nested)
             case Call("$or_element", (own, *_)):
                 return self.expression(own, nested)
+            case Call("$search"):
+                return self.expression(as_written(value), nested)
             case Call("$term", (_, Literal(term), *_)):
                 return f"search({term})"
             case Call("$edit" | "$merge"):

@@ -118,6 +118,14 @@ class Property(enum.Flag):
     """The second argument, an RE2 pattern, matches somewhere in the subject."""
     HAS_TOKENS = enum.auto()
     """The third argument has every token of the fourth, in any letter case."""
+    SEARCHES = enum.auto()
+    """The subject passes the search of the second argument, a `Sought`, or is the scan's own column for that search."""
+
+    # Tests whose whole meaning is known: they are false where they are not true, and NULL just where the text is.
+    LITERALLY = enum.auto()
+    """If the subject is a text, what is said of EQUAL, AMONG or LIKE is all that the test asks."""
+    AS_SOUGHT = enum.auto()
+    """The third argument passes the search of the second, a `Sought`."""
 
     # How an aggregate of all the rows follows from the same aggregate of their parts.
     COUNT = enum.auto()

@@ -18,12 +18,14 @@ from logscan.planner.parsing import parse_once
 from logscan.planner.partials import push_partials
 from logscan.planner.prune import drop_unused_columns
 from logscan.planner.pushdown import push_filters_down
+from logscan.planner.searches import search_in_kernel
 from logscan.planner.summary import send_only_the_page
 from logscan.planner.time_order import stop_at_page_edge
 from logscan.planner.time_range import find_time_ranges
 
 RULES: tuple[Callable[[Query], Query], ...] = (
     find_time_ranges,
+    search_in_kernel,
     push_filters_down,
     lift_limits,
     lower_limits,
@@ -40,7 +42,14 @@ RULES: tuple[Callable[[Query], Query], ...] = (
     keep_leaders,
 )
 _NEEDED_RULES = (make_order_explicit, split_at_readers)
-_ROW_WISE_RULES = (find_time_ranges, push_filters_down, drop_unused_columns, read_numbers_in_scan, parse_once)
+_ROW_WISE_RULES = (
+    find_time_ranges,
+    search_in_kernel,
+    push_filters_down,
+    drop_unused_columns,
+    read_numbers_in_scan,
+    parse_once,
+)
 
 
 def plan_query(query: Query, is_for_cluster: bool = False, tuning: Tuning = USUAL) -> Query:

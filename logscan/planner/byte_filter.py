@@ -18,7 +18,19 @@ from typing import NamedTuple
 
 from logscan.functions.conditions import has_any_term
 from logscan.plan import re2
-from logscan.plan.expressions import Call, Column, Expr, Field, Form, Lambda, Literal, Parameter, references
+from logscan.plan.expressions import (
+    Call,
+    Column,
+    Expr,
+    Field,
+    Form,
+    Lambda,
+    Literal,
+    Parameter,
+    Sought,
+    as_written,
+    references,
+)
 from logscan.plan.nodes import Extend, Filter, Plan, Query, Scan, Stage, Unnest
 from logscan.plan.properties import Property
 from logscan.plan.tree import find_all
@@ -26,14 +38,15 @@ from logscan.planner.elements import without_elements
 from logscan.scanner.request import Clause, Needle, clause_for
 
 MAX_CLAUSES = 3
-MAX_NEEDLES = 16
-"""The most needles in one clause. Each is a pass over the bytes, and with more, parsing is cheaper."""
+MAX_NEEDLES = 2000
+"""The most needles in one clause. With many more, looking for them costs as much as parsing."""
 MIN_NEEDLE_BYTES = 2
 MAX_NEEDLE_CHARACTERS = 64
 
 _NOT_VERBATIM = re.compile(r'["\\\x00-\x1f\ufffd]')
 # Characters outside ASCII that change case into an ASCII letter.
 _FOLDS_INTO = {"k": "\u212a", "s": "\u017f", "i": "\u0130\u0131"}
+_STAND_INS = "".join(_FOLDS_INTO.values())
 
 
 _CHANGES = Property.RECASED | Property.UNESCAPED_PIECE | Property.REPUNCTUATED_PIECE
@@ -80,9 +93,11 @@ def sought_texts(query: Query) -> list[str]:
     while tests:
         if isinstance(test := tests.pop(), Call) and (test.has(Property.ALL) or test.has(Property.ANY)):
             tests += test.args
+        elif isinstance(test, Call) and test.has(Property.SEARCHES):
+            tests.append(as_written(test))
         else:
             texts |= {needle.text: None for clause in _required(test, definitions) for needle in clause}
-    return [text for text in texts if text not in "".join(_FOLDS_INTO.values())]
+    return [text for text in texts if text not in _STAND_INS]
 
 
 class ColumnFilter(NamedTuple):
@@ -113,7 +128,7 @@ def _best(clauses: Iterable[Clause]) -> tuple[Clause, ...]:
 
 def _selectivity(clause: Clause) -> tuple[int, int]:
     # The rare characters that stand in for a folded letter say nothing of how often a clause is met.
-    sizes = [len(needle.text) for needle in clause if needle.text not in "".join(_FOLDS_INTO.values())]
+    sizes = [len(needle.text) for needle in clause if needle.text not in _STAND_INS]
     return min(sizes, default=1), -len(clause)
 
 
@@ -125,6 +140,12 @@ def _required(predicate: Expr, definitions: Definitions) -> list[Clause]:
     match test.args:
         case (inner, *_) if test.has(Property.SAME) or test.has(Property.OR_OF_ELEMENT):
             return _required(inner, definitions)
+        case (value, Sought(search=search)) if test.has(Property.SEARCHES):
+            if search.undoes_escapes and _verbatim(value, definitions) != Property.NONE:
+                return _required(as_written(test), definitions)
+            pieces = ([piece for term in terms for piece in term.pieces] for terms in search.alternatives)
+            each = (_holds(value, literals, definitions, search.ignores_case) for literals in pieces)
+            return next(each) if len(search.alternatives) == 1 else _one_of(each)
         case (values, Lambda((element,), body)) if test.has(Property.ANY_ELEMENT) or test.has(Property.APPLIES):
             return _required(body, {**definitions, element: values})
         case args if test.has(Property.ALL):
@@ -175,12 +196,12 @@ def _holds(value: Expr, literals: Iterable[str], definitions: Definitions, ignor
         has_case = not character.isascii() and unicodedata.category(character) != "Lo"
         return not (_NOT_VERBATIM.match(character) or (ignore_case and has_case))
 
-    pieces = (
-        "".join(run)
-        for literal in literals
-        for searchable, run in itertools.groupby(literal, is_searchable)
-        if searchable
-    )
+    def pieces_of(literal: str) -> list[str]:
+        if literal.isascii() and literal.isalnum():
+            return [literal]
+        return ["".join(run) for searchable, run in itertools.groupby(literal, is_searchable) if searchable]
+
+    pieces = (piece for literal in literals for piece in pieces_of(literal))
     usable = (piece[-MAX_NEEDLE_CHARACTERS:] for piece in pieces if len(piece.encode()) >= MIN_NEEDLE_BYTES)
     return [_clause(piece, ignore_case) for piece in usable]
 
@@ -194,6 +215,8 @@ def _verbatim(value: Expr, definitions: Definitions) -> Property | None:
     """The changes by which `value` may differ from a piece of the event's text. None if it is no such piece."""
     match value:
         case Field(_, Form.TEXT | Form.LINE | Form.PLAIN_LINE | Form.WORDS | Form.EVENT):
+            return Property.NONE
+        case Field() if value.search:
             return Property.NONE
         case Field(form=Form.UNNESTED):
             return Property.UNESCAPED_PIECE

@@ -9,7 +9,7 @@ from typing import NamedTuple, TypeAlias
 
 from logscan.common.errors import StatementError
 from logscan.functions.conditions import conjuncts
-from logscan.plan.expressions import Call, Column, Expr, Field, Form, Literal, is_volatile
+from logscan.plan.expressions import Call, Column, Expr, Field, Form, Literal, Sought, as_written, is_volatile
 from logscan.plan.nodes import Extend, Filter, Plan, Stage
 from logscan.plan.properties import Property
 from logscan.plan.tree import substitute
@@ -90,6 +90,8 @@ def hints_of(condition: Expr) -> tuple[Hint, ...]:
             condition.has(Property.HAS_TOKENS) and tokens
         ):
             return (HasTokens(field, tokens),)
+        case (_, Sought(search=search)) if condition.has(Property.SEARCHES):
+            return hints_of(as_written(condition)) if len(search.alternatives) <= MAX_ALTERNATIVES else ()
         case (own, Field() as elements, _) if condition.has(Property.OR_OF_ELEMENT):
             return (OfAnyValue(elements, hints),) if (hints := hints_of(own)) else ()
         case (inner, *_) if condition.has(Property.SAME):

@@ -38,6 +38,8 @@ class Form(enum.Enum):
     MESSAGE = ...
     OUTLINE = ...
     ELEMENTS = ...
+    IN_WORDS = ...
+    IN_LINE = ...
 
 class Ending(enum.Enum):
     """How a log's bytes so far end. kernel/formats/format.h describes each."""
@@ -161,6 +163,24 @@ class Summary:
     @property
     def has_every_name(self) -> bool: ...
 
+class Search:
+    """Tests texts for many terms at once, as plan/search.py describes. Threads may share it."""
+
+    def __init__(
+        self,
+        terms: Sequence[tuple[Sequence[str], str, int, int]],
+        alternatives: Sequence[Sequence[int]],
+        ignores_case: bool,
+        undoes_escapes: bool,
+        folds_all: bool,
+        letters: Sequence[tuple[int, int]],
+        folds: Sequence[tuple[int, int]],
+        /,
+    ) -> None:
+        """An alternative is its terms' numbers. `folds_all` says that a term has a letter with case outside ASCII."""
+    def test(self, strings: object, /) -> object:
+        """Gives 1 or 0 for each text."""
+
 _Span = tuple[int, int, int, int, int, int, int]
 
 class Scanner:
@@ -183,6 +203,10 @@ class Scanner:
     def name_members(self, column: int, names: Sequence[_FieldName], /) -> None: ...
     def set_terms(self, terms: TermSet, is_required: bool) -> None:
         """Gives the TERMS form its terms. If they are required, events that have none may be left out."""
+    def set_search(self, column: int, search: Search, /) -> None:
+        """Says what a column of the form IN_WORDS or IN_LINE looks for."""
+    def make_spare(self, column: int, least: int, share: int, /) -> None:
+        """A column of WORDS or PLAIN_LINE is NULL once it has more than `least` bytes and one in `share` of a block."""
     def read_as_splunk(self) -> None:
         """The fields in an event's text are then those that Splunk finds, and a whole event has them too."""
     def select(self, start: int, positions: bytes | None, /) -> None:

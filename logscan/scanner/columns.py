@@ -13,6 +13,7 @@ from logscan.scanner import _kernel, strings
 from logscan.scanner.event_time import RULES, time_spec
 from logscan.scanner.formats import Format
 from logscan.scanner.request import ScanRequest
+from logscan.scanner.searches import matcher
 from logscan.scanner.term_sets import term_set
 
 _KERNEL_FORMS = {
@@ -23,6 +24,8 @@ _KERNEL_FORMS = {
     Form.ELEMENTS: (_kernel.Form.ELEMENTS, strings.TEXT),
     Form.UNNESTED: (_kernel.Form.UNNESTED, strings.LISTS),
     Form.WORDS: (_kernel.Form.WORDS, strings.TEXT),
+    Form.IN_WORDS: (_kernel.Form.IN_WORDS, pa.int64()),
+    Form.IN_LINE: (_kernel.Form.IN_LINE, pa.int64()),
     Form.TERMS: (_kernel.Form.TERMS, strings.TEXT),
     Form.TIME: (_kernel.Form.TIME, pa.int64()),
     Form.NANOS: (_kernel.Form.NANOS, pa.int64()),
@@ -70,6 +73,10 @@ def new_scanner(request: ScanRequest, max_event_bytes: int, time_rules: int = RU
     for number, (_, field) in enumerate(request.columns):
         if field.form == Form.UNNESTED:
             scanner.name_members(number, field.members)
+        if field.search:
+            scanner.set_search(number, matcher(field.search))
+        if request.spare and field in request.spare.fields:
+            scanner.make_spare(number, request.spare.least_bytes, request.spare.share)
     if request.reads_text_fields:
         scanner.read_as_splunk()
     if request.neighbours:
@@ -79,7 +86,7 @@ def new_scanner(request: ScanRequest, max_event_bytes: int, time_rules: int = RU
 
 def wanted_by(request: ScanRequest, scanner: _kernel.Scanner, format: Format) -> Callable[[str], bool]:
     """Says which of a table's columns can affect the scan's, given a scanner of the request."""
-    has_lines = any(field.form in (Form.LINE, Form.PLAIN_LINE, Form.MESSAGE) for _, field in request.columns)
+    has_lines = any(field.searched.form in (Form.LINE, Form.PLAIN_LINE, Form.MESSAGE) for _, field in request.columns)
     time_column = format.time_column if request.needs_times and format.time_column else None
     return lambda name: has_lines or name == time_column or scanner.needs(name)
 

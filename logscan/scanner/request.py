@@ -30,7 +30,16 @@ class Neighbours(NamedTuple):
     before: int
     after: int
     have_words: bool
-    """Whether they need WORDS, which mostly only filters do. If not, it is NULL."""
+    """Whether they need WORDS and searches, which mostly only filters do. If not, those are NULL."""
+
+
+class Spare(NamedTuple):
+    """Texts of whole events that only a cache wants. They are NULL once an object has given too many."""
+
+    fields: frozenset[Field]
+    least_bytes: int
+    share: int
+    """Each may have one byte for so many that are read, besides the least."""
 
 
 def clause_for(terms: TermList) -> Clause:
@@ -52,6 +61,7 @@ class ScanRequest:
     """Whether events with no time are for the report. A joined store's are kept, and are no fault."""
     neighbours: Neighbours | None = None
     terms: TermList | None = None
+    spare: Spare | None = None
 
     @property
     def required_terms(self) -> TermList | None:

@@ -172,6 +172,10 @@ def variant_values(variants: pa.Array, name: FieldName, as_elements: bool = Fals
     return pa.array(Exported(TEXT, values)), spellings
 
 
+def searched(texts: pa.Array | pa.ChunkedArray, search: _kernel.Search) -> pa.Array:
+    return _mapping(search.test, pa.int64())(texts)
+
+
 def rows_passing(byte_filter: _kernel.ByteFilter, texts: pa.Array) -> pa.Array:
     rows = byte_filter.rows_passing(texts.__arrow_c_array__()[1], texts.type == TEXT)
     return pa.array(Exported(pa.int64(), rows))

@@ -10,8 +10,8 @@ import weakref
 from logscan.plan.terms import LETTERS, TermList
 from logscan.scanner import _kernel
 
-_FOLDS_INTO_ASCII = [(0x17F, ord("s")), (0x212A, ord("k"))]
-_LAST_WITH_CASE = 0x1E943
+FOLDS_INTO_ASCII = [(0x17F, ord("s")), (0x212A, ord("k"))]
+_WITH_CASE = range(0x80, 0x1E944)
 
 _lock = threading.Lock()
 _made: weakref.WeakKeyDictionary[TermList, _kernel.TermSet] = weakref.WeakKeyDictionary()
@@ -20,15 +20,19 @@ _made: weakref.WeakKeyDictionary[TermList, _kernel.TermSet] = weakref.WeakKeyDic
 def term_set(terms: TermList) -> _kernel.TermSet:
     with _lock:
         if (found := _made.get(terms)) is None:
-            letters = [(ord(first), ord(last or first)) for first, last in re.findall("(.)(?:-(.))?", LETTERS)]
-            folds = _FOLDS_INTO_ASCII if terms.lines.isascii() else _folds()
-            found = _made[terms] = _kernel.TermSet(terms.lines, letters, folds)
+            folds = FOLDS_INTO_ASCII if terms.lines.isascii() else folds_among(_WITH_CASE)
+            found = _made[terms] = _kernel.TermSet(terms.lines, ranges_of(LETTERS), folds)
         return found
 
 
+def ranges_of(characters: str) -> list[tuple[int, int]]:
+    """The code points of a class such as `0-9_`."""
+    return [(ord(first), ord(last or first)) for first, last in re.findall("(.)(?:-(.))?", characters)]
+
+
 @functools.cache
-def _folds() -> list[tuple[int, int]]:
+def folds_among(code_points: range) -> list[tuple[int, int]]:
     """Unicode's simple case folding, which is RE2's: `ß` is not `ss`."""
-    changed = (each for each in map(chr, range(0x80, _LAST_WITH_CASE + 1)) if each.casefold() != each)
+    changed = (each for each in map(chr, code_points) if each.casefold() != each)
     pairs = ((each, each.casefold() if len(each.casefold()) == 1 else each.lower()) for each in changed)
     return [(ord(each), ord(folded)) for each, folded in pairs if len(folded) == 1]

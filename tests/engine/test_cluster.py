@@ -58,6 +58,13 @@ def test_a_search_looks_into_arrays(cluster, tmp_path):
     assert rows(source, "a.b=2 | select n", scheduler=cluster.address) == [{"n": "1"}, {"n": "2"}]
 
 
+def test_workers_look_for_many_terms_at_once(cluster, tmp_path):
+    source = lay_out(tmp_path, {f"{n}": jsonl([{"n": n, "k": f"word{n}"}]) for n in range(4)})
+    words = "word1 or word3 or word5 or word7"
+    for search in (words, f"k:({words})"):
+        assert rows(source, f"{search} | select n", scheduler=cluster.address) == [{"n": "1"}, {"n": "3"}]
+
+
 def test_a_limit_is_filled_before_a_later_blocks_error(cluster, tmp_path):
     source = lay_out(tmp_path, {f"{n:02}": jsonl([{"v": n if n < 20 else "x"}]) for n in range(40)})
     assert len(rows(source, "select cast(v as bigint) limit 16", scheduler=cluster.address)) == 16

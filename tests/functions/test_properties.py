@@ -35,12 +35,14 @@ from logscan.plan.expressions import (
     Reference,
     SortKey,
     Template,
+    as_written,
     references,
 )
 from logscan.plan.index_names import IndexNames
 from logscan.plan.nodes import ALL_TIME
 from logscan.plan.properties import Property
 from logscan.plan.tree import substitute, walk
+from logscan.planner.searches import search_in_kernel
 from logscan.schema_infer.conversion import read_number
 
 SLS = [
@@ -91,6 +93,7 @@ SPLUNK = [
     '* | eval d=a + 1, e=a - b, f=a * b, g=a / b, h=floor(a), i=ceil(a), j=relative_time(a, "@d") | bin _time span=2s',
     "* | stats last(a) as a by b | join b [search * | eval c=1]",
 ]
+LISTED = "select a like '%k%' or a like 'f_il' or a = '7' or a in ('a', 'Straße')"
 ROWS = 400
 WORDS = ["ok", "OK", "fail", "key", "k", "a", ",", "%", "_k", "", "Straße", "İ", "ǅ", "0x1F", 'a,"b""c"', "7", "7.0"]
 NUMBERS = [0, 1, 2, 3, -1, -2, 2**53, 2**53 + 1]
@@ -98,14 +101,16 @@ NUMBER = pa.struct({"d": pa.float64(), "i": pa.decimal128(38, 0)})
 FROM_SUBJECT = Property.PIECE | Property.RECASED | Property.UNESCAPED_PIECE | Property.REPUNCTUATED_PIECE
 # These speak of arguments that are made from one another, which therefore cannot be drawn one by one.
 OF_RELATED_ARGUMENTS = Property.PIECE_OF_LAST | Property.HAS_TOKENS | Property.MASKS | Property.WITHIN_HOUR
+OF_RELATED_ARGUMENTS |= Property.AS_SOUGHT
 CLOCK_CHANGES = [datetime(2026, 3, 29, 1), datetime(2026, 10, 25, 1)]
 
 
 def declaring_calls():
     environment = Environment(IndexNames(), str, {})
     statements = [*map(compile_statement, SLS), *(compile_splunk(s, ALL_TIME, False, UTC, environment) for s in SPLUNK)]
+    queries = [*(statement.query for statement in statements), search_in_kernel(compile_statement(LISTED).query)]
     found = {}
-    for node in (node for statement in statements for node in walk(statement.query)):
+    for node in (node for query in queries for node in walk(query)):
         if isinstance(node, Call | AggregateCall) and node.template.properties:
             arguments = tuple(arg if isinstance(arg, Literal) else arg.type for arg in node.args)
             found.setdefault((node.name, node.template, arguments), node)
@@ -310,6 +315,7 @@ TESTED_ALONE = Property.ANY_ELEMENT | Property.CATCHES_ERRORS | Property.COUNTS_
 TESTED_ALONE |= Property.ROW_NUMBER | Property.TRANSFORMS | Property.PARSES | Property.OR_OF_ELEMENT
 TESTED_ALONE |= Property.RANK
 TESTED_ALONE |= functools.reduce(operator.or_, MOVES) | Property.SHIFTS | Property.APPLIES
+TESTED_ALONE |= Property.SEARCHES | Property.LITERALLY | Property.AS_SOUGHT
 
 
 def counterexamples(call, seed):
@@ -382,6 +388,30 @@ def test_a_shift_changes_at_most_once_a_day(calls):
         found = run([moment, dataclasses.replace(call, args=(moment, *call.args[1:]))], [], rest="ORDER BY n")
         changes = [(at, abs((b - at) - (a - before))) for (before, a), (at, b) in itertools.pairwise(found)]
         assert [change for _, change in changes if change] == [timedelta(hours=1)]
+
+
+def test_a_search_is_the_test_that_it_stands_for(calls):
+    for call in (call for call in calls if call.has(Property.AS_SOUGHT)):
+        call, columns = with_columns(call)
+        search = Call(
+            "search",
+            (call.args[2], Literal(call.args[1].search.digest, type=types.VARCHAR)),
+            Template("logscan_search($0, $1)"),
+            type=types.BOOLEAN,
+        )
+        assert all(own == found for own, found in run([call, search], columns))
+    for call, columns in (with_columns(call) for call in calls if call.has(Property.SEARCHES)):
+        assert set(run([call, as_written(call)], columns)) == {(True, True), (False, False), (None, None)}
+
+
+def test_a_literal_test_of_texts_asks_no_more(calls):
+    for call, columns in (with_columns(call) for call in calls if call.has(Property.LITERALLY)):
+        for result, value, *others in run([attempt(call), *call.args], columns):
+            if types.is_text(call.args[0].type) and None not in others:
+                assert value is not None or result is None
+                assert result is not False or not (
+                    is_like(value, *others) if call.has(Property.LIKE) else value in others
+                )
 
 
 def test_a_call_that_applies_a_lambda_gives_its_result(calls):

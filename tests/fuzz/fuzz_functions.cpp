@@ -238,6 +238,45 @@ void fuzz_byte_filter(const Case& c, const ArrowArray&) {
   }
 }
 
+// The terms are pieces of the rows themselves, so that many match.
+void fuzz_search(const Case& c, const ArrowArray& rows) {
+  std::vector<Literal> literals{{"fail", true}};
+  for (const auto& row : c.rows) {
+    std::string text = row.value_or("");
+    for (size_t at = c.options % 7; at < text.size() && literals.size() <= c.options / 4u; at += 23) {
+      std::string piece = as_utf8(text.substr(at, 1 + (at + text.size()) % 11));
+      if (piece.find('\0') == piece.npos && piece.find(kReplacement) == piece.npos) literals.emplace_back(piece, true);
+    }
+  }
+  std::vector<TermSpec> terms;
+  Search::Alternatives alternatives;
+  for (uint32_t number = 0; number < literals.size(); ++number) {
+    const std::string& text = literals[number].text();
+    int start = static_cast<int>((text.size() + c.options) % (c.flag(0) ? 9 : 5)), end = c.flag(0) ? 8 - start : 2 + start % 2;
+    terms.push_back({{text}, "", start, end});
+    if (c.flag(1) && number % 5 == 1) terms.back() = {{text, "a"}, std::string(1, " 0%_"[text.size() % 4]), start, end};
+    alternatives.push_back({number});
+    if (number % 3 == 2) alternatives.back().push_back(number - 1);
+  }
+  Alphabet alphabet({{'0', '9'}, {'A', 'Z'}, {'a', 'z'}, {0xC0, 0x2AF}, {0x212A, 0x212A}}, {{0x17F, 's'}, {0x212A, 'k'}});
+  check(c, searched(rows, std::make_shared<const Search>(terms, alternatives, c.flag(2), true, false, alphabet)));
+
+  Searcher searcher(std::make_shared<const Search>(terms, alternatives, true, false, c.flag(2), alphabet));
+  LiteralSet set(literals);
+  for (const auto& row : c.raw_rows) {
+    std::string text = row.value_or("");
+    Buffer words, scratch;
+    append_words(words, text, scratch);
+    require(searcher.is_in_words(text, "") == searcher.is_in(words), "an event's bytes tell what its words do");
+    size_t together = 0, apart = 0;
+    set.find(text, [&](uint32_t, const char*) { return ++together == 0; });
+    for (const Literal& literal : literals) {
+      for (const char* p = text.data(); p < end_of(text); ++p) apart += literal.is_at(p, end_of(text));
+    }
+    require(together == apart, "one pass finds every literal");
+  }
+}
+
 std::vector<std::string> keys_of(const Case& c) { return {"a", "pw", "b.*c", c.word()}; }
 
 void fuzz_masking(const Case& c, const ArrowArray& rows) {
@@ -284,7 +323,8 @@ constexpr void (*kGroups[])(const Case&, const ArrowArray&) = {fuzz_json,
                                                                fuzz_masking,
                                                                fuzz_redacted_events,
                                                                fuzz_redacted_records,
-                                                               fuzz_scrubbed};
+                                                               fuzz_scrubbed,
+                                                               fuzz_search};
 
 }  // namespace
 

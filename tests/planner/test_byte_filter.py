@@ -5,6 +5,7 @@ import pytest
 from helpers import jsonl, lay_out, rows, seeds
 from statements import predicate
 
+import logscan
 from logscan.common.tuning import Tuning
 from logscan.engine import reader_plan
 from logscan.language import compile_statement
@@ -53,8 +54,6 @@ def test_derived_needles(predicate, expected):
 
 
 def test_the_filter_keeps_events_from_the_parser(tmp_path):
-    import logscan
-
     source = lay_out(tmp_path, {"a": jsonl([{"k": "other", "n": "x"}] * 50 + [{"k": "wanted", "n": "x"}])})
     report = logscan.query(source, "select sum(n) where k = 'wanted'").report
     assert (report.events_scanned, report.values_not_numbers) == (51, {"n": 1})
@@ -73,3 +72,34 @@ def test_answers_are_equal_with_the_filter_on_and_off(tmp_path, monkeypatch, see
     for statement, found in zip(statements, filtered, strict=True):
         assert found == rows(source, statement, tuning=tuning), statement
     assert sum(map(bool, filtered)) > 15
+
+
+@pytest.mark.parametrize("seed", seeds(12, quick=2))
+def test_lines_between_rare_hits_are_counted_as_if_each_were_read(tmp_path, monkeypatch, seed):
+    dice = random.Random(seed)
+    odd = [
+        b"",
+        b" ",
+        b"\r",
+        b"\xef\xbb\xbf",
+        b"\x00\x00",
+        b"\x1b[0m",
+        b"x" * 3000,
+        b' {"k":"ab/rare"}',
+        b'{"k":"AB/RARE"}',
+    ]
+    odd += [rb'{"k":"ab\/rare"}', rb'{"k":"ab/r\u0061re"}', b'{"k":"ab/ra\x1b[0mre"}', '{"k":"ab/rare","é":1}'.encode()]
+    usual = [b'{"k":"%s"}' % (b"ab/rar\\u00e9 \\n"[: dice.choice([0, 6, 15])] * dice.randrange(9)) for _ in range(50)]
+    lines = [dice.choice(odd if dice.random() < 0.004 else usual) for _ in range(30_000)]
+    source = lay_out(tmp_path, {"a": b"{}\n" + b"\n".join(lines)})
+    options = {"cache": False, "allow_partial": True, "tuning": Tuning(max_event_bytes=dice.choice([2000, 1 << 20]))}
+
+    def answers():
+        for test in ("k = 'ab/rare'", "lower(k) like '%rare'", "k in ('ab/rare', 'v1', 'v2', 'v3', 'v4', 'é1')"):
+            result = logscan.query(source, f"select __offset__ where {test}", **options)
+            yield list(result), result.report.events_scanned, result.report.problems
+
+    filtered = list(answers())
+    monkeypatch.setattr(reader_plan, "byte_filter", lambda stages: ())
+    assert filtered == list(answers())
+    assert all(found for found, _, _ in filtered)

@@ -26,8 +26,10 @@ from logscan.plan import types
 from logscan.plan.edits import Edit, Pattern, renamed
 from logscan.plan.expressions import Call
 from logscan.plan.properties import Property
+from logscan.plan.search import Search
 from logscan.plan.tree import Tree, find_all
 from logscan.scanner import strings
+from logscan.scanner.searches import searched
 
 COMPUTED = "(computed)"
 """The report's name for text that was made by an expression."""
@@ -89,6 +91,7 @@ def register(database: duckdb.DuckDBPyConnection) -> None:
             ["VARCHAR", "VARCHAR", "BOOLEAN"],
             "VARCHAR",
         ),
+        ("logscan_search", _search, ["VARCHAR", "VARCHAR"], "BOOLEAN"),
         ("logscan_scrub", _scrub, ["VARCHAR", "VARCHAR", "VARCHAR"], "VARCHAR"),
         ("logscan_utf8", lambda data: strings.repaired(data), ["BLOB"], "VARCHAR"),
         ("logscan_sha512", lambda data: strings.sha512(data), ["BLOB"], "VARCHAR"),
@@ -149,6 +152,10 @@ _COUNTING = (
 def _operation(texts: pa.ChunkedArray, encoded: pa.ChunkedArray) -> pa.Array:
     name, *parameters = _decoded(encoded[0].as_py())
     return OPERATIONS[name](texts, *parameters)
+
+
+def _search(texts: pa.ChunkedArray, digest: pa.ChunkedArray) -> pa.Array:
+    return searched(texts, Search.named(digest[0].as_py())).cast(pa.bool_())
 
 
 def _scrub(texts: pa.ChunkedArray, holders: pa.ChunkedArray, encoded: pa.ChunkedArray) -> pa.Array:

@@ -10,6 +10,7 @@ from collections.abc import Callable, Sequence
 
 from logscan.common.errors import StatementError
 from logscan.functions.conditions import COALESCE, negate
+from logscan.functions.strings import LIKE
 from logscan.functions.table import kernel_call
 from logscan.plan import types
 from logscan.plan.expressions import FALSE, TRUE, Call, Expr, Lambda, Literal, Parameter, Template, new_id
@@ -169,8 +170,8 @@ def split(value: Expr, between: Expr) -> Expr:
 
 def like(value: Expr, pattern: Expr, escape: Expr | None = None) -> Expr:
     if escape is None:
-        return sql("like", "($0 LIKE $1)", value, pattern, type=BOOLEAN, properties=Property.LIKE)
-    return sql("like", "($0 LIKE $1 ESCAPE $2)", value, pattern, escape, type=BOOLEAN, properties=Property.LIKE)
+        return sql("like", "($0 LIKE $1)", value, pattern, type=BOOLEAN, properties=LIKE)
+    return sql("like", "($0 LIKE $1 ESCAPE $2)", value, pattern, escape, type=BOOLEAN, properties=LIKE)
 
 
 def as_json(value: Expr) -> Expr:

@@ -12,6 +12,7 @@ from logscan.common.errors import StatementError
 from logscan.functions import call
 from logscan.functions.comparison import compare
 from logscan.functions.conditions import all_of, any_of, negate
+from logscan.functions.regex import matches_valid
 from logscan.language.expressions import number_literal
 from logscan.language.scope import field_of, names_terms
 from logscan.language.search import subnets, terms
@@ -29,14 +30,18 @@ from logscan.plan.expressions import (
     Form,
     NamePart,
     Parameter,
+    Sought,
     Template,
     text,
     without_brackets,
 )
 from logscan.plan.properties import Property
+from logscan.plan.search import Search, can_seek
 from logscan.schema_infer.conversion import read_number
 
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?", re.ASCII)
+_TERM = Template("$0", properties=Property.SAME | Property.HAS_TOKENS)
+_SOUGHT_TERM = Template("$0", properties=_TERM.properties | Property.AS_SOUGHT)
 
 
 def bind_search(search: Node, scan: int) -> Expr:
@@ -146,8 +151,8 @@ def _equal(value: Expr, key: str, token: Token) -> Expr:
         return _compared(value, "=", _number(written))
     if subnets.is_subnet(written, is_quoted):
         return _labelled(subnets.is_in(written, value), f"{key}={token}", value, "")
-    matches = _matches(value, [terms.whole_value(written, wildcards=not is_quoted)])
-    return _labelled(matches, f"{key}={token}", value, terms.whole_tokens(written, wildcards=not is_quoted))
+    patterns = [terms.whole_value(written, wildcards=not is_quoted)]
+    return _matches(patterns, f"{key}={token}", value, terms.whole_tokens(written, wildcards=not is_quoted))
 
 
 def _bare_term(scan: int, token: Token) -> Expr:
@@ -159,7 +164,7 @@ def _bare_term(scan: int, token: Token) -> Expr:
     else:
         patterns = terms.bare_tokens(written) if is_quoted else [terms.bare(written)]
     words = Field(scan, Form.WORDS)
-    return _labelled(_matches(words, patterns), str(token), words, terms.whole_tokens(written, wildcards=not is_quoted))
+    return _matches(patterns, str(token), words, terms.whole_tokens(written, wildcards=not is_quoted))
 
 
 def _keyed_term(value: Expr, key: str, token: Token) -> Expr:
@@ -175,19 +180,22 @@ def _keyed_term(value: Expr, key: str, token: Token) -> Expr:
     if not is_phrase and subnets.is_subnet(subnet, is_subnet_quoted):
         return _labelled(subnets.has_address_in(subnet, value), label, value, "")
     if matches_whole_value(key):
-        return _labelled(_matches(value, [terms.whole_value(written, wildcards=not is_quoted)]), label, value, "")
+        return _matches([terms.whole_value(written, wildcards=not is_quoted)], label, value, "")
     patterns = [terms.phrase(written)] if is_phrase else terms.all_tokens(written, wildcards=not is_quoted)
-    return _labelled(_matches(value, patterns), label, value, terms.whole_tokens(written, wildcards=not is_quoted))
+    return _matches(patterns, label, value, terms.whole_tokens(written, wildcards=not is_quoted))
 
 
-def _matches(value: Expr, patterns: list[str]) -> Expr:
-    return all_of([call("regexp_like", value, text(pattern)) for pattern in patterns])
+def _matches(patterns: list[terms.Pattern], label: str, value: Expr, tokens: str) -> Expr:
+    test = all_of([matches_valid(value, pattern.regex) for pattern in patterns])
+    sought = tuple(pattern.term for pattern in patterns if pattern.term and can_seek(pattern.term, ignores_case=True))
+    search = Search.of([sought], ignores_case=True) if len(sought) == len(patterns) else None
+    return _labelled(test, label, value, tokens, search)
 
 
-def _labelled(test: Expr, label: str, value: Expr, tokens: str) -> Expr:
+def _labelled(test: Expr, label: str, value: Expr, tokens: str, search: Search | None = None) -> Expr:
     """The test, marked as a search term.
 
     The label is for `explain` to show. The tokens, which the value must have, are for an index to look up.
     """
-    template = Template("$0", properties=Property.SAME | Property.HAS_TOKENS)
-    return Call("$term", (test, text(label), value, text(tokens)), template, type=types.BOOLEAN)
+    shown = Sought(label, search=search, type=types.VARCHAR) if search else text(label)
+    return Call("$term", (test, shown, value, text(tokens)), _SOUGHT_TERM if search else _TERM, type=types.BOOLEAN)

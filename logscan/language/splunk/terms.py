@@ -9,11 +9,13 @@ from collections.abc import Sequence
 from logscan.functions import call
 from logscan.functions.comparison import compare, is_in
 from logscan.functions.conditions import all_of, any_of
+from logscan.functions.regex import matches_valid
 from logscan.functions.splunk.values import as_number, as_text, for_any, is_number, is_set, like, sql
 from logscan.functions.table import kernel_call
-from logscan.plan import re2
-from logscan.plan.expressions import TRUE, Expr, Field, Form, Literal, integer, text
+from logscan.plan import re2, types
+from logscan.plan.expressions import TRUE, Expr, Field, Form, Literal, Sought, integer, text
 from logscan.plan.properties import Property
+from logscan.plan.search import Edge, Search, Term, can_seek
 from logscan.plan.types import BOOLEAN, DOUBLE, VARCHAR
 from logscan.schema_infer.conversion import convert
 
@@ -45,9 +47,11 @@ def keyword(raw: Expr, written: str, is_quoted: bool = True, minds_case: bool = 
     breakers = _MAJOR if is_whole else _BREAKERS
     pieces = written.strip("*").split("*") if has_wildcard(written) else [written]
     pattern = (".*" if is_quoted else r"\S*").join(map(re2.escape, pieces))
-    if not re.match(f"[{breakers}]", written[0]):
+    edge = Edge.MAJOR_BREAKER if is_whole else Edge.BREAKER
+    start, end = (Edge.ANYWHERE if re.match(f"[{breakers}]", written[place]) else edge for place in (0, -1))
+    if start != Edge.ANYWHERE:
         pattern = f"(?:^|[{breakers}]){pattern}"
-    if not re.match(f"[{breakers}]", written[-1]):
+    if end != Edge.ANYWHERE:
         pattern = f"{pattern}(?:[{breakers}]|$)"
     if not minds_case:
         pattern = f"(?i){pattern}"
@@ -56,10 +60,14 @@ def keyword(raw: Expr, written: str, is_quoted: bool = True, minds_case: bool = 
         line = as_text(one)
         has_escape = sql("$has_escape", "contains($0, $1)", line, text("\\"), type=BOOLEAN)
         unescaped = kernel_call("$unescaped", line, "json_unescaped", type=VARCHAR, properties=Property.UNESCAPED_PIECE)
-        is_in_unescaped = all_of([has_escape, call("regexp_like", unescaped, text(pattern))])
-        return any_of([call("regexp_like", line, text(pattern)), is_in_unescaped])
+        is_in_unescaped = all_of([has_escape, matches_valid(unescaped, pattern)])
+        return any_of([matches_valid(line, pattern), is_in_unescaped])
 
-    return _labelled(for_any(raw, test), written)
+    found, term = for_any(raw, test), Term((pieces[0],), "", start, end)
+    if len(pieces) > 1 or not types.is_text(raw.type) or not can_seek(term, not minds_case):
+        return _labelled(found, written)
+    sought = Sought(written, search=Search.of([(term,)], not minds_case, undoes_escapes=True), type=VARCHAR)
+    return sql("$term", "$0", found, sought, raw, type=BOOLEAN, properties=Property.SAME | Property.AS_SOUGHT)
 
 
 def equal_to_any(value: Expr, written: Sequence[str], minds_case: bool = False) -> Expr:

@@ -142,6 +142,10 @@ struct SharedTerms {
   std::shared_ptr<const AnchoredTerms> terms;
 };
 
+struct SharedSearch {
+  std::shared_ptr<const Search> search;
+};
+
 }  // namespace
 
 NB_MODULE(_kernel, m) {
@@ -178,7 +182,9 @@ NB_MODULE(_kernel, m) {
       .value("CANDIDATE", Form::kCandidate)
       .value("MESSAGE", Form::kMessage)
       .value("OUTLINE", Form::kOutline)
-      .value("ELEMENTS", Form::kElements);
+      .value("ELEMENTS", Form::kElements)
+      .value("IN_WORDS", Form::kInWords)
+      .value("IN_LINE", Form::kInLine);
 
   nb::enum_<Ending>(m, "Ending")
       .value("WHOLE", Ending::kWhole)
@@ -245,6 +251,18 @@ NB_MODULE(_kernel, m) {
         return !shared.terms->find(text, scratch).empty();
       });
 
+  nb::class_<SharedSearch>(m, "Search")
+      .def("__init__",
+           [](SharedSearch* shared, const std::vector<TermSpec>& terms, const Search::Alternatives& alternatives,
+              bool ignores_case, bool undoes_escapes, bool folds_all, const Alphabet::Pairs& letters,
+              const Alphabet::Pairs& folds) {
+             new (shared) SharedSearch{std::make_shared<Search>(terms, alternatives, ignores_case, undoes_escapes,
+                                                                folds_all, Alphabet(letters, folds))};
+           })
+      .def("test", [](const SharedSearch& shared, const nb::capsule& strings) {
+        return to_capsule(without_gil(searched, array_in(strings), shared.search));
+      });
+
   nb::class_<Scanner>(m, "Scanner")
       .def(nb::init<const std::vector<ColumnSpec>&, const Clauses&, size_t, const TimeSpec&>())
       .def("begin", &Scanner::begin)
@@ -254,6 +272,9 @@ NB_MODULE(_kernel, m) {
       .def("name_members", &Scanner::name_members)
       .def("set_terms", [](Scanner& scanner, const SharedTerms& shared,
                            bool is_required) { scanner.set_terms(shared.terms, is_required); })
+      .def("set_search",
+           [](Scanner& scanner, size_t column, const SharedSearch& shared) { scanner.set_search(column, shared.search); })
+      .def("make_spare", &Scanner::make_spare)
       .def("read_as_splunk", &Scanner::read_as_splunk)
       .def(
           "select",

@@ -20,6 +20,7 @@ namespace logscan {
 constexpr int kLanes = 16;
 
 // Comparisons give 0xFF or 0 in each lane, and `bits` packs such lanes into kBitsPerLane bits each.
+// `below` takes bytes as signed, so all outside ASCII are. `choose` goes by a comparison's lanes, and `sum` adds them up.
 // `bits_of` gives one bit for each lane of four vectors. `within` takes printable ASCII, and includes both ends.
 #if defined(LOGSCAN_NEON)
 constexpr const char* kSimdName = "neon";
@@ -32,6 +33,10 @@ struct Vec {
   Vec operator|(char c) const { return {vorrq_u8(v, vdupq_n_u8(c))}; }
   Vec operator|(Vec o) const { return {vorrq_u8(v, o.v)}; }
   Vec operator&(Vec o) const { return {vandq_u8(v, o.v)}; }
+  Vec choose(Vec yes, Vec no) const { return {vbslq_u8(v, yes.v, no.v)}; }
+  Vec operator-(Vec o) const { return {vsubq_u8(v, o.v)}; }
+  Vec below(char c) const { return {vcltq_s8(vreinterpretq_s8_u8(v), vdupq_n_s8(c))}; }
+  unsigned sum() const { return vaddlvq_u8(v); }
   uint64_t bits() const { return vget_lane_u64(vreinterpret_u64_u8(vshrn_n_u16(vreinterpretq_u16_u8(v), 4)), 0); }
   static uint64_t bits_of(Vec a, Vec b, Vec c, Vec d) {
     const uint8x16_t weights = {1, 2, 4, 8, 16, 32, 64, 128, 1, 2, 4, 8, 16, 32, 64, 128};
@@ -53,6 +58,13 @@ struct Vec {
   Vec operator|(char c) const { return {_mm_or_si128(v, _mm_set1_epi8(c))}; }
   Vec operator|(Vec o) const { return {_mm_or_si128(v, o.v)}; }
   Vec operator&(Vec o) const { return {_mm_and_si128(v, o.v)}; }
+  Vec choose(Vec yes, Vec no) const { return {_mm_or_si128(_mm_and_si128(v, yes.v), _mm_andnot_si128(v, no.v))}; }
+  Vec operator-(Vec o) const { return {_mm_sub_epi8(v, o.v)}; }
+  Vec below(char c) const { return {_mm_cmplt_epi8(v, _mm_set1_epi8(c))}; }
+  unsigned sum() const {
+    __m128i halves = _mm_sad_epu8(v, _mm_setzero_si128());
+    return static_cast<unsigned>(_mm_cvtsi128_si32(halves) + _mm_extract_epi16(halves, 4));
+  }
   uint64_t bits() const { return static_cast<uint64_t>(_mm_movemask_epi8(v)); }
   static uint64_t bits_of(Vec a, Vec b, Vec c, Vec d) {
     return a.bits() | b.bits() << 16 | c.bits() << 32 | d.bits() << 48;
@@ -86,6 +98,20 @@ struct Vec {
   }
   Vec operator&(Vec o) const {
     return each([&](int i) { return v[i] & o.v[i]; });
+  }
+  Vec choose(Vec yes, Vec no) const {
+    return each([&](int i) { return v[i] ? yes.v[i] : no.v[i]; });
+  }
+  Vec operator-(Vec o) const {
+    return each([&](int i) { return v[i] - o.v[i]; });
+  }
+  Vec below(char c) const {
+    return each([&](int i) { return static_cast<int8_t>(v[i]) < static_cast<int8_t>(c) ? 0xFF : 0; });
+  }
+  unsigned sum() const {
+    unsigned total = 0;
+    for (char lane : v) total += static_cast<uint8_t>(lane);
+    return total;
   }
   uint64_t bits() const {
     uint64_t out = 0;

@@ -47,6 +47,10 @@ class LineFramer {
   string_view partial_line() const { return carried_; }
   int64_t line_position() const { return carrying_ ? carried_from_ : fed_; }
 
+  // Passes over whole lines that the caller has dealt with. No line may be partly fed.
+  bool is_between_lines() const { return !carrying_; }
+  void skip(size_t bytes) { fed_ += static_cast<int64_t>(bytes); }
+
   // Acts as if a line break came here.
   template <class Sink>
   void end_line(Sink& sink) {

@@ -52,6 +52,14 @@ inline Column json_unescaped(const ArrowArray& lines) {
   });
 }
 
+// 1 or 0 for each text.
+inline Column searched(const ArrowArray& strings, const std::shared_ptr<const Search>& search) {
+  Column out = Column::integers();
+  Searcher searcher(search);
+  for_each_string(strings, [&](Text text) { out.add(int64_t{text && searcher.is_in(*text)}, text.has_value()); });
+  return out;
+}
+
 inline Column field_values(const ArrowArray& events, const std::vector<FieldName>& names, bool as_members) {
   std::vector<ColumnSpec> specs;
   for (const FieldName& name : names) specs.emplace_back(as_members ? Form::kMember : Form::kText, name);

@@ -10,23 +10,15 @@
 
 #include <algorithm>
 #include <bitset>
-#include <stdexcept>
+#include <optional>
 #include <utility>
 #include <vector>
 
+#include "scan/line_count.h"
+#include "scan/literals.h"
 #include "scan/term_filter.h"
-#include "text.h"
 
 namespace logscan {
-
-// A search test for the bytes at positions `a` and `b` of `text`.
-template <bool kFolded>
-auto anchored(string_view text, size_t a, size_t b) {
-  constexpr char kCase = kFolded ? 0x20 : 0;
-  char first = static_cast<char>(text[a] | kCase), second = static_cast<char>(text[b] | kCase);
-  return
-      [=](auto load, const char* at) { return ((load(at + a) | kCase) == first) & ((load(at + b) | kCase) == second); };
-}
 
 // A line passes if it holds one needle of every clause. A needle is its text and whether ASCII case is ignored.
 using Clauses = std::vector<std::vector<std::pair<std::string, bool>>>;
@@ -38,12 +30,14 @@ class ByteFilter {
     for (char c : string_view("\\u0123456789abcdefABCDEF")) hiding_units_.set(byte(c));
     hiding_units_.set(0x1B).set(0);
     for (const auto& clause : clauses) {
-      auto& needles = clauses_.emplace_back();
+      std::vector<Literal> ascii, others;
       for (const auto& [text, folded] : clause) {
-        if (text.empty()) throw std::invalid_argument("a needle is empty");
-        needles.push_back(Needle{text, folded});
+        (is_ascii(text) ? ascii : others).emplace_back(text, folded);
         note_units(text);
       }
+      auto& searches = clauses_.emplace_back();
+      add_searches(searches, std::move(ascii), true);
+      add_searches(searches, std::move(others), false);
     }
   }
 
@@ -53,16 +47,18 @@ class ByteFilter {
   // Each search runs ahead to its next hit in the window and waits there, so it reads the window once.
   void begin_window(string_view window) {
     terms_.begin_window(window);
+    window_ = window;
     end_ = end_of(window);
     next_escape_ = nullptr;
+    is_ascii_.reset();
     // Anchors are chosen again whenever a sample twice as good comes along.
     string_view sample = window.substr(0, kSampleBytes);
     bool is_better = sample.size() > 2 * sampled_;
     if (is_better) sampled_ = sample.size();
     for (auto& clause : clauses_) {
-      for (Needle& needle : clause) {
-        needle.next = nullptr;
-        if (is_better) choose_anchors(needle, sample);
+      for (Search& search : clause) {
+        search.next = nullptr;
+        if (is_better && search.one) search.one->choose_anchors(sample);
       }
     }
   }
@@ -71,14 +67,11 @@ class ByteFilter {
   LOGSCAN_INLINE bool passes(const char* line, const char* line_end) {
     for (auto& clause : clauses_) {
       bool found = false;
-      for (Needle& needle : clause) {
-        if (!needle.next || needle.next < line) needle.next = find_needle(needle, line);
-        found = needle.next < line_end;
+      for (Search& search : clause) {
+        found = next_hit(search, line) < line_end;
         if (found) break;
       }
-      if (found) continue;
-      if (!next_escape_ || next_escape_ < line) next_escape_ = find_hiding_escape(line);
-      return next_escape_ < line_end;
+      if (!found) return next_escape(line) < line_end;
     }
     return terms_.passes(line, line_end);
   }
@@ -86,27 +79,52 @@ class ByteFilter {
   // No line that starts at `p` or later, and ends at or before the result, can pass.
   const char* next_candidate(const char* p) {
     const char* latest = p;
-    for (auto& clause : clauses_) {
-      const char* first = end_;
-      for (Needle& needle : clause) {
-        if (!needle.next || needle.next < p) needle.next = find_needle(needle, p);
-        first = std::min(first, needle.next);
-      }
-      latest = std::max(latest, first);
-    }
-    if (!next_escape_ || next_escape_ < p) next_escape_ = find_hiding_escape(p);
-    return std::min(latest, next_escape_);
+    for (auto& clause : clauses_) latest = std::max(latest, first_hit(clause, 0, p));
+    return std::min(latest, next_escape(p));
+  }
+
+  // Counts plain lines from p on that cannot pass, within so many bytes. It may count none.
+  CountedLines skip_lines(const char* p, size_t most_bytes) {
+    if (clauses_.empty() || clauses_[0].empty()) return {0, p};
+    const std::optional<Literal>& lead = clauses_[0][0].one;
+    if (lead && find_special(lead->text().data(), end_of(lead->text())) != end_of(lead->text())) return {0, p};
+    size_t left = end_ - p, margin = lead ? lead->size() : 1;
+    const char* end = p + std::min(left - std::min(left, margin), most_bytes);
+    end = std::min(end, first_hit(clauses_[0], lead ? 1 : 0, p));
+    auto count = [&](auto is_escape_letter) {
+      auto escapes = [=](const char* at, Vec others) {
+        return (Vec::load(at) == '\\').choose(is_escape_letter(Vec::load(at + 1)), others);
+      };
+      if (!lead) return count_lines(p, end, escapes, [&](const char* at) { return hides(at); });
+      return lead->with_mark([&](auto mark, ptrdiff_t offset) {
+        auto both = [=](const char* at, Vec others) { return mark(at, escapes(at, others)); };
+        auto is_hit = [&](const char* at) { return hides(at) || (at - p >= offset && lead->is_at(at - offset, end_)); };
+        return count_lines(p, end, both, is_hit);
+      });
+    };
+    if (hiding_units_['/']) return count([](Vec letter) { return (letter == 'u') | (letter == '/'); });
+    return count([](Vec letter) { return letter == 'u'; });
   }
 
  private:
   static constexpr size_t kSampleBytes = 16384;
+  // A pass for each of so many needles is quicker than one for them all.
+  static constexpr size_t kFewNeedles = 4;
 
-  struct Needle {
-    std::string text;
-    bool folded;
-    size_t anchors[2] = {};  // the two bytes that are tested first
+  // For one needle, or for many.
+  struct Search {
+    std::optional<Literal> one;
+    std::shared_ptr<const LiteralSet> many;
+    bool is_ascii;
     const char* next = nullptr;
   };
+
+  static void add_searches(std::vector<Search>& searches, std::vector<Literal> needles, bool are_ascii) {
+    if (needles.size() > kFewNeedles) {
+      return searches.push_back({{}, std::make_shared<LiteralSet>(std::move(needles)), are_ascii});
+    }
+    for (Literal& needle : needles) searches.push_back({std::move(needle), nullptr, are_ascii});
+  }
 
   // Notes the UTF-16 units whose `\uXXXX` could hide a character of this needle.
   void note_units(string_view text) {
@@ -120,72 +138,57 @@ class ByteFilter {
     }
   }
 
-  // Anchors on the pair of bytes that is rarest in this data. Rare bytes are not enough: in `section-4471`, the rarest
-  // two may both lie in a prefix that every line has.
-  static void choose_anchors(Needle& needle, string_view sample) {
-    size_t size = needle.text.size();
-    if (size < 2 || sample.size() < size) return;
-    auto hits = [&, end = end_of(sample) - size + 1](size_t a, size_t b) {
-      size_t count = 0;
-      auto test = anchored<true>(needle.text, a, b);
-      for (const char* p = sample.data(); (p = find_far(p, end, test)) < end; ++p) ++count;
-      return count;
-    };
-    std::vector<std::pair<size_t, size_t>> by_rarity;
-    for (size_t i = 0; i < size; ++i) by_rarity.emplace_back(hits(i, i), i);
-    std::sort(by_rarity.begin(), by_rarity.end());
-    size_t fewest = sample.size();
-    for (size_t rank = 0; rank < std::min<size_t>(size, 3); ++rank) {
-      for (size_t other = rank + 1; other < size && fewest > 0; ++other) {
-        size_t a = by_rarity[rank].second, b = by_rarity[other].second, count = hits(a, b);
-        if (count < fewest) {
-          fewest = count;
-          needle.anchors[0] = a;
-          needle.anchors[1] = b;
-        }
-      }
-    }
+  // A position inside the first needle from p on, or the window's end.
+  LOGSCAN_INLINE const char* next_hit(Search& search, const char* p) {
+    if (!search.next || search.next < p) search.next = find(search, p);
+    return search.next;
   }
 
-  const char* find_needle(const Needle& needle, const char* p) const {
-    return needle.folded ? find_needle<true>(needle, p) : find_needle<false>(needle, p);
+  const char* first_hit(std::vector<Search>& clause, size_t first_search, const char* p) {
+    const char* first = end_;
+    for (size_t i = first_search; i < clause.size(); ++i) first = std::min(first, next_hit(clause[i], p));
+    return first;
   }
 
-  template <bool kFolded>
-  const char* find_needle(const Needle& needle, const char* p) const {
-    size_t size = needle.text.size();
-    if (static_cast<size_t>(end_ - p) < size) return end_;
-    const char* stop = end_ - size + 1;
-    auto test = anchored<kFolded>(needle.text, needle.anchors[0], needle.anchors[1]);
-    for (; (p = find_far(p, stop, test)) < stop; ++p) {
-      if (kFolded ? equal_folded({p, size}, needle.text) : string_view(p, size) == needle.text) return p;
+  // A needle in any case comes with the few characters that fold into its letters, and one look rules them all out.
+  const char* find(const Search& search, const char* p) {
+    if (!search.is_ascii) {
+      if (!is_ascii_) is_ascii_ = is_ascii(window_);
+      if (*is_ascii_) return end_;
     }
-    return end_;
+    if (search.one) return search.one->find(p, end_);
+    return search.many->find(between(p, end_), [](uint32_t, const char*) { return true; });
+  }
+
+  LOGSCAN_INLINE const char* next_escape(const char* p) {
+    if (!next_escape_ || next_escape_ < p) next_escape_ = find_hiding_escape(p);
+    return next_escape_;
+  }
+
+  // It reads one byte ahead.
+  bool hides(const char* p) const {
+    int unit = *p == '\\' && p[1] == '/' ? '/' : unicode_escape(p, end_);
+    return unit >= 0 && hiding_units_[unit];
   }
 
   const char* find_hiding_escape(const char* p) const {
-    if (!may_be_escaped_) return end_;
-    auto unicode = [](auto load, const char* at) { return (load(at) == '\\') & (load(at + 1) == 'u'); };
-    auto unicode_or_slash = [](auto load, const char* at) {
-      return (load(at) == '\\') & ((load(at + 1) == 'u') | (load(at + 1) == '/'));
+    if (!may_be_escaped_ || p >= end_) return end_;
+    auto find_by = [&, stop = end_ - 1](auto escape) {
+      for (const char* at = p; (at = find_far(at, stop, escape)) < stop; ++at) {
+        if (hides(at)) return at;
+      }
+      return end_;
     };
-    return hiding_units_['/'] ? find_hiding_escape(p, unicode_or_slash) : find_hiding_escape(p, unicode);
-  }
-
-  template <class Test>
-  const char* find_hiding_escape(const char* p, Test escape) const {
-    for (const char* stop = end_ - 1; p < stop && (p = find_far(p, stop, escape)) < stop; ++p) {
-      int unit = unicode_escape(p, end_);
-      if (p[1] == '/' || (unit >= 0 && hiding_units_[unit])) return p;
-    }
-    return end_;
+    return hiding_units_['/'] ? find_by(kUnicodeOrSlashEscape) : find_by(kUnicodeEscape);
   }
 
   bool may_be_escaped_;
-  std::vector<std::vector<Needle>> clauses_;
+  std::vector<std::vector<Search>> clauses_;
   TermFilter terms_;
   std::bitset<0x10000> hiding_units_;
   size_t sampled_ = 0;
+  string_view window_;
+  std::optional<bool> is_ascii_;  // of the window, once that is asked
   const char *end_ = nullptr, *next_escape_ = nullptr;
 };
 

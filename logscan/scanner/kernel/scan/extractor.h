@@ -14,7 +14,9 @@
 #include "scan/event_time.h"
 #include "scan/folder_fields.h"
 #include "scan/forms.h"
+#include "scan/search.h"
 #include "scan/selection.h"
+#include "scan/spare_text.h"
 #include "scan/splunk_fields.h"
 #include "scan/term_set.h"
 #include "scan/text_fields.h"
@@ -32,7 +34,7 @@ class Extractor {
       if (is_named(form)) field = finder_.add(name);
       outputs_.push_back({form, field, empty_column(form)});
       if (form == Form::kEvent || form == Form::kWords || form == Form::kRecord || form == Form::kAllWords ||
-          form == Form::kTextFields || form == Form::kTerms) {
+          form == Form::kTextFields || form == Form::kTerms || form == Form::kInWords) {
         needs_every_field_ = true;
       }
       if (form == Form::kElements) outputs_.back().elements = std::make_unique<ElementFinder>(name);
@@ -56,6 +58,9 @@ class Extractor {
     block_ = number;
     source_ = std::move(source);
     spans_.take();
+    for (Output& output : outputs_) {
+      if (output.spare) output.spare->begin_block();
+    }
     time_.set_latest(latest);
     folders_.set(folder_fields, [&](string_view name) { return needs(name); });
   }
@@ -74,6 +79,15 @@ class Extractor {
   // Says which members a column of the unnested form has. Until then, it has the elements themselves.
   void name_members(size_t column, const std::vector<FieldName>& names) {
     outputs_.at(column).splitter = std::make_unique<ElementSplitter>(names);
+  }
+
+  void set_search(size_t column, std::shared_ptr<const Search> search) {
+    outputs_.at(column).searcher = std::make_unique<Searcher>(std::move(search));
+  }
+
+  // A column of words or plain lines is then NULL for the rest of a block, once it has outgrown this room.
+  void make_spare(size_t column, int64_t least, int64_t share) {
+    outputs_.at(column).spare = std::make_unique<SpareText>(least, share);
   }
 
   // From now on, the fields in an event's text are those that Splunk finds, and a whole event has them too.
@@ -205,9 +219,14 @@ class Extractor {
             column.end_string(false);
             break;
           }
-          append_searched(column.data, event);
-          column.end_string();
+          add_whole(output, event, [&] { append_searched(column.data, event); });
           break;
+        case Form::kInWords:
+        case Form::kInLine: {
+          bool is_tested = output.searcher && (!is_neighbour_ || has_neighbours_words_);
+          column.add(int64_t{is_tested && has_search(output, event)}, is_tested);
+          break;
+        }
         case Form::kTerms:
           searched_.truncate(0);
           append_searched(searched_, event);
@@ -259,13 +278,9 @@ class Extractor {
           append_repaired(column.data, event.as_logged());
           column.end_string();
           break;
-        case Form::kPlainLine: {
-          // A line still has its codes if JSON escaped them and no field showed that, or if an old row block held it.
-          bool is_coded = event.shown.empty() && has_codes(event.line);
-          append_repaired(column.data, is_coded ? without_codes(event.line, scratch_) : event.line);
-          column.end_string();
+        case Form::kPlainLine:
+          add_whole(output, event, [&] { append_repaired(column.data, plain_line(event)); });
           break;
-        }
         case Form::kSource:
           column.data.append(source_);
           column.end_string();
@@ -400,7 +415,29 @@ class Extractor {
     std::unique_ptr<ElementFinder> elements = nullptr;
     std::unique_ptr<ElementSplitter> splitter = nullptr;
     std::unique_ptr<ElementFinder> array_watch = nullptr;
+    std::unique_ptr<Searcher> searcher = nullptr;
+    std::unique_ptr<SpareText> spare = nullptr;
   };
+
+  template <class Append>
+  void add_whole(Output& output, const Event& event, Append append) {
+    bool has_room = !output.spare || output.spare->has_room(event.position);
+    size_t before = output.column.data.size();
+    if (has_room) append();
+    if (output.spare) output.spare->use(output.column.data.size() - before);
+    output.column.end_string(has_room);
+  }
+
+  // A line still has its codes if JSON escaped them and no field showed that, or if an old row block held it.
+  string_view plain_line(const Event& event) {
+    return event.shown.empty() && has_codes(event.line) ? without_codes(event.line, scratch_) : event.line;
+  }
+
+  __attribute__((noinline)) bool has_search(Output& output, const Event& event) {
+    if (output.form == Form::kInLine) return output.searcher->is_in(plain_line(event));
+    string_view folders = folders_.count() ? folders_.object() : string_view();
+    return output.searcher->is_in_words(event.names_are_in_line ? event.json : event.line, folders);
+  }
 
   // Appends the text in which search terms are looked for.
   void append_searched(Buffer& out, const Event& event) {

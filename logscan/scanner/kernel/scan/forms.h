@@ -34,7 +34,9 @@ enum class Form {
   kCandidate,
   kMessage,
   kOutline,
-  kElements
+  kElements,
+  kInWords,
+  kInLine
 };
 
 // A column's form and field. The name matters only to the text, number, member, elements and unnested forms.
@@ -49,7 +51,8 @@ inline Column empty_column(Form form) {
   if (form == Form::kNumber) return Column::numbers();
   if (form == Form::kUnnested) return lists_of_string_lists();
   bool is_integer = form == Form::kTime || form == Form::kNanos || form == Form::kBlock || form == Form::kPosition ||
-                    form == Form::kHasTextFields || form == Form::kSerial || form == Form::kCandidate;
+                    form == Form::kHasTextFields || form == Form::kSerial || form == Form::kCandidate ||
+                    form == Form::kInWords || form == Form::kInLine;
   return is_integer ? Column::integers() : Column::strings();
 }
 

@@ -76,6 +76,7 @@ class Scanner final : public Extractor, private Sink {
   void feed(string_view window) {
     if (format_) misfits_.begin_window(window);
     for (const char *p = window.data(), *end = end_of(window); p < end;) {
+      if (may_skip_lines()) p = skip_lines(p, end);
       const char* newline = end - p > kPieceBytes ? find_newline(p + kPieceBytes, end) : end;
       string_view piece = between(p, newline == end ? end : newline + 1);
       if (format_) {
@@ -131,6 +132,30 @@ class Scanner final : public Extractor, private Sink {
   friend class LineFramer;
   using Stage = Neighbours::Stage;
   static constexpr ptrdiff_t kPieceBytes = 16 * 1024;
+  static constexpr int kPiecesAfterCommonHits = 8;
+
+  // Whether a line that the filter turns away needs only to be counted.
+  bool may_skip_lines() const {
+    return !format_ && is_filtered_ && !spans_.is_on() && !neighbours_.is_on() && !sample_ && lines_.is_between_lines();
+  }
+
+  // Passes over such lines without framing them, and gives the start of the next. Where that gains little, it rests.
+  const char* skip_lines(const char* p, const char* end) {
+    if (pieces_to_rest_ > 0) {
+      --pieces_to_rest_;
+      return p;
+    }
+    const char* first = p;
+    for (ptrdiff_t skipped = kPieceBytes; skipped > kPieceBytes / 2; p += skipped) {
+      filter_.begin_window(between(p, p + std::min(end - p, kPieceBytes)));
+      CountedLines lines = filter_.skip_lines(p, max_event_);
+      events_ += lines.count;
+      skipped = lines.end - p;
+    }
+    lines_.skip(p - first);
+    if (p - first < kPieceBytes / 8) pieces_to_rest_ = kPiecesAfterCommonHits;
+    return p;
+  }
 
   void feed_format(string_view piece) {
     if (is_filtered_) filter_.begin_window(piece);
@@ -330,6 +355,7 @@ class Scanner final : public Extractor, private Sink {
 
   ByteFilter filter_, copy_filter_;
   string_view unfiltered_;  // the rest of the piece that a format is being fed
+  int pieces_to_rest_ = 0;
   CodedLines coded_;
   Buffer plain_;
   bool has_filter_, is_filtered_ = false, has_records_ = false;

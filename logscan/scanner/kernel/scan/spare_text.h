@@ -1,0 +1,28 @@
+// The room for a column of whole events that only a cache wants, and then only if they are few.
+#pragma once
+
+#include <cstdint>
+
+namespace logscan {
+
+class SpareText {
+ public:
+  // There is room for `least` bytes in each block, and one more for every `share` that are read.
+  SpareText(int64_t least, int64_t share) : least_(least), share_(share) {}
+
+  void begin_block() { *this = SpareText(least_, share_); }
+
+  // Whether the event at this position has its text written. After one that has not, none has.
+  bool has_room(int64_t position) {
+    if (start_ < 0) start_ = position;
+    is_full_ = is_full_ || used_ > least_ + (position - start_) / share_;
+    return !is_full_;
+  }
+  void use(size_t bytes) { used_ += static_cast<int64_t>(bytes); }
+
+ private:
+  int64_t least_, share_, start_ = -1, used_ = 0;
+  bool is_full_ = false;
+};
+
+}  // namespace logscan

@@ -1,0 +1,171 @@
+// One search term or `like` pattern, and where it may start and end. plan/search.py says what each rule means.
+#pragma once
+
+#include <tuple>
+
+#include "scan/alphabet.h"
+#include "scan/literals.h"
+
+namespace logscan {
+
+enum class Edge { kAnywhere, kText, kWord, kNumber, kNoDigit, kToken, kWholeNumber, kBreaker, kMajorBreaker };
+
+// Its pieces, a character for each gap between two, and the numbers of the edges at its start and end.
+using TermSpec = std::tuple<std::vector<std::string>, std::string, int, int>;
+
+class Term {
+ public:
+  // With `ignores_case`, texts must be folded first, but for their ASCII.
+  Term(const TermSpec& spec, bool ignores_case, const Alphabet& alphabet)
+      : gaps_(std::get<1>(spec)),
+        start_(static_cast<Edge>(std::get<2>(spec))),
+        end_(static_cast<Edge>(std::get<3>(spec))),
+        ignores_case_(ignores_case) {
+    const auto& pieces = std::get<0>(spec);
+    bool is_glob = gaps_.find_first_of("%_") != std::string::npos;
+    Buffer folded;
+    for (size_t i = 0; i < pieces.size(); ++i) {
+      std::string piece(ignores_case ? alphabet.folded(pieces[i], folded) : pieces[i]);
+      if (is_glob) glob_ += piece;
+      if (is_glob && i < gaps_.size()) glob_ += gaps_[i] == '%' ? kAnyRun : kAnyOne;
+      if (!is_glob || !piece.empty()) pieces_.emplace_back(std::move(piece), ignores_case);
+    }
+    if (pieces_.empty() || pieces.size() != gaps_.size() + 1) throw std::invalid_argument("a term is malformed");
+  }
+
+  // A text that has the term has this.
+  const Literal& longest_piece() const {
+    return *std::max_element(pieces_.begin(), pieces_.end(), [](auto& a, auto& b) { return a.size() < b.size(); });
+  }
+  bool is_one_piece() const { return gaps_.empty(); }
+  // Whether its edges ask only about letters, digits and dots.
+  bool has_word_edges() const {
+    auto is_of_words = [](Edge e) {
+      return e == Edge::kAnywhere || e == Edge::kWord || e == Edge::kNumber || e == Edge::kNoDigit;
+    };
+    return is_of_words(start_) && is_of_words(end_);
+  }
+  bool has_any_of(string_view bytes) const {
+    auto has = [&](const Literal& piece) { return piece.text().find_first_of(bytes) != std::string::npos; };
+    return std::any_of(pieces_.begin(), pieces_.end(), has);
+  }
+
+  // Whether it matches, given that its first piece is at `start`.
+  LOGSCAN_INLINE bool is_at(string_view text, const char* start, const Alphabet& alphabet) const {
+    if (!may_start(text.data(), start, alphabet)) return false;
+    const char *p = start + pieces_[0].size(), *end = end_of(text);
+    for (size_t i = 0; i < gaps_.size(); ++i) {
+      const char* gap = after_dots(gaps_[i] == '0' ? after_zeros(p, end) : p, end);
+      p = std::find_if_not(gap, end, is_delimiter);
+      if (p == gap || !pieces_[i + 1].is_at(p, end)) return false;
+      p += pieces_[i + 1].size();
+    }
+    return may_end(p, end, alphabet);
+  }
+
+  bool is_in(string_view text, const Alphabet& alphabet) const {
+    if (!glob_.empty()) return matches_glob(text);
+    for (const char *p = text.data(), *end = end_of(text); (p = pieces_[0].find(p, end)) < end; ++p) {
+      if (is_at(text, p, alphabet)) return true;
+    }
+    return false;
+  }
+
+ private:
+  static constexpr char kAnyRun = '\xFF', kAnyOne = '\xFE';  // UTF-8 has neither
+
+  static bool is_among(char c, string_view set) { return set.find(c) != string_view::npos; }
+  static bool is_delimiter(char c) { return is_among(c, " \n\t\r,'\";=()[]{}?@&<>/:"); }
+  static bool ends_token(char c) { return c == '\0' || is_delimiter(c); }
+  static bool is_breaker(char c, Edge edge) {
+    return is_among(c, " \t\n\f\r[]<>(){}|!;,'\"*&?+") || (edge == Edge::kBreaker && is_among(c, "/:=@.-$#%\\_"));
+  }
+
+  static const char* after_dots(const char* p, const char* end) {
+    return std::find_if(p, end, [](char c) { return c != '.'; });
+  }
+  // Passes the `.00` of `5.00`.
+  static const char* after_zeros(const char* p, const char* end) {
+    return end - p > 1 && p[0] == '.' && p[1] == '0' ? std::find_if(p + 1, end, [](char c) { return c != '0'; }) : p;
+  }
+
+  static bool follows_colour(const char* first, const char* p) {
+    if (fold(*--p) != 'm') return false;
+    while (p > first && (is_digit(p[-1]) || p[-1] == ';')) --p;
+    return p - first >= 2 && p[-1] == '[' && p[-2] == '\x1B';
+  }
+
+  bool may_start(const char* first, const char* p, const Alphabet& alphabet) const {
+    if (p == first) return true;
+    switch (start_) {
+      case Edge::kAnywhere:
+        return true;
+      case Edge::kNumber:
+        if (p[-1] == '.') return p - first == 1 || !is_digit(p[-2]);
+        [[fallthrough]];
+      case Edge::kWord:
+        return !alphabet.is_letter(Alphabet::previous_character(first, p)) || follows_colour(first, p);
+      case Edge::kNoDigit:
+        return !is_digit(p[-1]);
+      case Edge::kToken:
+        return ends_token(p[-1]);
+      case Edge::kBreaker:
+      case Edge::kMajorBreaker:
+        return is_breaker(p[-1], start_);
+      default:
+        return false;
+    }
+  }
+
+  bool may_end(const char* p, const char* end, const Alphabet& alphabet) const {
+    if (p == end) return true;
+    switch (end_) {
+      case Edge::kAnywhere:
+        return true;
+      case Edge::kNumber:
+        if (*p == '.') return end - p == 1 || !is_digit(p[1]);
+        [[fallthrough]];
+      case Edge::kWord:
+        return !alphabet.is_letter(Alphabet::next_character(p, end));
+      case Edge::kWholeNumber:
+        p = after_zeros(p, end);
+        [[fallthrough]];
+      case Edge::kToken:
+        p = after_dots(p, end);
+        return p == end || ends_token(*p);
+      case Edge::kBreaker:
+      case Edge::kMajorBreaker:
+        return is_breaker(*p, end_);
+      default:
+        return false;
+    }
+  }
+
+  // Only the latest run ever takes more, so the time is within the product of the two lengths.
+  bool matches_glob(string_view text) const {
+    const char *p = text.data(), *end = end_of(text), *after_run = nullptr;
+    for (size_t at = 0, resumed_at = 0;;) {
+      bool has_more = at < glob_.size();
+      if (has_more && glob_[at] == kAnyRun) {
+        if ((resumed_at = ++at) == glob_.size()) return true;
+        after_run = p;
+      } else if (p == end) {
+        return !has_more;
+      } else if (has_more && (glob_[at] == kAnyOne || glob_[at] == (ignores_case_ ? fold(*p) : *p))) {
+        p += glob_[at++] == kAnyOne ? utf8_sequence(p, end).size : 1;
+      } else if (after_run) {
+        p = after_run += utf8_sequence(after_run, end).size;
+        at = resumed_at;
+      } else {
+        return false;
+      }
+    }
+  }
+
+  std::vector<Literal> pieces_;
+  std::string gaps_, glob_;
+  Edge start_, end_;
+  bool ignores_case_;
+};
+
+}  // namespace logscan
