@@ -1,4 +1,4 @@
-"""Cold scans for lists of terms, beside one search term and `rg -z -F -f`."""
+"""Cold scans for lists of terms, beside one search term and `rg -z -F -f`; and for statements with many tests."""
 
 from __future__ import annotations
 
@@ -22,6 +22,17 @@ _KINDS: dict[str, Callable[[random.Random], str]] = {
     "words": lambda rng: "".join(rng.choices(string.ascii_lowercase, k=rng.randint(7, 12))),
 }
 """Terms like the logs' own values. Each list also has one term that is there."""
+_LENGTHS = (1, 100, 1000)
+_LISTS = {
+    "Bare terms": ("sls", "{} | select count(*) as n", "{}", " or "),
+    "`not` of them": ("sls", "not ({}) | select count(*) as n", "{}", " or "),
+    "Terms on a field": ("sls", "{} | select count(*) as n", "Content:{}", " or "),
+    "`like`": ("sls", "select count(*) as n from log where {}", "Content like '%{}%'", " or "),
+    "`in`": ("sls", "select count(*) as n from log where split_part(Content, ' ', 1) in ({})", "'{}'", ", "),
+    "Splunk's terms": ("splunk", "{} | stats count as n", "{}", " OR "),
+    "Splunk's wildcards": ("splunk", "{} | stats count as n", "Content=*{}*", " OR "),
+}
+"""A dialect, a statement, one test in its list, and what joins two."""
 
 
 def run(root: Path, gigabytes: float, rounds: int) -> None:
@@ -38,6 +49,25 @@ def run(root: Path, gigabytes: float, rounds: int) -> None:
                 most = measure.seconds(partial(_count, folder, "*", lists[2]))
                 peers = [_rg_seconds(folder, path) for path in lists[1:]]
                 measure.print_row([name, kind, search, one, many, most, f"{many / one:.2f}", *peers])
+    _run_statements(folders["JSON"], rounds)
+
+
+def _run_statements(folder: Path, rounds: int) -> None:
+    """The first word of each list is common or is nowhere, and the others are nowhere."""
+    columns = ["Tests", "Hits", *(f"{length:,}" for length in _LENGTHS), "100 / 1", "1,000 / 1"]
+    measure.print_heading("Lists in a statement, with the time to compile it", columns)
+    rng = random.Random(0)
+    absent = [_KINDS["words"](rng) for _ in range(max(_LENGTHS))]
+    for name, (dialect, statement, test, joint) in _LISTS.items():
+        for hits, words in {"common": ["timeout", *absent], "none": absent}.items():
+            lists = (joint.join(map(test.format, words[:length])) for length in _LENGTHS)
+            runs = {each: partial(_answer, folder, statement.format(each), dialect) for each in lists}
+            one, hundred, thousand = measure.medians(runs, min(rounds, 3)).values()
+            measure.print_row([name, hits, one, hundred, thousand, f"{hundred / one:.2f}", f"{thousand / one:.2f}"])
+
+
+def _answer(folder: Path, statement: str, dialect: str) -> object:
+    return list(logscan.query(folder, statement, dialect=dialect))
 
 
 def _written(path: Path, make: Callable[[random.Random], str], size: int) -> Path:

@@ -42,6 +42,8 @@ class Edge(enum.IntEnum):
 
 SEPARATORS, ZEROS_AND_SEPARATORS, ANY_RUN, ANY_ONE = " 0%_"
 """The gaps between a term's pieces. The first two are what follows a TOKEN and a WHOLE_NUMBER in a phrase."""
+RUN_IN_TOKEN, RUN_IN_LINE, RUN_IN_WORD = "tlw"
+"""Gaps of any length, with no delimiter or NUL, no line feed, or no white space. A term's gaps are all alike then."""
 
 
 class Term(NamedTuple):

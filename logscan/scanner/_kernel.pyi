@@ -206,7 +206,7 @@ class Scanner:
     def set_search(self, column: int, search: Search, /) -> None:
         """Says what a column of the form IN_WORDS or IN_LINE looks for."""
     def make_spare(self, column: int, least: int, share: int, /) -> None:
-        """A column of WORDS or PLAIN_LINE is NULL once it has more than `least` bytes and one in `share` of a block."""
+        """A column of WORDS or PLAIN_LINE is NULL once it has had `least` bytes and one for each `share` read."""
     def read_as_splunk(self) -> None:
         """The fields in an event's text are then those that Splunk finds, and a whole event has them too."""
     def select(self, start: int, positions: bytes | None, /) -> None:

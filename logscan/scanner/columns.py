@@ -75,13 +75,20 @@ def new_scanner(request: ScanRequest, max_event_bytes: int, time_rules: int = RU
             scanner.name_members(number, field.members)
         if field.search:
             scanner.set_search(number, matcher(field.search))
-        if request.spare and field in request.spare.fields:
-            scanner.make_spare(number, request.spare.least_bytes, request.spare.share)
     if request.reads_text_fields:
         scanner.read_as_splunk()
     if request.neighbours:
         scanner.keep_neighbours(*request.neighbours)
+    give_spare_room(request, scanner)
     return scanner
+
+
+def give_spare_room(request: ScanRequest, scanner: _kernel.Scanner) -> None:
+    """Each split starts with the whole of it."""
+    if spare := request.spare:
+        for number, (_, field) in enumerate(request.columns):
+            if field in spare.fields:
+                scanner.make_spare(number, spare.least_bytes, spare.share)
 
 
 def wanted_by(request: ScanRequest, scanner: _kernel.Scanner, format: Format) -> Callable[[str], bool]:

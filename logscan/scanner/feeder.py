@@ -78,6 +78,8 @@ class Feeder:
         self._aheads: list[tuple[str, ReadAhead]] = []
         """The streams that it comes through, outermost first, each with its object's URL."""
         self._members_failed: list[Problem] = []
+        for scanner in self._scanners.values():
+            columns.give_spare_room(self._request, scanner)
 
     def _report(self, reason: str) -> None:
         self.problems.append(Problem(self._found.url, reason))

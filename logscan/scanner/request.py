@@ -34,7 +34,7 @@ class Neighbours(NamedTuple):
 
 
 class Spare(NamedTuple):
-    """Texts of whole events that only a cache wants. They are NULL once an object has given too many."""
+    """Texts of whole events that only a cache wants. They are NULL once a split has given too many."""
 
     fields: frozenset[Field]
     least_bytes: int

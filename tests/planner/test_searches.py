@@ -86,9 +86,11 @@ def line(dice):
 
 
 def with_stars(dice, written, stars="*"):
-    before, after, inside = (dice.choice(stars) * (dice.random() < share) for share in (0.2, 0.2, 0.1))
-    place = dice.randrange(len(written) + 1)
-    return before + written[:place] + inside + written[place:] + after
+    before, after, inside = (dice.choice(stars) * (dice.random() < share) for share in (0.2, 0.2, 0.2))
+    for _ in range(dice.randint(1, 2) if inside else 0):
+        place = dice.randrange(len(written) + 1)
+        written = written[:place] + inside + written[place + dice.randrange(3) :]
+    return before + written + after
 
 
 def quoted(written):
@@ -111,7 +113,9 @@ def search_term(dice, key):
 
 def splunk_term(dice, key):
     plain = bare(dice, "*").replace("[", "-").replace(",", "-")
-    return key + dice.choice([plain, plain, quoted(text(dice, most=2)), f"CASE({plain})", f"TERM({plain})"])
+    return key + dice.choice(
+        [plain, plain, quoted(with_stars(dice, text(dice, most=2))), f"CASE({plain})", f"TERM({plain})"]
+    )
 
 
 def sql_test(dice, subject):

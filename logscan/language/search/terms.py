@@ -9,7 +9,7 @@ import re
 from typing import NamedTuple
 
 from logscan.plan import re2
-from logscan.plan.search import ANY_ONE, ANY_RUN, SEPARATORS, ZEROS_AND_SEPARATORS, Edge, Term
+from logscan.plan.search import ANY_ONE, ANY_RUN, RUN_IN_TOKEN, SEPARATORS, ZEROS_AND_SEPARATORS, Edge, Term
 from logscan.plan.terms import LETTERS
 
 DELIMITERS = " \n\t\r,'\";=()[]{}?@&<>/:"
@@ -33,7 +33,7 @@ _ENDS = {Edge.ANYWHERE: "", Edge.WORD: _WORD_END, Edge.NUMBER: _NUMBER_END}
 class Pattern(NamedTuple):
     regex: str
     term: Term | None
-    """The same in any letter case, for the kernel. None if it has wildcards that the kernel lacks."""
+    """The same in any letter case, for the kernel. None if it has a wildcard that the kernel lacks."""
 
 
 def bare(written: str) -> Pattern:
@@ -43,7 +43,7 @@ def bare(written: str) -> Pattern:
         return _as_it_is(written)
     wildcards = _wildcards_of(term, _IN_TOKEN)
     edges = _start_of(term), _end_of(term)
-    start, end, simple = _STARTS[edges[0]], _ENDS[edges[1]], _between_stars(term, wildcards, *edges)
+    start, end, simple = _STARTS[edges[0]], _ENDS[edges[1]], _with_stars(term, wildcards, *edges)
     # The boundary beside a ? depends on whether it stands for a digit.
     if term.startswith("?") and "?" in wildcards:
         term, start = term[1:], rf"(?:{_NUMBER_START}[0-9]|{_WORD_START}[^{_CLASS}\x00.0-9])"
@@ -95,18 +95,21 @@ def _as_it_is(punctuation: str) -> Pattern:
 
 def _whole_token(token: str, wildcards: bool) -> Pattern:
     used = _wildcards_of(token, _IN_TOKEN) if wildcards else {}
-    return Pattern(
-        _START + _token(token, wildcards) + _END, _between_stars(token, used, Edge.TOKEN, _end_of_token(token))
-    )
+    return Pattern(_START + _token(token, wildcards) + _END, _with_stars(token, used, Edge.TOKEN, _end_of_token(token)))
 
 
-def _between_stars(written: str, wildcards: dict[str, str], start: Edge, end: Edge) -> Term | None:
-    """A star at either end reaches any edge, and so lifts it. None if there are other wildcards."""
-    inner = written.strip("*") if wildcards else written
-    if any(wildcard in inner for wildcard in wildcards):
+def _with_stars(written: str, wildcards: dict[str, str], start: Edge, end: Edge) -> Term | None:
+    """A star at either end reaches any edge, and so lifts it. None if a ? is a wildcard."""
+    if "?" in wildcards and "?" in written:
         return None
+    pieces = tuple(filter(None, written.split("*"))) if wildcards else (written,)
     has_before, has_after = (bool(wildcards) and written[place] == "*" for place in (0, -1))
-    return Term((inner,), "", Edge.ANYWHERE if has_before else start, Edge.ANYWHERE if has_after else end)
+    return Term(
+        pieces,
+        RUN_IN_TOKEN * (len(pieces) - 1),
+        Edge.ANYWHERE if has_before else start,
+        Edge.ANYWHERE if has_after else end,
+    )
 
 
 def _among_words(tokens: list[str]) -> Pattern:

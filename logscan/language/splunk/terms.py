@@ -15,7 +15,7 @@ from logscan.functions.table import kernel_call
 from logscan.plan import re2, types
 from logscan.plan.expressions import TRUE, Expr, Field, Form, Literal, Sought, integer, text
 from logscan.plan.properties import Property
-from logscan.plan.search import Edge, Search, Term, can_seek
+from logscan.plan.search import RUN_IN_LINE, RUN_IN_WORD, Edge, Search, Term, can_seek
 from logscan.plan.types import BOOLEAN, DOUBLE, VARCHAR
 from logscan.schema_infer.conversion import convert
 
@@ -63,8 +63,9 @@ def keyword(raw: Expr, written: str, is_quoted: bool = True, minds_case: bool = 
         is_in_unescaped = all_of([has_escape, matches_valid(unescaped, pattern)])
         return any_of([matches_valid(line, pattern), is_in_unescaped])
 
-    found, term = for_any(raw, test), Term((pieces[0],), "", start, end)
-    if len(pieces) > 1 or not types.is_text(raw.type) or not can_seek(term, not minds_case):
+    found, literals = for_any(raw, test), tuple(filter(None, pieces))
+    term = Term(literals, (RUN_IN_LINE if is_quoted else RUN_IN_WORD) * (len(literals) - 1), start, end)
+    if not types.is_text(raw.type) or not can_seek(term, not minds_case):
         return _labelled(found, written)
     sought = Sought(written, search=Search.of([(term,)], not minds_case, undoes_escapes=True), type=VARCHAR)
     return sql("$term", "$0", found, sought, raw, type=BOOLEAN, properties=Property.SAME | Property.AS_SOUGHT)

@@ -85,7 +85,7 @@ class Extractor {
     outputs_.at(column).searcher = std::make_unique<Searcher>(std::move(search));
   }
 
-  // A column of words or plain lines is then NULL for the rest of a block, once it has outgrown this room.
+  // A column of words or plain lines is NULL once it has outgrown this room, until it is given room again.
   void make_spare(size_t column, int64_t least, int64_t share) {
     outputs_.at(column).spare = std::make_unique<SpareText>(least, share);
   }

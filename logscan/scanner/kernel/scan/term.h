@@ -65,6 +65,7 @@ class Term {
 
   bool is_in(string_view text, const Alphabet& alphabet) const {
     if (!glob_.empty()) return matches_glob(text);
+    if (!gaps_.empty() && is_among(gaps_[0], "tlw")) return matches_runs(text, alphabet);
     for (const char *p = text.data(), *end = end_of(text); (p = pieces_[0].find(p, end)) < end; ++p) {
       if (is_at(text, p, alphabet)) return true;
     }
@@ -139,6 +140,37 @@ class Term {
       default:
         return false;
     }
+  }
+
+  // Where a gap of this kind that starts at p must end.
+  static const char* end_of_run(char gap, const char* p, const char* end) {
+    if (gap == 't') return std::find_if(p, end, ends_token);
+    return gap == 'l' ? find_newline(p, end) : std::find_if(p, end, [](char c) { return is_among(c, " \t\n\f\r"); });
+  }
+
+  // A piece that ends later in the same run leaves no more choices, so each run is tried once, from its first.
+  bool matches_runs(string_view text, const Alphabet& alphabet) const {
+    const char *end = end_of(text), *tried = nullptr;
+    for (const char* start = text.data(); (start = pieces_[0].find(start, end)) < end; ++start) {
+      const char* p = start + pieces_[0].size();
+      if ((tried && p <= tried) || !may_start(text.data(), start, alphabet)) continue;
+      tried = end_of_run(gaps_[0], p, end);
+      if (has_rest(p, end, alphabet)) return true;
+    }
+    return false;
+  }
+
+  bool has_rest(const char* p, const char* end, const Alphabet& alphabet) const {
+    for (size_t i = 0; i < gaps_.size(); ++i) {
+      const Literal& piece = pieces_[i + 1];
+      const char* run_end = end_of_run(gaps_[i], p, end);
+      const char* limit = run_end + std::min<size_t>(piece.size(), end - run_end);
+      bool is_last = i + 1 == gaps_.size();
+      while ((p = piece.find(p, limit)) < limit && is_last && !may_end(p + piece.size(), end, alphabet)) ++p;
+      if (p == limit) return false;
+      p += piece.size();
+    }
+    return true;
   }
 
   // Only the latest run ever takes more, so the time is within the product of the two lengths.
