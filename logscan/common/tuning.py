@@ -70,6 +70,8 @@ class Tuning(NamedTuple):
     """Whether readers do the partial half of an aggregate on one machine too, as they do on a cluster."""
     few_groups: int = 2048
     """A partial aggregate with no more groups than this is always worth its time."""
+    held_group_bytes: int = 64 * MIB
+    """What a reader may hold of a group-by."""
     splits_foreseen: int = 100_000
     """The most that are weighed against a budget up front. They wait in memory, and the first row waits for them."""
     sorted_run_bytes: int = 64 * MIB

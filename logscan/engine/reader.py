@@ -24,13 +24,14 @@ _LEAST_BATCH_BYTES = 4096
 class Reader:
     """One thread's part in a pass, here or on a worker. Setting the context's stop ends it with Cancelled."""
 
-    def __init__(self, plan: ReaderPlan, fetcher: Fetcher, context: ReadContext, skipped: int = 0) -> None:
-        """The first `skipped` rows of the row-wise stages are left out, since another reader has sent them."""
+    def __init__(self, plan: ReaderPlan, fetcher: Fetcher, context: ReadContext, skipped: int | None = None) -> None:
+        """A worker gives `skipped`: so many rows of the row-wise stages are left out, since another has sent them."""
         self.rows_passed = 0
-        self._skipped = skipped
+        self._skipped = skipped or 0
+        self._may_be_resumed = skipped is not None
         self._wanted = plan.rows_wanted
         self._batching = context.batching
-        self._steps = Steps(plan, context.statistics, context.stop, fetcher.store.tuning.few_groups)
+        self._steps = Steps(plan, context.statistics, context.stop, fetcher.store.tuning)
         self._request = ReadRequest(plan, fetcher, context, self._steps.passing)
         self._held: list[pa.RecordBatch] = []
         self._held_rows = self._held_bytes = 0
@@ -40,7 +41,7 @@ class Reader:
         for access, alike in itertools.groupby(routes, lambda route: route.access):
             for item in access.read(alike, self._request):
                 if isinstance(item, Problem):
-                    yield from self.finish()
+                    yield from self._send_held()
                     yield item
                     continue
                 if item is not IDLE:
@@ -48,13 +49,17 @@ class Reader:
                     self._held_rows += item.num_rows
                     self._held_bytes += max(item.get_total_buffer_size(), _LEAST_BATCH_BYTES)
                 if self._batching.is_due(self._held_rows, self._held_bytes):
-                    yield from self.finish()
+                    yield from self._send_held()
                 yield RESUMABLE
         if self._batching.prompt:
-            yield from self.finish()
+            yield from self._send_held()
 
     def finish(self) -> Iterator[pa.RecordBatch]:
-        """The rows that were kept back to share a batch with later splits."""
+        """What was kept back to share a batch, or a group, with later splits."""
+        yield from self._send_held()
+        yield from self._steps.held_groups()
+
+    def _send_held(self) -> Iterator[pa.RecordBatch]:
         if not self._held:
             return
         started, are_small = time.monotonic(), self._held_bytes < _SMALL_BATCH_BYTES * len(self._held)
@@ -65,4 +70,6 @@ class Reader:
         self.rows_passed += passed.num_rows
         if new.num_rows:
             yield from self._steps.shrink(new).to_batches()
+        if self._may_be_resumed:
+            yield from self._steps.held_groups()
         self._batching.sent(rows.num_rows, time.monotonic() - started)

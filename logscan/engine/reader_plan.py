@@ -11,6 +11,7 @@ from logscan.common.times import ALL_TIME
 from logscan.engine.context_plan import ContextPlan
 from logscan.engine.duckdb.expressions import sql_type
 from logscan.engine.duckdb.plans import PlanWriter
+from logscan.engine.folding import FoldStep
 from logscan.engine.leaders import LeadersStep
 from logscan.engine.summary import SummaryStep
 from logscan.engine.tally import TallyStep
@@ -20,6 +21,7 @@ from logscan.plan.search import Search
 from logscan.plan.tree import find_all, substitute
 from logscan.planner.byte_filter import byte_filter, column_filters
 from logscan.planner.elements import without_elements
+from logscan.planner.folds import folds_of
 from logscan.planner.index_hints import conditions_of
 from logscan.planner.offsets import offsets_of
 from logscan.planner.partials import of_one_row
@@ -52,13 +54,16 @@ class Partial(NamedTuple):
     """SQL for the same columns with each row as a group of its own, if it is an aggregate with keys."""
 
 
+Shrinking = Partial | TallyStep | SummaryStep | LeadersStep | FoldStep
+
+
 @dataclass(frozen=True, kw_only=True)
 class ReaderPlan(ScanPlan):
     steps: tuple[str, ...]
     """Queries, each over the rows of the one before. With none, the scanner's batches are already the result."""
     step_without_elements: str | None
     """A quicker query in place of all the steps, for a batch whose ELEMENTS are all NULL."""
-    partial: Partial | TallyStep | SummaryStep | LeadersStep | None
+    partial: Shrinking | None
     """Shrinks each batch that the steps give."""
     result: str
     """A query over no table that has the columns of the last step."""
@@ -121,15 +126,15 @@ class ReaderPlan(ScanPlan):
         )
 
 
-def _partial(
-    plan: Plan, columns: tuple[Reference, ...], writer: PlanWriter
-) -> Partial | TallyStep | SummaryStep | LeadersStep:
+def _partial(plan: Plan, columns: tuple[Reference, ...], writer: PlanWriter) -> Shrinking:
     if isinstance(plan, Summary):
         return SummaryStep.of(plan, writer)
     if isinstance(plan, Leaders):
         return LeadersStep.of(plan, writer)
     if isinstance(plan, Tally):
         return TallyStep.of(plan, writer)
+    if isinstance(plan, Aggregate) and (folds := folds_of(plan)):
+        return FoldStep.of(plan, folds, writer)
     named, ungrouped = writer.named(columns), None
     if isinstance(plan, Aggregate) and plan.keys:
         values: dict[Expr, Expr] = {**dict(plan.keys), **{column: of_one_row(part) for column, part in plan.aggregates}}

@@ -58,7 +58,7 @@ def router_of(context: RunContext, plan: ReaderPlan, table: OpenTable, statistic
     """Under --max-scan an index is never passed over for speed, since that could fail a query that it answers."""
     if context.spec.limits.max_scan is not None:
         return Router(plan, table, statistics)
-    steps = Steps(plan, Statistics(), context.stop, context.spec.tuning.few_groups)
+    steps = Steps(plan, Statistics(), context.stop, context.spec.tuning)
     probe = ReadRequest(plan, table.fetcher, ReadContext(context.stop), steps.passing)
     return Router(plan, table, statistics, common_hits=CommonHits(probe))
 

@@ -11,10 +11,12 @@ import pyarrow as pa
 from logscan.access.survivors import as_numbers
 from logscan.common.channel import Stop
 from logscan.common.statistics import Statistics
+from logscan.common.tuning import Tuning
 from logscan.engine.context_plan import ContextPlan
 from logscan.engine.duckdb import database, kernel_functions
 from logscan.engine.duckdb.nested_functions import misfits_in_columns
 from logscan.engine.duckdb.plans import PlanWriter
+from logscan.engine.folding import Folder, FoldStep
 from logscan.engine.leaders import LeadersStep
 from logscan.engine.neighbours import Neighbourhood, as_flags
 from logscan.engine.reader_plan import ReaderPlan
@@ -36,8 +38,9 @@ def result_schema(plan: ReaderPlan) -> pa.Schema:
 class Steps:
     """The queries of one reading thread, which owns the statistics."""
 
-    def __init__(self, plan: ReaderPlan, statistics: Statistics, stop: Stop, few_groups: int) -> None:
-        self._few_groups = few_groups
+    def __init__(self, plan: ReaderPlan, statistics: Statistics, stop: Stop, tuning: Tuning) -> None:
+        self._tuning = tuning
+        self._folder: Folder | None = None
         self._plan = plan
         self._statistics = statistics
         self._queries = database.BatchQueries(stop)
@@ -88,6 +91,10 @@ class Steps:
             return self._summariser.run(rows)
         if isinstance(partial, TallyStep):
             return partial.run(rows, result_schema(self._plan))
+        if isinstance(partial, FoldStep):
+            started = time.perf_counter()
+            self._folder = self._folder or Folder(partial, rows.schema, result_schema(self._plan), self._tuning)
+            return self._recorded("partial", rows.num_rows, self._folder.add(rows), started)
         is_resting, self._ungrouped_left = self._ungrouped_left > 0, max(0, self._ungrouped_left - 1)
         if isinstance(partial, LeadersStep):
             rows = rows.select(result_schema(self._plan).names)
@@ -95,9 +102,15 @@ class Steps:
             self._statistics.record((self._plan.name, "partial"), rows.num_rows, shrunk.num_rows)
         else:
             shrunk = self._counted("partial", (is_resting and partial.ungrouped) or partial.sql, rows)
-        if not is_resting and shrunk.num_rows > max(self._few_groups, rows.num_rows // 2):
+        if not is_resting and shrunk.num_rows > max(self._tuning.few_groups, rows.num_rows // 2):
             self._ungrouped_left = _UNGROUPED_BATCHES
         return shrunk
+
+    def held_groups(self) -> list[pa.RecordBatch]:
+        """Gives up the groups that `shrink` has kept back."""
+        started = time.perf_counter()
+        groups = self._recorded("partial", 0, self._folder.take(), started).to_batches() if self._folder else []
+        return [batch for batch in groups if batch.num_rows]
 
     def passing(self, fields: Sequence[Field], conditions: Sequence[Expr], rows: pa.Table) -> pa.Table:
         """An index's Evaluator. A row on which a condition has an error does not pass."""
@@ -113,5 +126,8 @@ class Steps:
         started = time.perf_counter()
         with kernel_functions.counted_in(self._statistics):
             result = self._queries.run(sql, rows)
-        self._statistics.record((self._plan.name, stage), rows.num_rows, result.num_rows, time.perf_counter() - started)
+        return self._recorded(stage, rows.num_rows, result, started)
+
+    def _recorded(self, stage: int | str, rows_in: int, result: pa.Table, started: float) -> pa.Table:
+        self._statistics.record((self._plan.name, stage), rows_in, result.num_rows, time.perf_counter() - started)
         return result

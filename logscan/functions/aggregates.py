@@ -17,7 +17,7 @@ from logscan.plan.properties import Property
 from logscan.plan.tree import substitute
 from logscan.plan.types import BIGINT, DOUBLE, NUMBER, UNCAST, Type
 from logscan.schema_infer.conversion import EXACT_DOUBLE_LIMIT, canonical, convert, read_number
-from logscan.schema_infer.ordering import ordering, sorted_array
+from logscan.schema_infer.ordering import ordering, sorted_array, spelling_order
 
 define = declarer(__name__, Kind.AGGREGATE)
 
@@ -160,18 +160,21 @@ def _extreme(descending: bool, value: Expr) -> Expr:
 
 
 def _extreme_uncast(descending: bool, value: Expr) -> Expr:
-    """The min or max of uncast text.
+    extreme, other = extreme_parts(descending, value, read_number(value, counted=False))
+    plain_text = Call("$integer_text", (extreme,), Template("CAST(CAST($0 AS BIGINT) AS VARCHAR)"), type=UNCAST)
+    both = call("greatest" if descending else "least", plain_text, other)
+    return case([call("is null", other), call("is null", extreme)], [plain_text, other], both)
+
+
+def extreme_parts(descending: bool, text: Expr, number: Expr) -> tuple[AggregateCall, AggregateCall]:
+    """The min or max of uncast text, among the plain integers and among the rest.
 
     Most values are plain integers, which need neither a sort key nor their text kept. Only the rest get those.
     """
-    number = read_number(value, counted=False)
-    is_plain = Call("$is_plain_integer", (value, number), _IS_PLAIN_INTEGER, type=types.BOOLEAN)
+    is_plain = Call("$is_plain_integer", (text, number), _IS_PLAIN_INTEGER, type=types.BOOLEAN)
     extreme = plain("max" if descending else "min", DOUBLE, case([is_plain], [convert(number, DOUBLE)]))
-    plain_text = Call("$integer_text", (extreme,), Template("CAST(CAST($0 AS BIGINT) AS VARCHAR)"), type=UNCAST)
-    order = (*ordering(value, descending), SortKey(value, descending))
-    other = dataclasses.replace(plain("first", UNCAST, value), filter=negate(is_plain), order=order)
-    both = call("greatest" if descending else "least", plain_text, other)
-    return case([call("is null", other), call("is null", extreme)], [plain_text, other], both)
+    order = spelling_order(text, number, descending)
+    return extreme, dataclasses.replace(plain("first", UNCAST, text), filter=negate(is_plain), order=order)
 
 
 def _count_if(test: Expr) -> Expr:
@@ -184,11 +187,14 @@ def total_of(value: Expr) -> Expr:
 
 def _sum_numbers(value: Expr) -> Expr:
     """The sum of NUMBERs, which is exact unless some value is not an integer."""
-    whole = Call("$integer_part", (value,), Template("$0.i"), type=_WIDE_INTEGER)
-    real = Call("$real_part", (value,), Template("$0.d"), type=DOUBLE)
-    fraction = case([call("is null", whole)], [real])
-    parts = plain("sum", _WIDE_INTEGER, whole), plain("sum", DOUBLE, fraction)
-    return Call("$number_sum", parts, _NUMBER_SUM, type=NUMBER)
+    return Call("$number_sum", sum_parts(value), _NUMBER_SUM, type=NUMBER)
+
+
+def sum_parts(number: Expr) -> tuple[AggregateCall, AggregateCall]:
+    """The sums of the integers and of the rest."""
+    whole = Call("$integer_part", (number,), Template("$0.i"), type=_WIDE_INTEGER)
+    real = Call("$real_part", (number,), Template("$0.d"), type=DOUBLE)
+    return plain("sum", _WIDE_INTEGER, whole), plain("sum", DOUBLE, case([call("is null", whole)], [real]))
 
 
 (

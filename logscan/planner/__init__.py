@@ -9,6 +9,7 @@ from logscan.plan.tree import find_all
 from logscan.planner.broadcast import broadcast_late
 from logscan.planner.context import plan_around
 from logscan.planner.copies import limit_window_lists
+from logscan.planner.folds import fold_on_readers
 from logscan.planner.gather import split_at_readers
 from logscan.planner.leaders import keep_leaders
 from logscan.planner.limits import lift_limits, lower_limits
@@ -40,6 +41,7 @@ RULES: tuple[Callable[[Query], Query], ...] = (
     stop_at_page_edge,
     send_only_the_page,
     keep_leaders,
+    fold_on_readers,
 )
 _NEEDED_RULES = (make_order_explicit, split_at_readers)
 _ROW_WISE_RULES = (
@@ -58,7 +60,7 @@ def plan_query(query: Query, is_for_cluster: bool = False, tuning: Tuning = USUA
         return plan_around(query, around, rules, partial(plan_query, tuning=tuning))
     for rule in RULES if tuning.is_optimised else _NEEDED_RULES:
         query = rule(query)
-    # In one process no rows travel, and DuckDB is quicker given all of them than given batches shrunk one by one.
+    # In one process no rows travel, and DuckDB is quicker given all of them than shrinking batches one by one.
     if is_for_cluster or tuning.always_splits_aggregates:
         return push_partials(query)
     return query

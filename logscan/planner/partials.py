@@ -7,6 +7,7 @@ rows into batches.
 from __future__ import annotations
 
 import dataclasses
+from typing import NamedTuple
 
 from logscan.functions import call
 from logscan.functions.aggregates import plain
@@ -63,7 +64,8 @@ def _pushed(node: Tree) -> Tree:
                 *(value for _, value in keys),
                 *(part for _, part in aggregates if not part.has(Property.OF_KEYS)),
             ]
-            return (_on_readers(inputs, stages) and _split(node, stages)) or node
+            if _on_readers(inputs, stages) and (halves := split(node, stages, PartialAggregate())):
+                return halves.whole
         case Limit(Sort(Gather(stages, ordered=False) as whole, keys), offset, int(count)) if is_row_wise(stages):
             # The keys are computed twice, so they must give the same, and add nothing to the report.
             counts = any(part.template.properties & COUNTS for key in keys for part in find_all(key, Call))
@@ -83,7 +85,7 @@ def _on_readers(values: list[Expr], stages: Plan) -> bool:
     return all(runs_on_readers(value, provided) for value in values)
 
 
-class _PartialAggregate:
+class PartialAggregate:
     """Collects the readers' keys and aggregates, each once."""
 
     def __init__(self) -> None:
@@ -123,8 +125,12 @@ class _PartialAggregate:
         return None
 
 
-def _split(whole: Aggregate, stages: Plan) -> Plan | None:
-    readers = _PartialAggregate()
+class Halves(NamedTuple):
+    whole: Plan
+    readers: Aggregate
+
+
+def split(whole: Aggregate, stages: Plan, readers: PartialAggregate) -> Halves | None:
     keys = tuple((column, readers.key(value)) for column, value in whole.keys)
     aggregates: list[tuple[Column, AggregateCall]] = []
     finals: list[tuple[Column, Expr]] = []
@@ -146,4 +152,4 @@ def _split(whole: Aggregate, stages: Plan) -> Plan | None:
         tuple((column, part) for part, column in readers.parts.items()),
     )
     merging = Aggregate(Gather(partial), keys, tuple(aggregates), whole.grouping_sets)
-    return Extend(merging, tuple(finals)) if finals else merging
+    return Halves(Extend(merging, tuple(finals)) if finals else merging, partial)

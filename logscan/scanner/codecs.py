@@ -10,7 +10,6 @@ import bz2
 import itertools
 import lzma
 import re
-import sys
 from collections.abc import Callable, Generator, Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -22,17 +21,13 @@ from logscan.common.signals import STALL
 from logscan.common.tuning import USUAL
 from logscan.scanner import block_codecs
 from logscan.scanner.deflate import GzipError, start_gzip_member
+from logscan.scanner.zstd_frames import start_zstd_frame
+from logscan.scanner.zstd_frames import zstd as zstd
 from logscan.storage import Damaged, Unreadable
-
-if sys.version_info >= (3, 14):
-    from compression import zstd as zstd
-else:
-    from backports import zstd as zstd
 
 MAX_LAYERS = 3
 
 _MAGIC_BYTES = 13
-_ZSTD_LONGEST_WINDOW: dict[int, int] = {zstd.DecompressionParameter.window_log_max: 31}
 
 
 class _Decompressor(Protocol):
@@ -60,7 +55,7 @@ _CODECS = (
         "zstd",
         ".zst",
         rb"\x28(\xb5\x2f\xfd|(\xb5\x2f?)?\Z)|[\x50-\x5f]\x2a\x4d\x18",
-        lambda: zstd.ZstdDecompressor(options=_ZSTD_LONGEST_WINDOW),
+        start_zstd_frame,
     ),
     _Codec("bzip2", ".bz2", rb"BZh[1-9](1AY&SY|\x17rE8P)", bz2.BZ2Decompressor),
     _Codec("xz", ".xz", rb"\xfd7zXZ\x00", lzma.LZMADecompressor),
@@ -176,6 +171,7 @@ def _members(codec: _Codec, chunks: Iterator[bytes], window_bytes: int) -> Itera
     """Reads every gzip member or zstd frame, and makes sure that the last one ended."""
     member: _Decompressor | None = None
     has_ended = is_foreign = False
+    given = 0
     other_data = Unreadable(f"it has other data after its {codec.name} data")
     for chunk in chunks:
         if not chunk:
@@ -186,17 +182,18 @@ def _members(codec: _Codec, chunks: Iterator[bytes], window_bytes: int) -> Itera
             if member is None:
                 member, is_foreign = codec.start_member(), has_ended and not re.match(codec.magic, chunk)
             try:
-                window = member.decompress(chunk, window_bytes)
+                window = member.decompress(chunk, most := _grown(window_bytes, given))
             except _DAMAGE as error:
                 damage = Damaged(f"its {codec.name} data is damaged ({error}), and what it gave may be wrong")
                 raise (other_data if is_foreign else damage) from None
             if window:
                 is_foreign = False  # Its magic was only split between chunks.
+                given += len(window)
                 yield window
             chunk = b""
             if member.eof:
                 chunk, member, has_ended = member.unused_data or b"", None, True
-            elif member.needs_input and len(window) < window_bytes:
+            elif member.needs_input and len(window) < most:
                 break
     if member is not None:
         raise other_data if is_foreign else Unreadable(f"its {codec.name} data is cut short")
@@ -205,3 +202,8 @@ def _members(codec: _Codec, chunks: Iterator[bytes], window_bytes: int) -> Itera
 _DECODERS: dict[str | None, Callable[[Iterator[bytes], int], Iterator[bytes]]] = {
     codec.name: partial(_members, codec) for codec in _CODECS
 }
+
+
+def _grown(window_bytes: int, given: int) -> int:
+    """Each window costs some Python, so a long read has larger ones. A limit still stops it within a small share."""
+    return max(window_bytes, min(4 * window_bytes, given // 8))

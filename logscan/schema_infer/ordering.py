@@ -39,6 +39,13 @@ def ordering(value: Expr, descending: bool = False, nulls_first: bool = False) -
     return (*nulls, *(SortKey(part, descending) for part in parts))
 
 
+def spelling_order(text: Expr, number: Expr, descending: bool) -> tuple[SortKey, ...]:
+    """Keys for uncast text and its number, under which only identical texts tie. `sorted_array` has the same order."""
+    integer = Call("$integer_part", (number,), Template("$0.i"), type=types.decimal(38, 0))
+    spelling = Call(OTHER_TEXT, (text, number), Template("$0", strict=False), type=types.VARCHAR)
+    return tuple(SortKey(part, descending) for part in (convert(number, types.DOUBLE), integer, spelling))
+
+
 def sorted_array(array: Expr, descending: bool = False, nulls_first: bool = False) -> Expr:
     """The array with its elements in the order that `ordering` gives rows."""
     if array.type.elements[0].name == "row":

@@ -8,6 +8,7 @@
 #include "formats/parquet_footer.h"
 #include "functions/array_functions.h"
 #include "functions/csv_lines.h"
+#include "functions/groups.h"
 #include "functions/hiding_functions.h"
 #include "functions/nested.h"
 #include "functions/patterns/patterns.h"
@@ -175,12 +176,26 @@ void fuzz_tally(const ArrowArray& rows) {
   require(total == rows.length, "a tally counts every row");
 }
 
+void fuzz_groups(const Case& c, const ArrowArray& rows) {
+  Exported read(numbers(rows));
+  std::vector<ArrowArray> number = {*read.array.children[0], *read.array.children[1]};
+  Groups groups({true}, {Fold::kRows, Fold::kSumOfIntegers, Fold::kSum, Fold::kLeastText, Fold::kGreatestText});
+  Input keys(Texts(c.rows.rbegin(), c.rows.rend()));
+  for (bool may_meet : {true, c.flag(0)}) groups.add(rows.length, {keys}, {{}, number, number, {rows}, {rows}}, may_meet);
+  Exported taken(groups.take());
+  check_strings_within(taken.array);
+  int64_t total = 0;
+  for (int64_t row = 0; row < taken.array.length; ++row) total += *integer_at(*taken.array.children[1], row);
+  require(total == 2 * rows.length, "groups count every row");
+}
+
 void fuzz_values(const Case& c, const ArrowArray& rows) {
   check(c, numbers(rows));
   check(c, times(rows, c.flag(0)));
   check(c, percent_decoded(rows));
   check(c, templates(rows));
   fuzz_tally(rows);
+  fuzz_groups(c, rows);
   check(c, repaired(Input(c.raw_rows)));
   check(c, sha512(Input(c.raw_rows)));
   check(c, xxhash64(Input(c.raw_rows)));

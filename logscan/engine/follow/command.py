@@ -60,7 +60,7 @@ class _Follow:
         self._how = how
         self._gather = context.query.plan
         self._plan = reader_plan_of(context, self._gather)
-        self._steps = Steps(self._plan, context.statistics.new(), context.stop, context.spec.tuning.few_groups)
+        self._steps = Steps(self._plan, context.statistics.new(), context.stop, context.spec.tuning)
         self._tails: list[Tail] = []
         self._told: set[str] = set()
         self._unlisted: dict[Tail, Problem] = {}

@@ -112,22 +112,28 @@ inline void export_column(Column column, ArrowArray& out) {
   };
 }
 
-// A row of a large_string array, with no value for a null. The caller checks that the array has that row.
-inline std::optional<string_view> string_at(const ArrowArray& array, int64_t row) {
+LOGSCAN_INLINE bool is_valid_at(const ArrowArray& array, int64_t row) {
   const auto* validity = static_cast<const uint8_t*>(array.buffers[0]);
-  const auto* offsets = static_cast<const int64_t*>(array.buffers[1]);
-  const char* data = array.buffers[2] ? static_cast<const char*>(array.buffers[2]) : "";
   row += array.offset;
-  if (validity && !(validity[row / 8] >> (row % 8) & 1)) return std::nullopt;
-  return between(data + offsets[row], data + offsets[row + 1]);
+  return !validity || (validity[row / 8] >> (row % 8) & 1);
+}
+
+template <class T>
+LOGSCAN_INLINE T fixed_at(const ArrowArray& array, int64_t row) {
+  return load_at<T>(static_cast<const char*>(array.buffers[1]) + sizeof(T) * (array.offset + row));
+}
+
+// A row of a large_string array, with no value for a null. The caller checks that the array has that row.
+LOGSCAN_INLINE std::optional<string_view> string_at(const ArrowArray& array, int64_t row) {
+  if (!is_valid_at(array, row)) return std::nullopt;
+  const char* data = array.buffers[2] ? static_cast<const char*>(array.buffers[2]) : "";
+  return between(data + fixed_at<int64_t>(array, row), data + fixed_at<int64_t>(array, row + 1));
 }
 
 // The same for an array of 64-bit integers.
 inline std::optional<int64_t> integer_at(const ArrowArray& array, int64_t row) {
-  const auto* validity = static_cast<const uint8_t*>(array.buffers[0]);
-  row += array.offset;
-  if (validity && !(validity[row / 8] >> (row % 8) & 1)) return std::nullopt;
-  return static_cast<const int64_t*>(array.buffers[1])[row];
+  if (!is_valid_at(array, row)) return std::nullopt;
+  return fixed_at<int64_t>(array, row);
 }
 
 template <class Visit>

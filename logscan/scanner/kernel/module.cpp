@@ -1,6 +1,7 @@
 // The kernel's Python face. Arrays cross as Arrow C data capsules, and the GIL is released around all work on them.
 // scanner/_kernel.pyi documents the calls.
 #include <nanobind/nanobind.h>
+#include <nanobind/stl/array.h>
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
@@ -13,6 +14,7 @@
 #include "formats/parquet_footer.h"
 #include "functions/array_functions.h"
 #include "functions/csv_lines.h"
+#include "functions/groups.h"
 #include "functions/hiding_functions.h"
 #include "functions/nested.h"
 #include "functions/patterns/patterns.h"
@@ -20,6 +22,7 @@
 #include "scan/scanner.h"
 #include "scan/whole_blocks.h"
 #include "small_files.h"
+#include "zstd_frame.h"
 
 namespace nb = nanobind;
 using namespace logscan;
@@ -144,6 +147,28 @@ struct SharedTerms {
 
 struct SharedSearch {
   std::shared_ptr<const Search> search;
+};
+
+// A frame, with the calls of Python's own decompressors. It keeps the caller's input, and so copies none of it.
+struct ZstdDecompressor : ZstdFrame {
+  using ZstdFrame::ZstdFrame;
+
+  nb::object decompress(const nb::bytes& data, size_t most) {
+    if (data.size()) {
+      if (!unread.empty()) throw std::invalid_argument("more input came before it was needed");
+      input = data;
+      unread = view_of(data);
+    }
+    nb::object window = nb::steal(PyBytes_FromStringAndSize(nullptr, most));
+    if (!window) throw nb::python_error();
+    size_t size = without_gil([&] { return read(unread, PyBytes_AS_STRING(window.ptr()), most); });
+    PyObject* resized = window.release().ptr();
+    if (_PyBytes_Resize(&resized, size)) throw nb::python_error();
+    return nb::steal(resized);
+  }
+
+  nb::object input;
+  string_view unread = "";
 };
 
 }  // namespace
@@ -343,6 +368,36 @@ NB_MODULE(_kernel, m) {
     return to_capsule(without_gil(first_rows, arrays_in(keys), are_descending, count));
   });
   m.def("counted_values", for_python(counted_values));
+  nb::enum_<Fold>(m, "Fold")
+      .value("ROWS", Fold::kRows)
+      .value("COUNT", Fold::kCount)
+      .value("SUM_OF_INTEGERS", Fold::kSumOfIntegers)
+      .value("SUM_OF_FRACTIONS", Fold::kSumOfFractions)
+      .value("SUM", Fold::kSum)
+      .value("LEAST", Fold::kLeast)
+      .value("GREATEST", Fold::kGreatest)
+      .value("LEAST_TEXT", Fold::kLeastText)
+      .value("GREATEST_TEXT", Fold::kGreatestText);
+  nb::class_<Groups>(m, "Groups")
+      .def(nb::init<std::vector<bool>, const std::vector<Fold>&>())
+      .def("add",
+           [](Groups& groups, int64_t rows, const std::vector<nb::capsule>& keys,
+              const std::vector<std::vector<nb::capsule>>& operands, bool may_meet) {
+             std::vector<std::vector<ArrowArray>> arrays;
+             for (const auto& each : operands) arrays.push_back(arrays_in(each));
+             without_gil(std::mem_fn(&Groups::add), groups, rows, arrays_in(keys), arrays, may_meet);
+           })
+      .def_prop_ro("size", &Groups::size)
+      .def_prop_ro("nbytes", &Groups::bytes)
+      .def("take", [](Groups& groups) { return to_capsule(without_gil(std::mem_fn(&Groups::take), groups)); });
+
+  nb::class_<ZstdDecompressor>(m, "ZstdDecompressor")
+      .def(nb::init<const ZstdFrame::Addresses&, int>())
+      .def("decompress", &ZstdDecompressor::decompress)
+      .def_prop_ro("eof", [](const ZstdDecompressor& frame) { return frame.has_ended(); })
+      .def_prop_ro("needs_input", [](const ZstdDecompressor& frame) { return frame.unread.empty(); })
+      .def_prop_ro("unused_data",
+                   [](const ZstdDecompressor& frame) { return nb::bytes(frame.unread.data(), frame.unread.size()); });
 
   m.def("read_files", read_files);
   m.def("crc32c", [](const nb::bytes& data) { return without_gil(crc32c, view_of(data)); });

@@ -20,6 +20,18 @@ inline bool is_digit(char c) { return c >= '0' && c <= '9'; }
 inline bool is_space(char c) { return byte(c) <= ' ' && (c == ' ' || c == '\t' || c == '\r' || c == '\n'); }
 inline char fold(char c) { return c >= 'A' && c <= 'Z' ? static_cast<char>(c | 0x20) : c; }
 
+template <class T>
+LOGSCAN_INLINE T load_at(const char* p) {
+  T value;
+  std::memcpy(&value, p, sizeof value);
+  return value;
+}
+
+template <class T>
+LOGSCAN_INLINE void store_at(char* p, T value) {
+  std::memcpy(p, &value, sizeof value);
+}
+
 LOGSCAN_INLINE const char* skip_space(const char* p, const char* end) {
   while (p < end && is_space(*p)) ++p;
   return p;

@@ -2,7 +2,6 @@
 // the members that ended before the break. Nothing here recurses, whatever the nesting.
 #pragma once
 
-#include <array>
 #include <cctype>
 #include <vector>
 
@@ -45,18 +44,31 @@ struct Value {
 // An object's keys and values, with no JSON written for them.
 using Members = std::vector<std::pair<string_view, Value>>;
 
+// From a string's first backslash to its closing quote, or `end`. A quote after a lone backslash needs no look, so
+// JSON inside a string is passed in one search.
+inline const char* find_quote_after_escape(const char* backslash, const char* end) {
+  if (end - backslash < 2) return end;
+  auto may_close = [](auto load, const char* at) {
+    return (load(at) == '"') & (((load(at - 1) == '\\') == 0) | (load(at - 2) == '\\'));
+  };
+  for (const char* p = backslash + 2; (p = find_far(p, end, may_close)) != end; ++p) {
+    const char* run = p;
+    while (run > backslash && run[-1] == '\\') --run;
+    if ((p - run) % 2 == 0) return p;
+  }
+  return end;
+}
+
 // From just after an opening quote to its closing quote, or `end`.
 LOGSCAN_INLINE const char* find_closing_quote(const char* p, const char* end, bool& escaped) {
-  while (true) {
-    p = find_near(p, end, [](auto load, const char* at) { return (load(at) == '"') | (load(at) == '\\'); });
-    if (p == end || *p == '"') return p;
-    if (end - p < 2) return end;
-    escaped = true;
-    p += 2;
-  }
+  p = find_near(p, end, [](auto load, const char* at) { return (load(at) == '"') | (load(at) == '\\'); });
+  if (p == end || *p == '"') return p;
+  if (end - p >= 2) escaped = true;
+  return find_quote_after_escape(p, end);
 }
 
 LOGSCAN_INLINE const char* skip_bare(const char* p, const char* end) {
+  while (p < end && is_digit(*p)) ++p;
   while (p < end && *p != ',' && (*p | 0x20) != '}' && !is_space(*p)) ++p;
   return p;
 }
@@ -86,35 +98,6 @@ LOGSCAN_INLINE const char* read_value(const char* p, const char* end, Value& val
   return after == p || after == end ? nullptr : after;
 }
 
-// The bytes that led from one value to the next, such as `, "Status": `, when a member at this position was last
-// read. Events mostly repeat their keys, and comparing with a guess does not stall the CPU as searching does.
-struct KeyGuess {
-  static constexpr ptrdiff_t kMaxBytes = 24;
-  uint64_t words[3] = {1}, masks[3] = {};  // matches nothing until it has learnt
-  uint8_t size = 0, key_start = 0, key_size = 0;
-  bool is_unwanted = false;
-
-  LOGSCAN_INLINE bool matches(const char* p) const {
-    uint64_t seen[3];
-    std::memcpy(seen, p, sizeof seen);
-    return !(((seen[0] & masks[0]) ^ words[0]) | ((seen[1] & masks[1]) ^ words[1]) | ((seen[2] & masks[2]) ^ words[2]));
-  }
-
-  void learn(string_view lead, string_view key) {
-    static constexpr auto kOnesThenZeros = [] {
-      std::array<char, 2 * kMaxBytes> bytes{};
-      for (int i = 0; i < kMaxBytes; ++i) bytes[i] = '\xFF';
-      return bytes;
-    }();
-    std::memcpy(masks, kOnesThenZeros.data() + kMaxBytes - lead.size(), sizeof masks);
-    std::memcpy(words, lead.data(), sizeof words);
-    for (int i = 0; i < 3; ++i) words[i] &= masks[i];
-    size = lead.size();
-    key_start = key.data() - lead.data();
-    key_size = key.size();
-  }
-};
-
 // Steps through an object's members, or an array's elements. Alternate `next_key` or `next_element` with `read`.
 class Cursor {
  public:
@@ -141,26 +124,6 @@ class Cursor {
     return true;
   }
 
-  // As next_key, trying the guess first. Keep a guess for each position, since the first member has no comma.
-  template <class IsWanted>
-  LOGSCAN_INLINE bool next_key(Value& key, KeyGuess& guess, IsWanted is_wanted) {
-    const char* start = p_;
-    if (end_ - start <= KeyGuess::kMaxBytes) return next_key(key);
-    if (guess.matches(start) && !is_space(start[guess.size])) {
-      key.escaped = false;
-      key.raw = {start + guess.key_start, guess.key_size};
-      started_ = true;
-      p_ += guess.size;
-      return true;
-    }
-    if (!next_key(key)) return false;
-    if (!key.escaped && p_ - start <= KeyGuess::kMaxBytes) {
-      guess.learn(between(start, p_), key.raw);
-      guess.is_unwanted = !is_wanted(key.raw);
-    }
-    return true;
-  }
-
   // Steps to an object's next member, or an array's next element, which leaves `key` as it was.
   LOGSCAN_INLINE bool next_child(bool is_object, Value& key) {
     if (is_object) return next_key(key);
@@ -173,20 +136,11 @@ class Cursor {
     return after != nullptr;
   }
 
-  // Passes the members that are as the guesses say, and unwanted, up to `limit`. Gives the guess for the next.
-  LOGSCAN_INLINE KeyGuess* skip_unwanted(KeyGuess* guess, const KeyGuess* last, const char* limit) {
-    const char *p = p_, *stop = std::min(limit, end_ - std::min(end_ - p, KeyGuess::kMaxBytes));
-    for (Value value; guess->is_unwanted && guess != last && p < stop && guess->matches(p); ++guess) {
-      const char* after = read_value(p + guess->size, end_, value);
-      if (!after) break;
-      p = after;
-    }
-    p_ = p;
-    return guess;
+  // In place of `read` or `next_key`, where the caller has found the end of what they would pass.
+  LOGSCAN_INLINE void skip_to(const char* after) {
+    p_ = after;
+    started_ = true;
   }
-
-  // In place of `read`, for a value whose end the caller has found.
-  void skip_to(const char* after) { p_ = after; }
 
   // The text from the current value onwards.
   string_view rest() const { return between(p_, end_); }

@@ -97,7 +97,6 @@ class EventTime {
  private:
   // A field called `time` often holds a duration, which would read as a time before 1973.
   static constexpr int64_t kLeastPlausible = 100'000'000;
-  static constexpr size_t kGuessedKeys = 64;
   // What a job stores of an event with no time, so that no field gives it one that its block's span leaves out.
   static constexpr string_view kNoTime = "(none)";
 
@@ -211,11 +210,14 @@ class EventTime {
     Suffixed found;
     string_view object = without_leading_space(json);
     if (object.empty() || object[0] != '{') return found;
-    auto is_wanted = [&](string_view name) { return has_suffix(name) || listed_.could_match(name); };
+    auto role_of = [&](string_view name) {
+      return has_suffix(name) || listed_.could_match(name) ? KeyOrder::kAny : KeyOrder::kUnwanted;
+    };
     Cursor members(object);
-    KeyGuess *guess = guesses_.data(), *last_guess = &guesses_.back();
-    for (Value key, value; members.next_key(key, *guess, is_wanted) && members.read(value);) {
-      string_view name = text_of(key);
+    KeyOrder::Step step;
+    for (Value value; order_.next(members, step, role_of) && members.read(value);) {
+      if (step.role == KeyOrder::kUnwanted) continue;
+      string_view name = text_of(step.key);
       bool is_suffixed = !last_suffixed_.empty() && name == last_suffixed_;
       if (!is_suffixed && listed_.could_match(name)) {
         found.is_after_listed = true;
@@ -227,8 +229,6 @@ class EventTime {
         found.unread = members.rest();
         break;
       }
-      if (guess != last_guess) ++guess;
-      guess = members.skip_unwanted(guess, last_guess, end_of(object));
     }
     return found;
   }
@@ -247,7 +247,7 @@ class EventTime {
   std::vector<size_t> fields_, zone_fields_;
   std::vector<KeySearch> rivals_;  // at n, the top-level keys that lead to the first n names
   FieldFinder listed_;             // only says which keys lead to a name
-  std::array<KeyGuess, kGuessedKeys> guesses_;
+  KeyOrder order_;
   bool was_by_suffix_ = false;
   size_t unjoined_bytes_ = 0;
   Buffer scratch_, clock_;

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <deque>
 #include <map>
+#include <optional>
 #include <set>
 #include <stdexcept>
 #include <tuple>
@@ -14,7 +15,7 @@
 #include <vector>
 
 #include "formats/format.h"
-#include "formats/json.h"
+#include "formats/key_order.h"
 
 namespace logscan {
 
@@ -172,8 +173,6 @@ class FieldFinder {
   }
 
  private:
-  static constexpr size_t kGuessedKeys = 64;
-
   struct Edge {
     std::string key;
     std::vector<bool> case_matters;  // for each byte of the key
@@ -192,7 +191,7 @@ class FieldFinder {
     uint64_t key_sizes = 0;  // a bit for each size, which turns most keys away before they are hashed
     size_t edge_count = 0;
     std::vector<std::vector<Edge>> buckets;
-    std::vector<KeyGuess> guesses;  // by position; members past the last share it
+    std::optional<KeyOrder> order;
   };
 
   // The keys that led to a value, innermost first.
@@ -254,7 +253,7 @@ class FieldFinder {
   }
 
   static void insert_edge(Node& node, Edge& edge) {
-    node.guesses.resize(kGuessedKeys);
+    node.order.emplace();
     node.key_sizes |= size_bit(edge.key);
     auto insert = [&](Edge& e) {
       node.buckets[hash_folded(e.key) & (node.buckets.size() - 1)].push_back(std::move(e));
@@ -305,49 +304,78 @@ class FieldFinder {
     }
   }
 
+  // A key's role is the node that it leads to, if that is a field and no more, and the key is its exact spelling.
+  int32_t role_of(const Node& node, string_view key) const {
+    if (!has_edge(node, key)) return KeyOrder::kUnwanted;
+    if (repair_keys_ || watching_) return KeyOrder::kAny;
+    const Edge* only = nullptr;
+    for (const Edge& edge : node.buckets[hash_folded(key) & (node.buckets.size() - 1)]) {
+      if (!is_alike(edge, key)) continue;
+      if (only || edge.is_alias || edge.key != key || nodes_[edge.target].edge_count) return KeyOrder::kAny;
+      only = &edge;
+    }
+    return static_cast<int32_t>(only->target);
+  }
+
   // Returns whether `text` opens a JSON object. It recurses once for each part of a name, not for the data's depth.
   template <class LookAhead>
   bool walk(Node& node, string_view text, const Route* outer, LookAhead& look_ahead) {
     if (text.empty() || text[0] != '{') return false;
     Cursor members(text);
-    Value key, value;
-    auto is_wanted = [&](string_view name) { return has_edge(node, name); };
-    KeyGuess *guess = node.guesses.data(), *last_guess = &node.guesses.back();
-    if (!members.next_key(key, *guess, is_wanted)) return opens_object(text);
+    KeyOrder& order = *node.order;
+    KeyOrder::Step step;
+    auto role = [&](string_view key) { return role_of(node, key); };
+    if (!order.next(members, step, role)) return opens_object(text);
     uint64_t visit = ++visits_;
     const char* ask_at = end_of(text);
     do {
-      string_view rest = members.rest();
-      size_t scratch_before = scratch_used_;
-      bool taken = false;
-      // The end of an object is not looked for while all that is wanted may lie inside it.
-      bool is_unread = !rest.empty() && rest[0] == '{';
-      bool ended = !is_unread && members.read(value);
-      string_view name = key.raw;
-      if (key.escaped || repair_keys_) name = key.text(new_scratch());
-      for_each_edge(node, name, visit, outer, [&](Node& target, const Route& route) {
-        taken = true;
-        if (target.field >= 0 && std::exchange(is_unread, false)) ended = members.read(value);
-        if (ended) settle(target, value, route);
-        if (!target.edge_count) return;
-        if (ended && may_list_objects(value)) has_met_array_ = true;
-        // An object that is cut still has the members that ended before the cut.
-        string_view inner = rest;
-        if (ended && value.kind == Kind::kString) inner = object_in_string(value, new_scratch());
-        walk(target, inner, &route, look_ahead);
-      });
-      if (pinned_ && !outer) --pinned_;
-      if (!taken) scratch_used_ = scratch_before;
-      if (!unsettled_ && !has_optional_) break;
-      if (is_unread) members.read(value);
-      if (!unsettled_ && !outer && (taken || members.rest().data() > ask_at)) {
-        ask_at = look_ahead(members.rest());
-        if (!ask_at) break;
+      Value value;
+      bool is_taken = step.role != KeyOrder::kUnwanted;
+      if (step.role == KeyOrder::kAny || pinned_) {
+        auto [after, has_edge] = read_member(node, step.key, members.rest(), visit, outer, look_ahead);
+        members.skip_to(after);
+        is_taken = has_edge;
+      } else if (!members.read(value)) {
+        break;
+      } else if (is_taken) {
+        settle(nodes_[step.role], value, Route{step.key.raw, !outer || outer->exact, outer});
       }
-      if (guess != last_guess) ++guess;
-      if (!pinned_) guess = members.skip_unwanted(guess, last_guess, ask_at);
-    } while (members.next_key(key, *guess, is_wanted));
+      if (unsettled_) continue;
+      if (!has_optional_) break;
+      if (!outer && (is_taken || members.rest().data() > ask_at) && !(ask_at = look_ahead(members.rest()))) break;
+    } while (order.next(members, step, role));
     return true;
+  }
+
+  // Reads any member, whose value starts `rest`. Gives the place after it, and whether its key led anywhere.
+  template <class LookAhead>
+  __attribute__((noinline)) std::pair<const char*, bool> read_member(Node& node, Value key, string_view rest,
+                                                                     uint64_t visit, const Route* outer,
+                                                                     LookAhead& look_ahead) {
+    Cursor member(rest);
+    Value value;
+    size_t scratch_before = scratch_used_;
+    bool taken = false;
+    // The end of an object is not looked for while all that is wanted may lie inside it.
+    bool is_unread = !rest.empty() && rest[0] == '{';
+    bool ended = !is_unread && member.read(value);
+    string_view name = key.raw;
+    if (key.escaped || repair_keys_) name = key.text(new_scratch());
+    for_each_edge(node, name, visit, outer, [&](Node& target, const Route& route) {
+      taken = true;
+      if (target.field >= 0 && std::exchange(is_unread, false)) ended = member.read(value);
+      if (ended) settle(target, value, route);
+      if (!target.edge_count) return;
+      if (ended && may_list_objects(value)) has_met_array_ = true;
+      // An object that is cut still has the members that ended before the cut.
+      string_view inner = rest;
+      if (ended && value.kind == Kind::kString) inner = object_in_string(value, new_scratch());
+      walk(target, inner, &route, look_ahead);
+    });
+    if (pinned_ && !outer) --pinned_;
+    if (!taken) scratch_used_ = scratch_before;
+    if (is_unread && (unsettled_ || has_optional_)) member.read(value);
+    return {member.rest().data(), taken};
   }
 
   // The exact spelling wins, so a match that ignored case holds only until an exact one turns up.
@@ -392,7 +420,8 @@ class FieldFinder {
   static void note_spelling(Field& field) {
     if (!field.is_required) return;
     if (field.match == Field::Match::kExact) field.seen_exact = true;
-    if (field.match == Field::Match::kFolded && field.other_spellings.size() < kMaxSpellings) {
+    if (field.match != Field::Match::kFolded || field.other_spellings.size() == kMaxSpellings) return;
+    if (field.other_spellings.empty() || !equal_short(*field.other_spellings.begin(), field.folded_spelling)) {
       field.other_spellings.insert(field.folded_spelling);
     }
   }

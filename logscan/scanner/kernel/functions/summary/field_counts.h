@@ -8,6 +8,7 @@
 #include <deque>
 #include <set>
 
+#include "formats/key_order.h"
 #include "functions/summary/value_counts.h"
 
 namespace logscan {
@@ -98,19 +99,13 @@ class FieldCounts {
   // An object with more keys is a map, and must not crowd out the other fields.
   static constexpr size_t kMaxMembers = 500;
 
-  struct Field;
-  // The member that came next the last time.
-  struct Guess {
-    KeyGuess lead;
-    Field *parent = nullptr, *member = nullptr;
-    string_view key;
-  };
   struct Field {
     uint64_t last_scope = 0, last_event = 0;
     int64_t events = 0;
     std::unique_ptr<ValueCounts> values;
     bool in_array = false, has_too_many = false, is_exact = true;
-    Guess next, first_member;
+    int32_t number = 0;
+    std::unique_ptr<KeyOrder> order;  // of its members, whose numbers are their roles
     Field* elements = nullptr;
     size_t members = 0, value_bytes = 0;
     size_t key_size = kMaxNameBytes;  // of the start of its name that is a key of the event itself
@@ -120,15 +115,21 @@ class FieldCounts {
   // Returns whether it has any member.
   bool visit_object(Field& parent, string_view object, uint64_t scope, int depth) {
     Cursor members(object);
-    Guess* guess = &parent.first_member;
-    Value key, value;
-    while (members.next_key(key, guess->lead, [](string_view) { return true; }) && members.read(value)) {
-      bool is_as_guessed = guess->parent == &parent && !key.escaped && equal_short(key.raw, guess->key);
-      Field* field = is_as_guessed ? guess->member : member_named(parent, key, *guess);
-      guess = field ? &field->next : &root_.next;
-      if (field && std::exchange(field->last_scope, scope) != scope) visit(*field, value, scope, depth);
+    if (!parent.order) parent.order = std::make_unique<KeyOrder>();
+    auto number_of = [&](const Value& key) {
+      Field* member = member_named(parent, key);
+      return member ? member->number : KeyOrder::kUnwanted;
+    };
+    auto role_of = [&](string_view key) { return number_of({Kind::kString, false, key}); };
+    KeyOrder::Step step;
+    bool has_members = false;
+    for (Value value; parent.order->next(members, step, role_of) && members.read(value); has_members = true) {
+      int32_t number = step.role == KeyOrder::kAny ? number_of(step.key) : step.role;
+      if (number == KeyOrder::kUnwanted) continue;
+      Field& field = fields_[number];
+      if (std::exchange(field.last_scope, scope) != scope) visit(field, value, scope, depth);
     }
-    return guess != &parent.first_member;
+    return has_members;
   }
 
   LOGSCAN_INLINE void visit(Field& field, const Value& value, uint64_t scope, int depth) {
@@ -153,7 +154,7 @@ class FieldCounts {
     }
   }
 
-  __attribute__((noinline)) Field* member_named(Field& parent, const Value& key, Guess& guess) {
+  __attribute__((noinline)) Field* member_named(Field& parent, const Value& key) {
     name_.assign(parent.name).append(&parent == &root_ ? "" : ".");
     size_t prefix = name_.size(), known = fields_.size();
     Field* field = field_named(name_.append(key.text(scratch_)));
@@ -162,9 +163,6 @@ class FieldCounts {
       closed_.insert(name_.substr(0, prefix));
     }
     field->key_size = std::min({field->key_size, parent.key_size, name_.size()});
-    guess.parent = &parent;
-    guess.member = field;
-    guess.key = string_view(field->name).substr(prefix);
     return field;
   }
 
@@ -175,9 +173,10 @@ class FieldCounts {
     has_long_names_ |= name.size() > kMaxNameBytes;
     auto is_closed = [&](const std::string& prefix) { return starts_with(name, prefix); };
     if (name.size() > kMaxNameBytes || std::any_of(closed_.begin(), closed_.end(), is_closed)) return nullptr;
-    names_.number_of(name);
-    fields_.emplace_back().name = name;
-    return &fields_.back();
+    Field& field = fields_.emplace_back();
+    field.number = static_cast<int32_t>(names_.number_of(name));
+    field.name = name;
+    return &field;
   }
 
   LOGSCAN_INLINE ValueCounts& values_of(Field& field) {
