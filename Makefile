@@ -5,12 +5,13 @@ KERNEL := $(wildcard logscan/scanner/kernel/*.* logscan/scanner/kernel/*/*.*)
 GRAMMAR := $(wildcard logscan/language/*.lark logscan/language/*/*.lark)
 FLOORS := build/floors
 PORTABLE := build/portable
+IN_FIREFOX := tests/console/page/test_in_firefox.py
 FUZZERS := scan functions regex
 FUZZ_SECONDS ?= 300
 FUZZ_RUNS ?= 5000
 
-.PHONY: demo test test-slow test-browser test-examples test-install test-floors test-crashes lint docs bench fuzz clean
-.PHONY: test-portable test-sanitized $(FUZZERS:%=sanitize-%) $(FUZZERS:%=fuzz-%)
+.PHONY: demo test test-slow test-browser test-examples test-install test-floors test-crashes lint lint-js docs bench fuzz clean
+.PHONY: test-firefox test-portable test-sanitized $(FUZZERS:%=sanitize-%) $(FUZZERS:%=fuzz-%)
 
 demo: $(VENV)/.run
 	$(BIN)/logscan demo
@@ -26,7 +27,11 @@ test-slow: $(VENV)/.dev
 
 # Needs Debian's chromium and chromium-driver.
 test-browser: $(VENV)/.dev
-	SE_OFFLINE=true SE_AVOID_STATS=true $(BIN)/pytest -m browser tests/console/test_browser.py $(ARGS)
+	SE_OFFLINE=true SE_AVOID_STATS=true $(BIN)/pytest -m browser tests/console/page --ignore $(IN_FIREFOX) $(ARGS)
+
+# Needs Debian's firefox-esr.
+test-firefox: $(VENV)/.dev
+	$(BIN)/pytest -m browser $(IN_FIREFOX) $(ARGS)
 
 test-examples: $(VENV)/.dev
 	$(BIN)/pytest -m examples --numprocesses 2 tests/test_examples.py $(ARGS)
@@ -49,6 +54,13 @@ lint: $(VENV)/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
+
+# Needs Node.js 18 or later, and npm.
+lint-js: node_modules/.package-lock.json
+	node_modules/.bin/eslint --max-warnings 0 logscan/console/static eslint.config.js
+
+node_modules/.package-lock.json: package.json package-lock.json
+	npm ci --ignore-scripts --no-audit --no-fund
 
 docs: $(VENV)/.run
 	$(BIN)/python -m logscan.functions.manual > docs/functions.md
@@ -88,7 +100,7 @@ build/fuzz/fuzz_%: tests/fuzz/fuzz_%.cpp tests/fuzz/checks.h $(KERNEL)
 		-D_GLIBCXX_ASSERTIONS $(CXXFLAGS) -Ilogscan/scanner/kernel $< -o $@
 
 clean:
-	rm -rf $(VENV) build logscan-demo
+	rm -rf $(VENV) build logscan-demo node_modules
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

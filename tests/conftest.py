@@ -1,8 +1,8 @@
 import os
-import uuid
 
 import pytest
 from followers import Follower
+from helpers import Bucket
 from hypothesis import HealthCheck, settings
 
 settings.register_profile(
@@ -64,20 +64,6 @@ def s3_endpoint(request, isolated):
     server.start()
     yield f"http://127.0.0.1:{server.get_host_and_port()[1]}"
     server.stop()
-
-
-class Bucket:
-    def __init__(self, endpoint):
-        import boto3
-
-        self.endpoint = endpoint
-        self.name = f"logs-{uuid.uuid4().hex[:12]}"
-        self.url = f"s3://{self.name}"
-        self.client = boto3.client("s3", endpoint_url=endpoint)
-        self.client.create_bucket(Bucket=self.name)
-
-    def put(self, key, body, **options):
-        self.client.put_object(Bucket=self.name, Key=key, Body=body, **options)
 
 
 @pytest.fixture

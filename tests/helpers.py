@@ -4,6 +4,7 @@ import json
 import subprocess
 import sys
 import threading
+import uuid
 from pathlib import Path
 
 import pytest
@@ -16,6 +17,20 @@ SHARED_LOGS = TESTS.parents[1] / "shared" / "logs"
 needs_shared_logs = pytest.mark.skipif(
     not SHARED_LOGS.is_dir(), reason="the real log files are not beside the checkout"
 )
+
+
+class Bucket:
+    def __init__(self, endpoint):
+        import boto3
+
+        self.endpoint = endpoint
+        self.name = f"logs-{uuid.uuid4().hex[:12]}"
+        self.url = f"s3://{self.name}"
+        self.client = boto3.client("s3", endpoint_url=endpoint)
+        self.client.create_bucket(Bucket=self.name)
+
+    def put(self, key, body, **options):
+        self.client.put_object(Bucket=self.name, Key=key, Body=body, **options)
 
 
 def seeds(count, quick):

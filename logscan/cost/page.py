@@ -142,7 +142,8 @@ def _table(by: str, rows: Sequence[Row]) -> str:
             _shown(row, "cost"),
             *(saving(row, shortcut) for shortcut in ("index", "cache")),
         ]
-        lines.append("<tr>" + "".join(f"<td>{cell}</td>" for cell in cells) + "</tr>")
+        labelled = (f'<td data-label="{heading}">{cell}</td>' for heading, cell in zip(headings, cells, strict=True))
+        lines.append(f"<tr>{''.join(labelled)}</tr>")
     return f'<div class="scroll"><table>{"".join(lines)}</table></div>'
 
 

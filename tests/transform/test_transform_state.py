@@ -12,8 +12,7 @@ import urllib.request
 
 import pyarrow.parquet
 import pytest
-from conftest import Bucket
-from helpers import TESTS, cli, killed_midway, lay_out, rows
+from helpers import TESTS, Bucket, cli, killed_midway, lay_out, rows
 from jobs import ROUTING, events, following, numbers, saved, started, until
 from proxy import Proxy, Unconditional
 

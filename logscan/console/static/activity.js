@@ -1,73 +1,97 @@
-// What is running: its progress, the way to cancel it, and how it went wrong.
+// How requests are going: the question before a large read, progress, failure, and what was read.
 
-import { ask } from "./api.js";
-import { $, fill, h } from "./dom.js";
-import { showMistake } from "./editor.js";
+import { $, banner, h, hasChanged, keepChildren, refill } from "./dom.js";
 import { counted, money, scanned, size, visible } from "./format.js";
+import { state } from "./state.js";
 
-let current;
-
-export function banner(kind, ...content) {
-  $("#messages").append(h("div", { class: `banner ${kind}`, role: kind === "error" && "alert" }, content));
-}
-
-export function showProblems({ complete, problems, problem_count: count }, what = "result") {
-  if (complete || $("#messages .incomplete")) return;
+export function problemsOf({ complete, problems, problem_count: count = problems.length }) {
+  if (complete) return null;
   const items = problems.map(({ object, reason }) => h("li", {}, h("code", {}, visible(object)), `: ${visible(reason)}`));
   const more = count > items.length && h("li", {}, `and ${count - items.length} more`);
-  const heading = h("strong", {}, `This ${what} is incomplete.`);
-  banner("incomplete", h("div", {}, heading, " Some logs could not be read.", h("ul", {}, items, more)));
+  const heading = h("strong", {}, "This result is incomplete.");
+  return banner("incomplete", h("div", {}, heading, " Some logs could not be read.", h("ul", {}, items, more)));
 }
+
+// Notes that come with most answers are not shown as warnings.
+const noteOf = (note) => h("li", { class: /^(Skipped \d.* by remembered times|Compared \d)/.test(note) && "usual" }, visible(note));
+
+export const notesOf = (notes) => notes.length > 0 && h("ul", { class: "notes" }, notes.map(noteOf));
 
 export function account(report) {
   const item = (name, value, title) => h("div", { title }, h("dt", {}, name), h("dd", {}, value));
   const objects = `${counted(report.objects_read, "object")} read, ${report.objects_cached} cached, ${report.objects_indexed} indexed`;
-  return [
+  return h(
+    "dl",
+    { class: "account" },
     item("Analysis mode", report.mode[0].toUpperCase() + report.mode.slice(1), objects),
     item("Scanned data volume", scanned(report), `${size(report.bytes_fetched)} as stored`),
     report.bytes_materialised > 0 && item("Read to show events", size(report.bytes_materialised)),
     report.cost.prices !== "free" && item("Cost", money(report.cost)),
     item("Time", `${report.seconds.toFixed(2)} s`, `${counted(report.events_scanned, "event")} examined`),
-  ];
+  );
 }
 
-function showProgress(all) {
-  const sum = (key) => all.reduce((total, each) => total + each[key], 0);
-  const bar = $("#running progress");
-  if (all.length && all.every((each) => each.bytes_listed)) bar.value = sum("bytes_fetched") / sum("bytes_listed");
-  else bar.removeAttribute("value");
-  const shown = sum("bytes_materialised") ? `, ${size(sum("bytes_materialised"))} read to show events` : "";
-  const done = `Scanned ${size(sum("bytes_scanned"))}${shown}, ${counted(sum("events_scanned"), "event")}`;
-  $("#running span").textContent = all.length ? done : "Listing the source…";
+function questionOf(request) {
+  const { estimate, label } = request;
+  const bound = estimate.is_upper_bound ? "up to " : estimate.is_sampled ? "about " : "";
+  const price = estimate.cost.prices === "free" ? "" : ` and cost ${bound}${money(estimate.cost)}`;
+  const shown = estimate.bytes_materialised ? ` Of that, ${size(estimate.bytes_materialised)} is to show events.` : "";
+  const advice = request.endpoint === "context" ? "" : " A shorter time range may read less.";
+  return banner(
+    "estimate",
+    h(
+      "div",
+      {},
+      h("strong", {}, `${label} will read ${bound}${size(estimate.bytes_scanned + estimate.bytes_materialised)}${price}.`),
+      `${shown} It is ${size(estimate.bytes_fetched)} as stored, in ${counted(estimate.objects_read, "object")}.${advice}`,
+    ),
+    h("button", { class: "primary", onclick: () => request.confirm() }, "Scan"),
+    h("button", { onclick: () => request.cancel() }, "Cancel"),
+  );
 }
 
-// Runs `work(ask, signal)` in place of whatever was running.
-export async function perform(work, { keepsMessages = false } = {}) {
-  current?.abort();
-  const own = (current = new AbortController());
-  const progress = new Map();
-  const timer = setTimeout(() => ($("#running").hidden = own !== current), 300);
-  const askWithProgress = (name, parameters) =>
-    ask(name, parameters, own.signal, (now) => showProgress([...progress.set(name, now).values()]));
-  if (!keepsMessages) fill($("#messages"));
-  showProgress([]);
-  $("#running").hidden = true;
-  document.body.setAttribute("aria-busy", "true");
-  try {
-    await work(askWithProgress, own.signal);
-  } catch (error) {
-    if (own !== current) return;
-    if (own.signal.aborted) banner("plain", "The query was cancelled.");
-    else if (error.isMistake) showMistake(error);
-    else banner("error", error instanceof TypeError ? `The server cannot be reached: ${error.message}` : visible(error.message));
-  } finally {
-    clearTimeout(timer);
-    own.abort();
-    if (own === current) {
-      $("#running").hidden = true;
-      document.body.setAttribute("aria-busy", "false");
-    }
+export const reasonOf = (error) => (error instanceof TypeError ? `The server cannot be reached: ${error.message}` : visible(error.message));
+
+// What there is to say of a request, if anything. The editor shows a mistake in the statement.
+export function messageOf(request, ...buttons) {
+  const again = h("button", { class: "again", onclick: () => request.retry() }, "Try again");
+  const { status, error, label = "The request" } = request ?? {};
+  if (status === "asking") return questionOf(request);
+  if (status === "cancelled") return banner("plain", h("div", {}, `${label} was cancelled.`), again, buttons);
+  if (status === "failed") return !error.isMistake && banner("error", h("div", {}, `${label} failed. ${reasonOf(error)}`), again, buttons);
+  return status === "done" && request.answer?.report && problemsOf(request.answer.report);
+}
+
+export function showMessages(element, ...requests) {
+  refill(element, requests.flatMap((request) => [request, request?.status]), () => requests.map((request) => messageOf(request)));
+}
+
+function progressText({ status, progress, endpoint }) {
+  if (status === "estimating") return "estimating…";
+  if (!progress) return endpoint === "download" ? "preparing the file…" : "listing the source…";
+  const shown = progress.bytes_materialised ? `, ${size(progress.bytes_materialised)} read to show events` : "";
+  return `${size(progress.bytes_scanned)} scanned${shown}, ${counted(progress.events_scanned, "event")}`;
+}
+
+// A line for each request that is taking a while. Its button stays put while its figures change.
+export function showProgress(element, requests) {
+  const slow = requests.filter((request) => request?.isActive && request.isSlow && request.label && !request.isQuiet);
+  keepChildren(element, slow.map(({ id }) => id), (place) => {
+    const request = slow[place];
+    const cancel = h("button", { "aria-label": `Cancel: ${request.label}`, onclick: () => request.cancel() }, "Cancel");
+    return h("div", { class: "banner running", "data-part": request.part }, h("progress", { "aria-label": request.label }), h("span"), cancel);
+  });
+  for (const [place, request] of slow.entries()) {
+    const [bar, text] = element.children[place].children;
+    const { bytes_fetched: fetched = 0, bytes_listed: listed } = request.progress ?? {};
+    // A bar with no value is drawn as full by some browsers.
+    bar.value = listed ? fetched / listed : 0;
+    if (hasChanged(text, [request.status, request.progress])) text.textContent = `${request.label}: ${progressText(request)}`;
   }
 }
 
-$("#cancel").addEventListener("click", () => current.abort());
+export function showActivity() {
+  const requests = [...state.requests.values()];
+  showProgress($("#running"), requests);
+  document.body.setAttribute("aria-busy", String(requests.some((request) => request.isActive && !request.isQuiet)));
+}

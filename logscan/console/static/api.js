@@ -1,4 +1,4 @@
-// Requests to the server. Aborting one cancels its query.
+// HTTP to the server. Aborting a request cancels its query.
 
 import { $ } from "./dom.js";
 
@@ -12,7 +12,7 @@ export class Refusal extends Error {
 let unlocking;
 
 function askForKey(message) {
-  return (unlocking ??= new Promise((resolve) => {
+  unlocking ??= new Promise((resolve) => {
     const [dialog, input] = [$("#lock"), $("#lock input")];
     $("#lock p").textContent = sessionStorage.getItem("key") ? message : "";
     dialog.onclose = () => {
@@ -21,7 +21,8 @@ function askForKey(message) {
       resolve();
     };
     dialog.showModal();
-  }));
+  });
+  return unlocking;
 }
 
 export async function send(name, parameters = {}, signal = undefined) {
@@ -35,17 +36,17 @@ export async function send(name, parameters = {}, signal = undefined) {
   return send(name, parameters, signal);
 }
 
-// The reply is lines of JSON: progress, and then the answer or an error.
-export async function ask(name, parameters, signal, onProgress = () => {}) {
-  const reader = (await send(name, parameters, signal)).body.pipeThrough(new TextDecoderStream()).getReader();
-  for (let pending = "", read; !(read = await reader.read()).done; ) {
+// The messages of a reply that is lines of JSON. Its reader leaves at the last, so to reach the end is a failure.
+export async function* messagesIn(response) {
+  const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
+  let pending = "";
+  for (let read = await reader.read(); !read.done; read = await reader.read()) {
     const lines = read.value.split("\n");
     lines[0] = pending + lines[0];
     pending = lines.pop();
     for (const message of lines.map((line) => JSON.parse(line))) {
       if (message.errorCode) throw new Refusal(message);
-      if (!("progress" in message)) return message;
-      if (message.progress) onProgress(message.progress);
+      yield message;
     }
   }
   throw new Error("The server stopped answering.");

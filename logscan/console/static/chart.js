@@ -1,83 +1,123 @@
 // A chart of a table's numbers: figures for one row, lines over time, or else bars.
 
 import { drawn, fill, h, svg } from "./dom.js";
-import { counted, tick, visible } from "./format.js";
+import { counted, visible } from "./format.js";
 import { frame } from "./plot.js";
+import { view } from "./state.js";
+import { secondsIn } from "./table.js";
+import { clock, tick, zoneName } from "./times.js";
 
 const MAX_BARS = 20;
 const MAX_SERIES = 8;
 const HEIGHT = 220;
 const NUMBER = /^-?\d+(\.\d+)?(e[+-]?\d+)?$/i;
 
-function secondsIn(text) {
-  if (/^1\d{9}(\.\d+)?$/.test(text)) return Number(text);
-  const [, day, time, zone] = /^(\d{4}-\d\d-\d\d)(?:[ T](\d\d:[\d:.]+))? ?(Z|[+-][\d:]+|UTC)?$/.exec(text) ?? [];
-  return Date.parse(`${day}T${time ?? "00:00"}${zone?.match(/^[+-].*/)?.[0] ?? "Z"}`) / 1000;
+const legend = (names) => h("p", { class: "legend" }, names.map((name, n) => h("span", {}, h("i", { class: `s${n}` }), visible(name))));
+
+const divisor = (a, b) => (b ? divisor(b, a % b) : a);
+
+// The width of the buckets. Days and months vary in length, so for those it is the shortest gap.
+function stepOf(times) {
+  const gaps = times.slice(1).map((time, place) => time - times[place]);
+  const least = Math.min(...gaps);
+  if (!gaps.length) return 1;
+  return least < 23 * 3600 && gaps.every(Number.isInteger) ? gaps.reduce(divisor) : least;
 }
 
-const legend = (series) =>
-  h("p", { class: "legend" }, series.map(({ name }, n) => h("span", {}, h("i", { class: `s${n}` }), visible(name))));
+// The runs of points in neighbouring buckets. A line must not cross a bucket that has no row.
+function runsOf(points, step) {
+  const runs = [];
+  for (const [place, point] of points.entries()) {
+    if (place && point.time - points[place - 1].time < 1.5 * step) runs.at(-1).push(point);
+    else runs.push([point]);
+  }
+  return runs;
+}
 
-function lines(series, leftOut) {
+function seriesOf(rows, time, labels, measures) {
+  const series = new Map();
+  for (const row of rows.filter((each) => each.has(time))) {
+    for (const measure of measures.filter((name) => row.has(name))) {
+      const keys = labels.map((name) => row.get(name)?.text ?? "null");
+      const name = [...keys, ...(keys.length && measures.length === 1 ? [] : [measure])].join(" · ");
+      const { text } = row.get(measure);
+      if (!series.has(name)) series.set(name, { name, points: [], size: 0 });
+      series.get(name).points.push({ time: secondsIn(row.get(time).text), text });
+      series.get(name).size += Math.abs(text);
+    }
+  }
+  return [...series.values()].sort((a, b) => b.size - a.size || (a.name < b.name ? -1 : 1));
+}
+
+function lines(all, { time: kind }) {
+  const series = all.slice(0, MAX_SERIES);
+  const zone = kind === "written" ? "utc" : view.zone;
   const plot = h("div", { class: "plot" });
-  const times = [...new Set(series.flatMap(({ points }) => points.map(([time]) => time)))].sort((a, b) => a - b);
-  const covered = times.at(-1) - times[0] || 1;
-  const step = Math.min(covered, ...times.slice(1).map((time, place) => time - times[place]));
+  const times = [...new Set(all.flatMap(({ points }) => points.map(({ time }) => time)))].sort((a, b) => a - b);
+  const [covered, step] = [times.at(-1) - times[0] || 1, stepOf(times)];
   drawn(plot, (width) => {
-    const { x, y, grid, labels } = frame(width - 4, HEIGHT, series.flatMap(({ points }) => points.map((point) => Number(point[1]))));
+    const { x, y, grid, labels } = frame(width - 4, HEIGHT, series.flatMap(({ points }) => points.map(({ text }) => Number(text))));
     const share = (time) => (time - times[0]) / covered;
+    const place = ({ time, text }) => [x(share(time)), y(Number(text))];
     const shapes = series.map(({ name, points }, n) => {
-      const placed = points.sort((a, b) => a[0] - b[0]).map(([time, text]) => [x(share(time)), y(Number(text)), time, text]);
-      const dots = placed.map(([cx, cy, time, text]) =>
-        svg("circle", { cx, cy, r: times.length > 80 ? 1.5 : 2.5 }, svg("title", {}, `${tick(time, 1e6, 1)} ${name}: ${text}`)));
-      return svg("g", { class: `s${n}` }, svg("polyline", { points: placed.map((point) => point.slice(0, 2)).join(" ") }), dots);
+      const runs = runsOf(points.sort((a, b) => a.time - b.time), step).filter((run) => run.length > 1);
+      const dots = points.map((point) => {
+        const [cx, cy] = place(point);
+        return svg("circle", { cx, cy, r: times.length > 80 ? 1.5 : 2.5 }, svg("title", {}, `${clock(point.time, zone)} ${name}: ${point.text}`));
+      });
+      return svg("g", { class: `s${n}` }, runs.map((run) => svg("polyline", { points: run.map(place).join(" ") })), dots);
     });
-    const ticks = labels(times.map((time) => [share(time), tick(time, covered, step)]));
+    const ticks = labels(times.map((time) => [share(time), tick(time, covered, step, zone)]));
     fill(plot, svg("svg", { width, height: HEIGHT, role: "img", "aria-label": "The rows over time" }, grid, shapes, ticks));
   });
-  return [legend(series), plot, leftOut > 0 && h("small", {}, `${leftOut} more series are in the table.`)];
+  const rest = all.length > series.length && ` These are the ${series.length} largest of ${all.length} series.`;
+  const meaning = kind === "written" ? "as the statement wrote them" : zoneName();
+  return [legend(series.map(({ name }) => name)), plot, h("small", {}, `Times are ${meaning}.`, rest)];
 }
 
 function bars(rows, labels, measures) {
   const shown = rows.slice(0, MAX_BARS);
   const tops = measures.map((name) => Math.max(...shown.map((row) => Math.abs(row.get(name)?.text ?? 0))) || 1);
-  const cells = shown.map((row) => [
-    h("span", {}, visible(labels.map((name) => row.get(name)?.text ?? "null").join(" · "))),
-    measures.map((name, n) => {
+  const cells = shown.map((row) => {
+    const label = visible(labels.map((name) => row.get(name)?.text ?? "null").join(" · "));
+    const lengths = measures.map((name, n) => {
       const text = row.get(name)?.text ?? "";
       const style = { width: `calc((100% - 5.5em) * ${Math.abs(text) / tops[n]})` };
       return h("div", {}, h("i", { class: `s${n}`, style }), text && Number(text).toLocaleString("en", { maximumSignificantDigits: 7 }));
-    }),
-  ]);
+    });
+    return [h("span", { title: label }, label), lengths];
+  });
   const style = { gridTemplateColumns: `fit-content(35%) repeat(${measures.length}, 1fr)` };
   const rest = rows.length > shown.length && h("small", {}, `The first ${counted(shown.length, "row")}.`);
-  return [legend(measures.map((name) => ({ name }))), h("div", { class: "bars", style }, cells), rest];
+  return [legend(measures), h("div", { class: "bars", style }, cells), rest];
 }
 
+const isNumeric = ({ cells }) => cells.length > 0 && cells.every(({ text }) => NUMBER.test(text) && Number.isFinite(Number(text)));
+
+const figures = (columns) =>
+  h("dl", { class: "figures" }, columns.slice(0, MAX_SERIES).map(({ name, cells }) => h("div", {}, h("dt", {}, visible(name)), h("dd", {}, cells[0].text))));
+
 // A log's own numbers are text, and may be keys such as a status. They are measures only if no column is a number.
+// A first column is a key too, unless the keys come last, as in `select count(*), Host`.
+function measuresIn(columns, hasKeys) {
+  const numeric = columns.filter(isNumeric);
+  const isFirstKey = !hasKeys && (columns.at(-1).isNumber || !columns[0].isNumber);
+  const candidates = numeric.filter((column) => !(isFirstKey && column === columns[0]));
+  const typed = candidates.filter(({ isNumber }) => isNumber);
+  return (typed.length ? typed : candidates).map(({ name }) => name);
+}
+
 export function chartOf(columns, rows) {
-  const cellsOf = (name) => rows.map((row) => row.get(name)).filter(Boolean);
-  const every = (name, test) => cellsOf(name).length > 0 && cellsOf(name).every(test);
-  const isNumeric = (cell) => NUMBER.test(cell.text) && Number.isFinite(Number(cell.text));
-  const time = columns.slice(0, 1).find((name) => every(name, (cell) => secondsIn(cell.text) > 0));
-  const others = rows.length > 1 ? columns.slice(1) : columns;
-  let measures = others.filter((name) => every(name, (cell) => cell.kind === "number" && isNumeric(cell)));
-  if (!measures.length) measures = others.filter((name) => every(name, isNumeric));
-  const labels = columns.filter((name) => !measures.includes(name) && name !== time);
+  if (rows.length === 1) return columns.every(isNumeric) ? { contents: figures(columns) } : null;
+  const times = columns.filter((column) => column.time);
+  // A later time is the axis only if it repeats or its column is the only key. Otherwise it is a measure, such as max(time).
+  const isAxis = ({ cells }, keys) => keys === 1 || new Set(cells.map(({ text }) => text)).size < cells.length;
+  const keys = columns.filter((column) => column.time || !column.isNumber).length;
+  const time = times.find((column) => column === columns[0] || isAxis(column, keys));
+  const others = columns.filter((column) => !times.includes(column));
+  const measures = others.length ? measuresIn(others, time === columns[0]) : [];
+  const labels = others.map(({ name }) => name).filter((name) => !measures.includes(name));
   if (!measures.length) return null;
-  if (rows.length === 1) {
-    const figures = measures.slice(0, MAX_SERIES).map((name) => h("div", {}, h("dt", {}, visible(name)), h("dd", {}, rows[0].get(name).text)));
-    return !labels.length && h("dl", { class: "figures" }, figures);
-  }
-  if (!time) return bars(rows, labels, measures.slice(0, 3));
-  const series = new Map();
-  for (const row of rows.filter((row) => row.has(time))) {
-    for (const measure of measures.filter((name) => row.has(name))) {
-      const keys = labels.map((name) => row.get(name)?.text ?? "null");
-      const name = [...keys, ...(keys.length && measures.length === 1 ? [] : [measure])].join(" · ");
-      if (!series.has(name)) series.set(name, { name, points: [] });
-      series.get(name).points.push([secondsIn(row.get(time).text), row.get(measure).text]);
-    }
-  }
-  return lines([...series.values()].slice(0, MAX_SERIES), series.size - MAX_SERIES);
+  if (!time) return { contents: bars(rows, labels, measures.slice(0, 3)) };
+  return { contents: lines(seriesOf(rows, time.name, labels, measures), time), isOverTime: true };
 }

@@ -1,6 +1,7 @@
 // The statement box: a transparent text area over a coloured copy of its text, with completion.
 
 import { $, fill, h } from "./dom.js";
+import { visible, wrapping } from "./format.js";
 
 const KEYWORDS = (
   "select from where group by order having limit offset as and or not in like between is null case when then else end " +
@@ -8,6 +9,7 @@ const KEYWORDS = (
 ).split(" ");
 const TOKENS = /('(?:[^']|'')*'?|"(?:\\.|[^"\\])*"?)|(\b\d+(?:\.\d+)?\b)|(\|)|([\p{L}_][\p{L}\d_]*(?:-[a-z]+)*)|[^]/gu;
 const WORD_BEFORE = /[\p{L}_@][\p{L}\d_.@-]*$/u;
+const WORD_AFTER = /^[\p{L}\d_.@]*/u;
 const MAX_COMPLETIONS = 9;
 const MAX_COLOURED = 20000;
 
@@ -76,10 +78,13 @@ function showOffers() {
   list.hidden = !offers.length;
   box.setAttribute("aria-activedescendant", chosen < 0 ? "" : `offer-${chosen}`);
   const items = offers.map((each, place) => {
-    const onpointerdown = (event) => (event.preventDefault(), take(each));
+    const onpointerdown = (event) => {
+      event.preventDefault();
+      take(each);
+    };
     const usage = words[`${each.kind}s`]?.[each.name];
     const attributes = { id: `offer-${place}`, role: "option", "aria-selected": String(place === chosen), onpointerdown };
-    return h("li", attributes, h("code", {}, each.name), h("small", {}, usage || each.kind));
+    return h("li", attributes, h("code", {}, wrapping(each.name)), h("small", {}, usage || each.kind));
   });
   fill(list, items);
   if (!offers.length) return;
@@ -92,13 +97,25 @@ function close() {
   showOffers();
 }
 
-function take({ typed, text }) {
-  box.setRangeText(text, box.selectionStart - typed.length, box.selectionEnd, "end");
-  showMistake(null);
+function replace(text, start, end) {
+  box.setRangeText(text, start, end, "end");
+  box.dispatchEvent(new Event("input", { bubbles: true }));
   close();
 }
 
-box.addEventListener("input", () => (showMistake(null), offer(false)));
+// An offer takes the place of the whole word at the caret, and of a bracket or a space after it that it brings itself.
+function take({ name, typed, text }) {
+  const after = box.value.slice(box.selectionEnd);
+  const rest = name.slice(typed.length);
+  const tail = Math.max(WORD_AFTER.exec(after)[0].length, after.startsWith(rest) ? rest.length : 0);
+  const isRepeated = /[( ]$/.test(text) && after[tail] === text.at(-1);
+  replace(text, box.selectionStart - typed.length, box.selectionEnd + tail + (isRepeated ? 1 : 0));
+}
+
+box.addEventListener("input", () => {
+  showMistake(null);
+  offer(false);
+});
 box.addEventListener("blur", close);
 box.addEventListener("click", close);
 box.addEventListener("keydown", (event) => {
@@ -115,30 +132,37 @@ box.addEventListener("keydown", (event) => {
   } else if (event.key === " " && event.ctrlKey) {
     offer(true);
   } else {
-    return ["Escape", "ArrowLeft", "ArrowRight", "Home", "End"].includes(event.key) && close();
+    if (["Escape", "ArrowLeft", "ArrowRight", "Home", "End"].includes(event.key)) close();
+    return;
   }
   event.preventDefault();
 });
 
-export function showMistake(error) {
+// The mistake's place is marked only if the box still holds the statement that has it.
+export function showMistake(error, statement) {
   // The server counts code points, and a string here counts UTF-16 units.
   const offset = (index) => [...box.value].slice(0, index).join("").length;
-  fault = error?.span ? [offset(error.span[0]), Math.max(offset(error.span[1]), offset(error.span[0]) + 1)] : null;
+  fault = error?.span && statement === box.value ? [offset(error.span[0]), Math.max(offset(error.span[1]), offset(error.span[0]) + 1)] : null;
   mistake.hidden = !error;
-  mistake.textContent = error?.message ?? "";
+  mistake.textContent = visible(error?.message ?? "");
   box.setAttribute("aria-invalid", String(Boolean(error)));
   paint();
 }
 
-export function setStatement(text, dialect, vocabulary) {
-  [box.value, isSplunk, words] = [text, dialect === "splunk", vocabulary];
+export function setStatement(text) {
+  if (box.value !== text) box.value = text;
+  paint();
+}
+
+export function setDialect(dialect, vocabulary) {
+  [isSplunk, words] = [dialect === "splunk", vocabulary];
   box.placeholder = isSplunk ? "error | stats count by host" : "error | where status >= 500     or     select host, count(*) group by 1";
   showMistake(null);
 }
 
 export function insertField(name) {
   const gap = /[^\s(]$/.test(box.value.slice(0, box.selectionStart)) ? " " : "";
-  take({ typed: "", text: gap + nameAsWritten(name) });
+  replace(gap + nameAsWritten(name), box.selectionStart, box.selectionEnd);
   box.focus();
 }
 

@@ -1,108 +1,123 @@
-// Events as documents that open, and the list of their fields. Both offer filters.
+// A list of events: each with its time, its level, and a summary or the chosen columns. A click opens one.
 
-import { $, fill, h } from "./dom.js";
-import { insertField } from "./editor.js";
-import { clock, counted, indented, visible, whole } from "./format.js";
-import { view } from "./view.js";
+import { fill, h, quiet } from "./dom.js";
+import { columnButton, filterButtons } from "./filters.js";
+import { clipped, indented, visible, whole, wrapping } from "./format.js";
+import { addressOf, jsonOf, leavesOf, levelOf, ownCells, secondsOf, textOf, timeOf } from "./rows.js";
+import { go, toggleColumn, view } from "./state.js";
+import { zoneName } from "./times.js";
 
-const SYSTEM = ["__time__", "__time_ns_part__", "__source__", "__offset__", "__text_fields__"];
 const SUMMARY_CHARACTERS = 700;
 const MAX_SHOWN_CHARACTERS = 200000;
-const TOP_VALUES = 5;
-const MAX_DEPTH = 40;
-const MAX_FIELDS = 300;
+const LEADING_TIME = /^\d{4}-\d\d-\d\d[ T]\d\d:\d\d:\d\d(?:[.,]\d+)?(?:Z| UTC)? /;
 
-const opened = new Set();
-const ownFields = (row) => [...row].filter(([name]) => !SYSTEM.includes(name));
-// A text event's level and pairs are in the list of fields, and not in the event.
-const textFields = (row) => Object.entries(JSON.parse(row.get("__text_fields__")?.text ?? "{}"))
-  .filter(([name]) => !row.has(name)).map(([name, text]) => [name, { text, kind: "text" }]);
+// The rows that are open, so that they stay so when their list is drawn again.
+const opened = new WeakSet();
 
-// An object gives its leaves, under dotted names, and an array each distinct value once, so that shares count events.
-// Numbers are put in quotes first, to keep their digits.
-function leavesOf([name, cell]) {
-  if (cell.kind !== "json" || !"{[".includes(cell.text[0])) return [[name, cell]];
-  const leaves = (value, path, kind) => {
-    if (typeof value !== "object") return [[path.join("."), { text: String(value), kind, path }]];
-    if (Array.isArray(value)) return value.flat(MAX_DEPTH).flatMap((element) => (Array.isArray(element) ? [] : leaves(element, path, "element")));
-    return value && path.length < MAX_DEPTH ? Object.entries(value).flatMap(([key, inner]) => leaves(inner, [...path, key], kind)) : [];
-  };
-  const quoted = cell.text.replace(/"(?:\\.|[^"\\])*"|-?\d[\d.eE+-]*/g, (token) => (token[0] === '"' ? token : `"${token}"`));
-  const found = new Map(leaves(JSON.parse(quoted), [name], "text").map((leaf) => [JSON.stringify([leaf[0], leaf[1].text]), leaf]));
-  return found.size || cell.text[0] === "{" ? [...found.values()] : [[name, cell]];
-}
+export const levelTag = (level) => level && h("span", { class: `level ${level}` }, level);
 
-function filters(name, cell, narrow) {
-  const button = (sign, label, excludes) =>
-    h("button", { class: "quiet", title: label, "aria-label": label, onclick: () => narrow(name, cell, excludes) }, sign);
-  const canFilter = !["json", "element"].includes(cell.kind) && cell.text.length <= 2000 && (name !== "__source__" || view.dialect !== "splunk");
-  return h("span", { class: "filters" }, canFilter && [button("+", "Keep only this value", false), button("−", "Leave out this value", true)]);
-}
-
-function timeOf(row) {
-  const seconds = (row.get("__time__") ?? row.get("_time"))?.text;
-  const millis = Math.floor((row.get("__time_ns_part__")?.text ?? 0) / 1e6);
-  return seconds && clock(Math.floor(seconds)) + (millis ? `.${String(millis).padStart(3, "0")}` : "");
+// The time and the level have columns of their own, and a line of text already holds the fields that were cut from it.
+function summaryCells(row) {
+  const isTime = (text) => text.length > 15 && text.length < 40 && Math.floor(Date.parse(text) / 1000) === Number(secondsOf(row));
+  const message = row.get("message")?.text ?? "";
+  const isRepeated = (name, { text }) =>
+    (name !== "message" && LEADING_TIME.test(message) && message.includes(text) && !view.q.includes(name)) ||
+    (name === "level" && text.toLowerCase() === levelOf(row)) ||
+    isTime(text);
+  const cells = ownCells(row).filter(([name], _, all) => name !== "_time" && (name !== "_raw" || all.length <= 2));
+  const telling = cells.filter(([name, cell]) => !isRepeated(name, cell));
+  return (telling.length ? telling : cells).sort(([a], [b]) => (b === "message") - (a === "message"));
 }
 
 function summaryOf(row, mark) {
   let room = SUMMARY_CHARACTERS;
-  const fields = ownFields(row).filter(([name], _, all) => name !== "_time" && (name !== "_raw" || all.length <= 2));
-  return fields.map(([name, { text }]) => {
-    const shown = text.slice(0, Math.max(0, room));
+  return summaryCells(row).map(([name, { text }]) => {
     if (room <= 0) return null;
+    const shown = clipped(name === "message" && secondsOf(row) ? text.replace(LEADING_TIME, "") : text, room);
     room -= name.length + shown.length + 2;
-    return [h("span", { class: "name" }, visible(name)), mark(shown), " "];
+    return [name !== "message" && name !== "_raw" && h("span", { class: "name" }, visible(name)), mark(shown), " "];
   });
 }
 
-function documentOf(row, mark, narrow) {
-  const fields = [...ownFields(row), ...[...row].filter(([name]) => name === "__source__")].map(([name, cell]) => {
-    const text = cell.kind === "json" ? indented(cell.text) : cell.text;
-    const rest = text.length > MAX_SHOWN_CHARACTERS && h("small", {}, ` … ${whole(text.length - MAX_SHOWN_CHARACTERS)} more characters are in the download`);
-    const value = h("dd", { class: cell.kind }, mark(text.slice(0, MAX_SHOWN_CHARACTERS)), rest);
-    return h("div", {}, filters(name, cell, narrow), h("dt", {}, visible(name)), value);
-  });
+function longText(text, mark) {
+  const rest = text.length - MAX_SHOWN_CHARACTERS;
+  return [mark(text.slice(0, MAX_SHOWN_CHARACTERS)), rest > 0 && h("small", {}, ` … ${whole(rest)} more characters are in the download`)];
+}
+
+function fieldsOf(row, mark) {
+  const fields = leavesOf(row).map((leaf) => h(
+    "div",
+    {},
+    h("dt", {}, wrapping(leaf.label)),
+    h("dd", { class: `value ${leaf.kind}` }, longText(leaf.kind === "json" ? indented(leaf.text) : leaf.text, mark)),
+    h("dd", { class: "tools" }, filterButtons(leaf), columnButton(leaf.path.join("."))),
+  ));
   return h("dl", { class: "document" }, fields);
 }
 
-export function eventsOf(rows, mark, narrow) {
-  const hasTimes = rows.some(timeOf);
-  return rows.map((row) => {
-    const ontoggle = ({ target }) => target.children.length === 1 && target.append(documentOf(row, mark, narrow));
-    const summary = h("summary", {}, hasTimes && h("time", {}, timeOf(row) ?? "no time"), h("span", { class: "line" }, summaryOf(row, mark)));
-    return h("details", { class: "event", ontoggle }, summary);
-  });
+function detailOf(row, mark, width) {
+  const body = h("div", {}, fieldsOf(row, mark));
+  const flip = ({ target }) => {
+    const isJson = target.ariaPressed !== "true";
+    target.ariaPressed = String(isJson);
+    fill(body, isJson ? h("pre", { class: "document" }, longText(indented(jsonOf(row)), mark)) : fieldsOf(row, mark));
+  };
+  const copy = async ({ target }) => {
+    target.textContent = await navigator.clipboard.writeText(jsonOf(row)).then(() => "Copied", () => "The browser would not copy");
+  };
+  const actions = h(
+    "p",
+    { class: "actions" },
+    addressOf(row) && quiet("Surrounding events", () => go({ around: addressOf(row) }), undefined, { class: "quiet around" }),
+    quiet("JSON", flip, undefined, { class: "quiet as-json", "aria-pressed": "false" }),
+    navigator.clipboard && quiet("Copy", copy),
+  );
+  return h("tr", { class: "detail" }, h("td", { colspan: width }, actions, body));
 }
 
-function topValues(name, cells, total, narrow) {
-  const groups = [...Map.groupBy(cells, (cell) => cell.text).values()].sort((a, b) => b.length - a.length);
-  const items = groups.slice(0, TOP_VALUES).map(([cell, ...same]) => {
-    const share = (100 * (same.length + 1)) / total;
-    const text = visible(cell.text.slice(0, 200));
-    const meter = h("i", { style: { width: `${share}%` } });
-    return h("li", {}, h("code", { title: text }, text || "(empty)"), h("small", {}, `${Number(share.toPrecision(2))}%`), filters(name, cell, narrow), meter);
+// The table's rows for one event: its line, and its fields if it is open.
+export function eventLines(row, mark, { hasTimes, hasLevels }) {
+  const level = levelOf(row);
+  const opener = h("button", { class: "opener", "aria-label": "Fields of this event", "aria-expanded": String(opened.has(row)) });
+  const chosen = view.columns.map((name) => {
+    const text = textOf(row, name);
+    return h("td", { class: "chosen", "data-label": visible(name) }, h("span", { class: "line" }, text === undefined ? h("small", {}, "–") : mark(clipped(text, SUMMARY_CHARACTERS))));
   });
-  return [h("ul", {}, items), groups.length > TOP_VALUES && h("small", {}, `${whole(groups.length - TOP_VALUES)} other values`)];
+  const line = h(
+    "tr",
+    { class: `event ${level ?? ""}` },
+    h("td", { class: "tight" }, opener),
+    hasTimes && h("td", { class: "tight" }, h("time", {}, timeOf(row) ?? "no time")),
+    hasLevels && h("td", { class: "tight" }, levelTag(level)),
+    chosen.length ? chosen : h("td", { class: "summary" }, h("span", { class: "line" }, summaryOf(row, mark))),
+  );
+  line.addEventListener("click", ({ target }) => {
+    if (target !== opener && !getSelection().isCollapsed && line.contains(getSelection().anchorNode)) return;
+    if (opened.delete(row)) line.nextElementSibling.remove();
+    else line.after(detailOf(opened.add(row) && row, mark, line.cells.length));
+    opener.ariaExpanded = String(opened.has(row));
+  });
+  return [line, opened.has(row) && detailOf(row, mark, line.cells.length)];
 }
 
-export function showFields(rows, narrow) {
-  const leaves = rows.flatMap((row) => [...ownFields(row), ...textFields(row)].flatMap(leavesOf).map((leaf) => [...leaf, row]));
-  const byName = [...Map.groupBy(leaves, ([name]) => name)].filter(([name]) => !["_raw", "_time"].includes(name));
-  const events = new Map(byName.map(([name, found]) => [name, new Set(found.map(([, , row]) => row)).size]));
-  const fields = byName.sort(([a], [b]) => events.get(b) - events.get(a)).slice(0, MAX_FIELDS).map(([name, pairs]) => {
-    const cells = pairs.map(([, cell]) => cell);
-    const ontoggle = ({ target }) => (target.open ? opened.add(name) : opened.delete(name));
-    const distinct = h("small", { title: "Distinct values" }, whole(new Set(cells.map((cell) => cell.text)).size));
-    const inArray = cells.some((cell) => cell.kind === "element") && h("small", { title: "In an array: a search tests every element" }, " [ ]");
-    const summary = h("summary", {}, h("span", {}, visible(name), inArray), distinct);
-    return h("details", { class: "field", open: opened.has(name), ontoggle }, summary, topValues(name, cells, rows.length, narrow));
-  });
-  fill($("#fields > div"), fields, h("small", {}, rows.length ? `Counted in the ${counted(rows.length, "event")} loaded.` : "No events."));
+function moveFocus(event) {
+  const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
+  const openers = [...event.currentTarget.querySelectorAll(".opener")];
+  if (!step || !openers.includes(event.target)) return;
+  event.preventDefault();
+  openers[openers.indexOf(event.target) + step]?.focus();
 }
 
-// Lists the source's fields beside a result that is a table, to click into the statement.
-export function showFieldNames(names) {
-  const buttons = names.slice(0, MAX_FIELDS).map((name) => h("button", { class: "quiet field", onclick: () => insertField(name) }, visible(name)));
-  fill($("#fields > div"), buttons, h("small", {}, "Seen in the source's first events."));
+export const layoutOf = (rows) => ({ hasTimes: rows.some(secondsOf), hasLevels: rows.some(levelOf) });
+
+export function eventTable(rows, mark, layout = layoutOf(rows)) {
+  const chosen = view.columns.map((name) => h("th", {}, visible(name), quiet("×", () => toggleColumn(name), `Remove the column ${visible(name)}`)));
+  const headings = [
+    h("td"),
+    layout.hasTimes && h("th", {}, `Time (${zoneName()})`),
+    layout.hasLevels && h("th", {}, "Level"),
+    chosen.length ? chosen : h("th", {}, "Event"),
+  ];
+  const body = h("tbody", { onkeydown: moveFocus }, rows.map((row) => eventLines(row, mark, layout)));
+  return h("div", { class: "scroll" }, h("table", { class: "events" }, h("thead", {}, h("tr", {}, headings)), body));
 }

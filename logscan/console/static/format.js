@@ -1,7 +1,6 @@
-// Numbers, sizes, times and log text as people read them.
+// Numbers, sizes and log text as people read them.
 
 import { h } from "./dom.js";
-import { view } from "./view.js";
 
 export const whole = (number) => number.toLocaleString("en");
 export const counted = (number, noun) => `${whole(number)} ${noun}${number === 1 ? "" : "s"}`;
@@ -20,30 +19,30 @@ export function money({ amount, currency }) {
 
 export const scanned = (report) => size(report.bytes_scanned) + (report.objects_cached && !report.bytes_scanned ? " (cached)" : "");
 
-export function span(seconds) {
-  const [unit, name] = [[86400, "d"], [3600, "h"], [60, "min"]].find(([unit]) => seconds >= unit) ?? [1, "s"];
-  return `${Number((seconds / unit).toFixed(1))} ${name}`;
+// What a request read, in a few words.
+export function reading(report) {
+  const shown = report.bytes_materialised > 0 && `${size(report.bytes_materialised)} read to show events`;
+  return [`${scanned(report)} scanned`, shown, report.cost.prices !== "free" && money(report.cost)].filter(Boolean).join(", ");
 }
 
-export function clock(seconds) {
-  const offset = view.zone === "local" ? new Date(seconds * 1000).getTimezoneOffset() * 60 : 0;
-  const date = new Date((seconds - offset) * 1000);
-  return Number.isNaN(date.getTime()) ? String(seconds) : date.toISOString().slice(0, -5).replace("T", " ");
-}
-
-// A time's label on an axis that covers so many seconds in steps of that size.
-export function tick(seconds, covered, step) {
-  const text = clock(seconds);
-  if (step >= 86400) return text.slice(0, 10);
-  return covered > 86400 ? text.slice(5, 16) : text.slice(11, step < 60 ? 19 : 16);
+// A share is never rounded to all or to none.
+export function percent(share) {
+  if (share > 0 && share < 0.001) return "<0.1%";
+  return share < 1 && share >= 0.995 ? ">99%" : `${Number((100 * share).toPrecision(2))}%`;
 }
 
 // The text with its control characters, and those that reorder text, spelt out.
 export const visible = (text) =>
   text.replace(
+    // eslint-disable-next-line no-control-regex
     /[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]/g,
     (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`,
   );
+
+// A field's name, which wraps after its dots and underscores, since long names often differ only at the end.
+export const wrapping = (name) => visible(name).split(/(?<=[._/])/).map((piece) => [piece, h("wbr")]);
+
+export const clipped = (text, length) => (text.length > length ? `${text.slice(0, length)}…` : text);
 
 export function highlighter(terms) {
   const escaped = terms.slice(0, 200).map((term) => term.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"));

@@ -1,155 +1,130 @@
-// The search tab. Rows come in windows of several pages, and the histogram once for each question.
+// The search tab. One request gives the histogram, the fields and a window of several pages of rows.
 
-import { account, banner, perform, showProblems } from "./activity.js";
-import { send } from "./api.js";
+import { account, notesOf, showMessages } from "./activity.js";
 import { chartOf } from "./chart.js";
-import { $, fill, h, table } from "./dom.js";
-import { eventsOf, showFieldNames, showFields } from "./events.js";
-import { clock, counted, highlighter, money, size, visible, whole } from "./format.js";
-import { showHistogram, totalOf } from "./histogram.js";
-import { go, question, view } from "./view.js";
+import { $, banner, h, hasChanged, nothing, refill } from "./dom.js";
+import { eventTable } from "./events.js";
+import { showFields } from "./fields.js";
+import { highlighter, reading, whole } from "./format.js";
+import { showHistogram } from "./histogram.js";
+import { answerOf, begin, forget, want } from "./requests.js";
+import { rowOf } from "./rows.js";
+import { go, state, view } from "./state.js";
+import { columnsOf, tableOf } from "./table.js";
 
 // The rows in a window and on a page. Large events get the next size.
 const SIZES = [[500, 50], [50, 50], [5, 5], [1, 1]];
-const MAX_CELL_CHARACTERS = 5000;
 
-// What is known of the latest question.
-let known = {};
+const parsed = new WeakMap();
 
-export function forget() {
-  known = {};
+function wantedWindow() {
+  const [windowRows, pageRows] = SIZES[state.rowSize];
+  const first = (view.page - 1) * pageRows;
+  // One more row shows whether there is a next window.
+  return { offset: first - (first % windowRows), lines: windowRows + 1, reverse: view.order === "newest" };
 }
 
-export function currentQuestion() {
-  const key = JSON.stringify(question(0));
-  if (known.key !== key) known = { key, question: question(Math.floor(Date.now() / 1000)), size: 0 };
-  return known.question;
-}
+const holds = (request, wanted) => Object.entries(wanted).every(([name, value]) => request.parameters[name] === value);
 
-// Says whether the scan may start. If not, it has asked, and calls `resume` on a yes.
-export async function mayScan(ask, confirmOver, resume) {
-  const own = known;
-  if (own.isAllowed) return true;
-  const { estimate } = await ask("estimate", own.question);
-  const raw = estimate.bytes_scanned + estimate.bytes_materialised;
-  if (raw <= confirmOver) return (own.isAllowed = true);
-  const bound = estimate.is_upper_bound ? "up to " : estimate.is_sampled ? "about " : "";
-  const price = estimate.cost.prices === "free" ? "" : ` and cost ${bound}${money(estimate.cost)}`;
-  const objects = `${size(estimate.bytes_fetched)} stored, in ${counted(estimate.objects_read, "object")}`;
-  const onclick = () => ((own.isAllowed = true), resume());
-  banner(
-    "estimate",
-    h("div", {}, h("strong", {}, `This will scan ${bound}${size(raw)}${price}.`),
-      ` That is ${objects}. The histogram, and each ${SIZES[0][0]} rows, may read it again. A shorter time range may read less.`),
-    h("button", { class: "primary", onclick }, "Scan"),
-  );
-  return false;
-}
-
-// A log's own fields are text, whatever their JSON type. Only a column that the statement made has another.
-async function narrow(field, { text, kind, path = [field] }, excludes) {
-  const isMade = known.loaded.columns.some(([name, type]) => name === field && type !== "member");
-  const parameters = { statement: view.q, dialect: view.dialect, path, value: text, kind: isMade ? kind : "text", excludes };
-  await perform(async () => go({ q: (await (await send("narrow", parameters)).json()).statement, page: "1" }));
-}
-
-async function loadWindow(own, ask) {
-  const [windowRows, pageRows] = SIZES[own.size];
-  const offset = (view.page - 1) * pageRows;
-  const { loaded } = own;
-  if (loaded?.order === view.order && offset >= loaded.start && offset < loaded.start + windowRows) return;
-  const start = offset - (offset % windowRows);
-  const page = { offset: start, lines: windowRows + 1, reverse: view.order === "newest" };
-  try {
-    const answer = await ask("rows", { ...own.question, ...page });
-    const rows = answer.rows.map((cells) => new Map(cells.map(([name, text, kind]) => [name, { text, kind }])));
-    own.loaded = { ...answer, rows, start, order: view.order, windowRows, pageRows };
-  } catch (error) {
-    if (error.code !== "ResultTooLarge" || own.size === SIZES.length - 1) throw error;
-    own.size++;
-    await loadWindow(own, ask);
+function wantRows() {
+  const isTooLarge = (part) => state.requests.get(part)?.status === "failed" && state.requests.get(part).error.code === "ResultTooLarge";
+  if (state.rowSize < SIZES.length - 1 && ["search", "rows"].some(isTooLarge)) {
+    state.rowSize++;
+    ["search", "rows"].filter(isTooLarge).forEach(forget);
   }
+  const wanted = wantedWindow();
+  const parameters = { ...state.question, ...wanted };
+  let search = state.requests.get("search");
+  // Until it has given rows, it is the search that must fetch those that are wanted.
+  if (!search || !(holds(search, wanted) || search.page || answerOf(search))) search = begin("search", "search", parameters, { label: "The search" });
+  if (!holds(search, wanted)) return [search, want("rows", "rows", parameters, { label: "This page" })];
+  if (!answerOf(state.requests.get("rows"))) forget("rows");
+  return [search, undefined];
 }
 
-function tableOf(columns, rows, mark) {
-  const shown = (name, cell) => {
-    if (!cell) return h("small", {}, "null");
-    if (name === "_time" && cell.kind === "number") return clock(Math.floor(cell.text));
-    return mark(cell.text.length > MAX_CELL_CHARACTERS ? `${cell.text.slice(0, MAX_CELL_CHARACTERS)}…` : cell.text);
-  };
-  const isNumber = (name) => name !== "_time" && rows.every((row) => (row.get(name)?.kind ?? "number") === "number");
-  const cells = rows.map((row) => columns.map((name) => shown(name, row.get(name))));
-  return table(columns.map(visible), cells, columns.flatMap((name, place) => (isNumber(name) ? [place] : [])));
+// The rows that a request has given. Those that came ahead of its answer are the same, and are not made again.
+function loadedBy(request) {
+  const reply = request.page ?? answerOf(request);
+  if (!reply || request.status === "failed") return undefined;
+  const { offset: start, lines } = request.parameters;
+  if (!parsed.has(reply)) parsed.set(reply, { ...reply, rows: reply.rows.map(rowOf), start, windowRows: lines - 1 });
+  return parsed.get(reply);
 }
 
-function showPager({ loaded, histogram }) {
-  const { windowRows, pageRows } = loaded;
+// Stands for later rows that were refused or have failed, so that the pager still leads back.
+function unreadBy(later, search) {
+  if (!later || later.isActive || !loadedBy(search)) return undefined;
+  return { ...loadedBy(search), rows: [], start: later.parameters.offset, isUnread: true };
+}
+
+function showPager(loaded, counted) {
+  const [, pageRows] = SIZES[state.rowSize];
   const first = (view.page - 1) * pageRows;
   const end = loaded.start + loaded.rows.length;
-  const isLast = loaded.rows.length <= windowRows && (loaded.rows.length > 0 || loaded.start === 0);
-  const total = isLast ? end : loaded.is_events && histogram ? totalOf(histogram) : undefined;
+  const isLast = !loaded.isUnread && loaded.rows.length <= loaded.windowRows && (loaded.rows.length > 0 || loaded.start === 0);
+  const total = isLast ? end : loaded.is_events && counted;
   const last = Math.min(first + pageRows, end);
-  $("#pager span").textContent = last > first ? `${whole(first + 1)} to ${whole(last)}${total ? ` of ${whole(total)}` : ""}` : "";
+  $("#place").textContent = last > first ? `${whole(first + 1)} to ${whole(last)}${total ? ` of ${whole(total)}` : ""}` : "";
   $("#pager output").textContent = total ? `of ${whole(Math.ceil(total / pageRows))}` : "";
-  $("#page").value = view.page;
+  if (hasChanged($("#page"), [view.page, loaded])) $("#page").value = view.page;
   $("#previous").disabled = first === 0;
   $("#next").disabled = end <= first + pageRows;
   $("#pager").hidden = $("#previous").disabled && $("#next").disabled;
 }
 
-function showRows(own, fieldNames) {
-  const { rows, start, report, terms, columns, windowRows, pageRows, is_events: isEvents } = own.loaded;
-  const page = rows.slice((view.page - 1) * pageRows - start).slice(0, pageRows);
-  const all = rows.slice(0, windowRows);
-  const names = isEvents ? [] : [...new Set([...columns.map(([name]) => name), ...all.flatMap((row) => [...row.keys()])])];
-  const mark = highlighter(terms);
-  const nothing = h("p", { class: "nothing" }, view.page > 1 ? "This page is past the last row." : "Nothing matches.");
-  fill($("#rows"), !page.length ? nothing : isEvents ? eventsOf(page, mark, narrow) : tableOf(names, page, mark));
-  fill($("#chart"), !isEvents && page.length > 0 && chartOf(names, all));
-  if ($("#chart .plot") && (start || rows.length > all.length)) {
-    const shown = `The chart has only rows ${whole(start + 1)} to ${whole(start + all.length)}. A longer span makes fewer.`;
-    $("#chart").prepend(h("p", { class: "banner incomplete" }, shown));
-  }
-  fill($("#account"), account(report));
-  fill($("#notes"), report.notes.map((note) => h("li", {}, visible(note))));
-  if (isEvents) showFields(all, narrow);
-  else fieldNames.then((found) => known === own && showFieldNames(found));
-  $("#order").hidden = !isEvents;
-  $("#result").hidden = false;
-  $("#result").classList.remove("stale");
-  showProblems(report);
-  showPager(own);
+function pageOf(loaded) {
+  const [, pageRows] = SIZES[state.rowSize];
+  if (loaded.isUnread) return null;
+  const page = loaded.rows.slice((view.page - 1) * pageRows - loaded.start).slice(0, pageRows);
+  if (!page.length) return nothing(view.page > 1 ? "This page is past the last row." : "Nothing matches.");
+  const mark = highlighter(loaded.terms);
+  return loaded.is_events ? eventTable(page, mark) : tableOf(columnsOf(loaded), page, mark);
 }
 
-export function showSearch(confirmOver, fieldNames) {
-  currentQuestion();
-  const own = known;
-  if (own.histogram?.order !== view.order) showHistogram((own.histogram = null));
-  $("#result").classList.toggle("stale", !own.loaded);
-  return perform(async (ask, signal) => {
-    const { order } = view;
-    let isShown = false;
-    try {
-      if (!(await mayScan(ask, confirmOver, () => showSearch(confirmOver, fieldNames)))) return;
-      // A join has no histogram, and the rows' own request tells of any other mistake.
-      const counting = own.histogram ?? ask("histogram", { ...own.question, reverse: order === "newest" }).catch((error) => ({ error }));
-      await loadWindow(own, ask);
-      showRows(own, fieldNames);
-      isShown = true;
-      const answer = await counting;
-      if (answer.error && !answer.error.isMistake) throw answer.error;
-      if (answer.error) return;
-      showHistogram((own.histogram = { ...answer, order }));
-      showProblems(answer.report, "histogram");
-      showPager(own);
-    } finally {
-      // Rows must never stand under a question that they do not answer.
-      if (!isShown && known === own && (!signal.aborted || !own.loaded)) {
-        $("#result").hidden = true;
-        fieldNames.then((found) => $("#result").hidden && showFieldNames(found));
-      }
-    }
-  });
+function chartAbove(loaded) {
+  const { rows, start, windowRows } = loaded;
+  const charted = rows.slice(0, windowRows);
+  const chart = !loaded.is_events && charted.length > 0 && chartOf(columnsOf(loaded), charted);
+  const isPartial = chart?.isOverTime && (start > 0 || rows.length > charted.length);
+  const caveat = `The chart has only rows ${whole(start + 1)} to ${whole(start + charted.length)}. A longer span makes fewer.`;
+  return [isPartial && banner("incomplete", caveat), chart?.contents];
+}
+
+// A new page starts at its top, which is also where the keyboard goes on from.
+function showPageTop() {
+  if ($("#result").getBoundingClientRect().top < 0) $("#result").scrollIntoView();
+  if ($("#pager").contains(document.activeElement) || document.activeElement === document.body) $("#rows").focus({ preventScroll: true });
+}
+
+function showRows(loaded, search, later) {
+  const { report, total } = answerOf(search) ?? {};
+  const laterReport = answerOf(later)?.report;
+  const isNewQuestion = hasChanged($("#result"), [state.question]);
+  const isTurned = hasChanged($("#pager"), [view.page]) && !isNewQuestion;
+  refill($("#account"), [report, search.status], () => (report ? account(report) : h("small", {}, search.isActive ? "Still counting…" : "Not counted.")));
+  refill($("#notes"), [report, laterReport], () => notesOf([...new Set([report, laterReport].flatMap((each) => each?.notes ?? []))]));
+  refill($("#chart"), [loaded, view.zone], () => chartAbove(loaded));
+  refill($("#rows"), [loaded, view.page, view.zone, view.columns], () => pageOf(loaded));
+  $("#later").textContent = laterReport ? `To fetch these rows: ${reading(laterReport)}` : "";
+  $("#order").hidden = !loaded.is_events;
+  showPager(loaded, total);
+  if (isTurned) showPageTop();
+}
+
+export function showSearch() {
+  const [search, later] = wantRows();
+  const source = later ?? search;
+  const loaded = loadedBy(source) ?? unreadBy(later, search);
+  showMessages($("#search > .messages"), search);
+  showMessages($("#result > .messages"), later);
+  showHistogram(search);
+  showFields(search);
+  $("#order").value = view.order;
+  // The last rows stay, dimmed, only while the next are on their way. They never stand under a question that they do not answer.
+  $("#result").hidden = !loaded && (!source.isActive || $("#result").hidden);
+  $("#result").classList.toggle("stale", !loaded);
+  if (loaded) showRows(loaded, search, later);
+  return [search, later];
 }
 
 $("#previous").addEventListener("click", () => go({ page: String(view.page - 1) }));
@@ -160,16 +135,3 @@ $("#pager").addEventListener("submit", (event) => {
   if ($("#page").valueAsNumber !== Number(view.page)) go({ page: String($("#page").valueAsNumber) });
 });
 $("#order").addEventListener("change", ({ target }) => go({ order: target.value, page: "1" }));
-$("#download").addEventListener("change", ({ target }) => {
-  const format = target.value;
-  target.value = "";
-  const work = async (_, signal) => {
-    const response = await send("download", { ...known.question, format, reverse: view.order === "newest" }, signal);
-    const isComplete = response.headers.get("X-Logscan-Complete") === "true";
-    const href = URL.createObjectURL(await response.blob());
-    h("a", { href, download: `${view.store}${isComplete ? "" : "-incomplete"}.${format === "raw" ? "log" : format}` }).click();
-    setTimeout(() => URL.revokeObjectURL(href), 60000);
-    if (!isComplete) banner("incomplete", "The download is incomplete, since some logs could not be read.");
-  };
-  perform(work, { keepsMessages: true });
-});
