@@ -41,7 +41,7 @@ class IndexUse:
         self.only_shows = (
             0 < len(self.conditions) == len(plan.conditions)
             and self.period == request.period
-            and forms <= {*_WHOLE_FORMS, Form.MEMBER, Form.LEVEL}
+            and forms <= {*_WHOLE_FORMS, Form.MEMBER, Form.LEVEL, Form.LEVEL_HINT}
             and not forms.isdisjoint(_WHOLE_FORMS)
         )
         """Whether raw bytes are needed only to show the whole events that the index found."""

@@ -27,6 +27,7 @@ from logscan.language.splunk.remainder import Flattened
 from logscan.language.system_fields import scans_of_events
 from logscan.plan import types
 from logscan.plan.expressions import (
+    LEVEL_FIELD,
     Call,
     Column,
     Expr,
@@ -47,6 +48,7 @@ from logscan.scanner.summary import FieldSummary
 TOP_VALUES = 5
 MAX_FIELDS = 300
 
+_UNLESS_EMPTY = Template("CASE WHEN $0 = '' THEN $1 ELSE $0 END", strict=False)
 _UNCOUNTED = ("_raw", "_time", "__time__", "__time_ns_part__", "__offset__")
 """An event's text, time and place, which are not among its fields."""
 
@@ -81,16 +83,19 @@ def summarised(statement: Statement, is_events: bool) -> Query:
     wholes, level, is_flat = _whole_events(query), None, False
     if events and events.plan is query.plan:
         seconds: Expr | None = _seconds_of(events)
-        level = Field(events.scan.id, Form.LEVEL) if wholes else None
         # Splunk's names can be counted with no event flattened.
         if is_flat := bool(wholes) and _definition(wholes[0], query.plan) == Flattened(events.scan.id).event():
             wholes[0] = Field(events.scan.id, Form.EVENT)
+        if wholes:
+            is_as_logged = wholes[0] == Field(events.scan.id, Form.EVENT)
+            level = Field(events.scan.id, Form.LEVEL_HINT if is_as_logged else Form.LEVEL)
     else:
         # Rows that are each made of several events, as by a lookup or a transaction, may still have a time.
         times = (out.value for out in query.outputs if out.name == "_time" and types.is_numeric(out.value.type))
         seconds = next(map(_whole_seconds, times), None)
     named = _object_of([output for output in query.outputs if _is_named(output)])
-    return Query(_with_summary(query.plan, seconds, level, named, wholes, is_flat), query.outputs)
+    query = Query(_with_summary(query.plan, seconds, level, named, wholes, is_flat), query.outputs)
+    return _with_level(query, level) if level and level.form == Form.LEVEL_HINT else query
 
 
 def search(context: RunContext) -> Iterator[pa.RecordBatch]:
@@ -161,6 +166,15 @@ def _whole_seconds(time: Expr) -> Expr:
 
 def _definition(value: Expr, plan: Plan) -> Expr | None:
     return dict[Expr, Expr](plan.assignments).get(value) if isinstance(plan, Extend) else None
+
+
+def _with_level(query: Query, hint: Field) -> Query:
+    """Gives the rows their `__level__`, which is then worked out only for the page."""
+    if any(output.name.lower() == LEVEL_FIELD for output in query.outputs):
+        return query
+    own = kernel_call("$level", Field(hint.scan, Form.EVENT), "levels", type=types.VARCHAR)
+    column, level = Column(type=types.VARCHAR), Call("$level", (hint, own), _UNLESS_EMPTY, type=types.VARCHAR)
+    return Query(Extend(query.plan, ((column, level),)), (*query.outputs, Output(LEVEL_FIELD, column)))
 
 
 def _whole_events(query: Query) -> list[Expr]:

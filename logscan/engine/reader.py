@@ -12,7 +12,8 @@ from logscan.access.interface import ReadRequest, Route
 from logscan.common.report import Problem
 from logscan.common.signals import IDLE, RESUMABLE, Resumable
 from logscan.engine.reader_plan import ReaderPlan
-from logscan.engine.steps import Steps
+from logscan.engine.steps import Steps, result_schema
+from logscan.engine.summary import Summariser
 from logscan.scanner.pieces import ReadContext
 from logscan.storage.fetcher import Fetcher
 
@@ -32,6 +33,7 @@ class Reader:
         self._wanted = plan.rows_wanted
         self._batching = context.batching
         self._steps = Steps(plan, context.statistics, context.stop, fetcher.store.tuning)
+        self._summariser = plan.summary and Summariser(plan.summary, None if plan.partial else result_schema(plan))
         self._request = ReadRequest(plan, fetcher, context, self._steps.passing)
         self._held: list[pa.RecordBatch] = []
         self._held_rows = self._held_bytes = 0
@@ -68,6 +70,9 @@ class Reader:
         passed = self._steps.run(rows.combine_chunks() if are_small else rows)
         new = passed.slice(min(max(0, self._skipped - self.rows_passed), passed.num_rows), self._wanted)
         self.rows_passed += passed.num_rows
+        if new.num_rows and self._summariser:
+            counts, new = self._summariser.run(new)
+            yield counts
         if new.num_rows:
             yield from self._steps.shrink(new).to_batches()
         if self._may_be_resumed:

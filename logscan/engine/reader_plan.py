@@ -54,7 +54,7 @@ class Partial(NamedTuple):
     """SQL for the same columns with each row as a group of its own, if it is an aggregate with keys."""
 
 
-Shrinking = Partial | TallyStep | SummaryStep | LeadersStep | FoldStep
+Shrinking = Partial | TallyStep | LeadersStep | FoldStep
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -65,6 +65,8 @@ class ReaderPlan(ScanPlan):
     """A quicker query in place of all the steps, for a batch whose ELEMENTS are all NULL."""
     partial: Shrinking | None
     """Shrinks each batch that the steps give."""
+    summary: SummaryStep | None
+    """Counts each batch that the steps give, before it is shrunk."""
     result: str
     """A query over no table that has the columns of the last step."""
     prompt: bool
@@ -98,6 +100,11 @@ class ReaderPlan(ScanPlan):
         row_wise, partial = halves_of(gather)
         stages, provided = stages_of(Gather(row_wise))[1], Provided(row_wise)
         passed = [used for used in references(Gather(partial or Plan(), gather.columns)) if used in provided]
+        summary = next(find_all(partial or Plan(), Summary), None)
+        if partial and summary:
+            partial = (
+                None if partial is summary else substitute(partial, lambda node: scan if node is summary else None)
+            )
         if gather.reach:
             passed = [gather.reach.candidate]
         steps = [writer.write(dataclasses.replace(stage, input=scan)) for stage in stages] if stage_by_stage else []
@@ -112,6 +119,7 @@ class ReaderPlan(ScanPlan):
             steps=tuple(steps),
             step_without_elements=None if plain == row_wise else writer.select(plain, writer.named(passed)),
             partial=_partial(partial, gather.columns, writer) if partial else None,
+            summary=SummaryStep.of(summary, writer) if summary else None,
             result=f"SELECT {', '.join(columns) or 'true AS present'}",
             conditions=conditions,
             column_filters=column_filters(conditions),
@@ -127,8 +135,6 @@ class ReaderPlan(ScanPlan):
 
 
 def _partial(plan: Plan, columns: tuple[Reference, ...], writer: PlanWriter) -> Shrinking:
-    if isinstance(plan, Summary):
-        return SummaryStep.of(plan, writer)
     if isinstance(plan, Leaders):
         return LeadersStep.of(plan, writer)
     if isinstance(plan, Tally):

@@ -20,7 +20,6 @@ from logscan.engine.folding import Folder, FoldStep
 from logscan.engine.leaders import LeadersStep
 from logscan.engine.neighbours import Neighbourhood, as_flags
 from logscan.engine.reader_plan import ReaderPlan
-from logscan.engine.summary import Summariser, SummaryStep
 from logscan.engine.tally import TallyStep
 from logscan.functions.conditions import all_of, attempt
 from logscan.plan.expressions import Expr, Field, Form, dotted
@@ -31,7 +30,7 @@ _UNGROUPED_BATCHES = 16
 
 
 def result_schema(plan: ReaderPlan) -> pa.Schema:
-    has_queries = plan.steps or plan.partial or plan.context
+    has_queries = plan.steps or plan.partial or plan.summary or plan.context
     return database.schema_of(plan.result) if has_queries else batch_schema(plan.request)
 
 
@@ -46,7 +45,6 @@ class Steps:
         self._queries = database.BatchQueries(stop)
         self._elements = [name for name, field in plan.request.columns if field.form == Form.ELEMENTS]
         self._ungrouped_left = 0
-        self._summariser: Summariser | None = None
         self._filters: dict[tuple[Expr, ...], tuple[str, list[str]]] = {}
         self._neighbourhood = Neighbourhood(plan.context.marks) if plan.context else None
 
@@ -86,9 +84,6 @@ class Steps:
         """Runs the partial. Grouping that does not halve a batch is left to the coordinator for the next few."""
         if not (partial := self._plan.partial):
             return rows
-        if isinstance(partial, SummaryStep):
-            self._summariser = self._summariser or Summariser(partial, result_schema(self._plan))
-            return self._summariser.run(rows)
         if isinstance(partial, TallyStep):
             return partial.run(rows, result_schema(self._plan))
         if isinstance(partial, FoldStep):

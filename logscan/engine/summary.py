@@ -17,8 +17,8 @@ from logscan.plan.tree import Tree, find_all, substitute
 from logscan.scanner import strings
 from logscan.scanner.summary import Counts, first_rows
 
-_COUNTS = "counts"
-"""The column in which a reader's counts travel with its rows."""
+_COUNTS = ["counts"]
+"""The columns of the batches in which a reader's counts travel among its rows."""
 _STORED_ROWS_AT_ONCE = 8192
 _PAGES_HELD = 8
 
@@ -67,28 +67,37 @@ class SummaryStep(NamedTuple):
 class Summariser:
     """One reader's part."""
 
-    def __init__(self, step: SummaryStep, schema: pa.Schema) -> None:
+    def __init__(self, step: SummaryStep, schema: pa.Schema | None) -> None:
+        """With a schema, the rows go on to the coordinator as they are, and not to a partial aggregate."""
         self._step = step
         self._schema = schema
         self._counts = Counts()
         self._rows_sent = 0
 
-    def run(self, rows: pa.Table) -> pa.Table:
-        return pa.Table.from_batches([self._of(batch) for batch in rows.to_batches() if batch.num_rows])
+    def run(self, rows: pa.Table) -> tuple[pa.RecordBatch, pa.Table]:
+        """The rows' counts, and those of them that are still wanted."""
+        batches = rows.to_batches()
+        for batch in batches:
+            self._step.add_to(self._counts, batch)
+        if schema := self._schema:
+            rows = pa.Table.from_batches((_as(schema, self._wanted(batch)) for batch in batches), schema)
+        return pa.record_batch([self._counts.take()], names=_COUNTS), rows
 
-    def _of(self, rows: pa.RecordBatch) -> pa.RecordBatch:
+    def _wanted(self, rows: pa.RecordBatch) -> pa.RecordBatch:
         step = self._step
-        step.add_to(self._counts, rows)
         if step.page_keys:
-            rows = step.best_of(rows)
-        elif step.page_rows:
-            # A slice would keep the whole batch in memory. The counts need a row to travel with.
-            rows = rows.take(pa.arange(0, min(len(rows), max(1, step.page_rows - self._rows_sent))))
-        self._rows_sent += len(rows)
-        have = set(rows.schema.names)  # A result with no columns has a placeholder.
-        columns = [rows[each.name] if each.name in have else pa.nulls(len(rows), each.type) for each in self._schema]
-        sent = pa.RecordBatch.from_arrays(columns, schema=self._schema)
-        return sent.append_column(_COUNTS, self._counts.take(len(rows)))
+            return step.best_of(rows)
+        if step.page_rows:
+            # A slice would keep the whole batch in memory.
+            rows = rows.take(pa.arange(0, min(len(rows), step.page_rows - self._rows_sent)))
+            self._rows_sent += len(rows)
+        return rows
+
+
+def _as(schema: pa.Schema, rows: pa.RecordBatch) -> pa.RecordBatch:
+    have = set(rows.schema.names)  # A result with no columns has a placeholder.
+    columns = [rows[each.name] if each.name in have else pa.nulls(len(rows), each.type) for each in schema]
+    return pa.RecordBatch.from_arrays(columns, schema=schema)
 
 
 class Totals:
@@ -128,7 +137,7 @@ class Totals:
 
     def counted_ahead(self, query: Query, connection: Connection, writer: PlanWriter) -> Plan:
         """The query's plan, once any Summary that the readers could not run has had its rows stored and counted."""
-        gathered = {id(gather.stages) for gather in find_all(query, Gather)}
+        gathered = {id(node) for gather in find_all(query, Gather) for node in find_all(gather, Summary)}
 
         def stored(node: Tree) -> Plan | None:
             if not isinstance(node, Summary) or id(node) in gathered:
@@ -148,7 +157,8 @@ class Totals:
     def _counted(self, items: Items) -> Iterator[pa.RecordBatch]:
         with contextlib.closing(items):
             for item in items:
-                if item is not LULL:
-                    self.counts.merge(item[_COUNTS])
-                    yield item.drop_columns([_COUNTS])
+                if item is not LULL and item.schema.names == _COUNTS:
+                    self.counts.merge(item[0])
+                elif item is not LULL:
+                    yield item
         self.is_reading = False

@@ -15,7 +15,6 @@ from logscan.engine.empty_range import note_empty_range
 from logscan.engine.fields_met import check_requirements
 from logscan.engine.reader_plan import ReaderPlan, stages_of
 from logscan.engine.scan_pass import PageSoFar, ScanPass, folder_period, reader_plan_of
-from logscan.engine.summary import SummaryStep
 from logscan.plan.nodes import Gather
 from logscan.plan.tree import find_all
 
@@ -53,12 +52,12 @@ class TablePass:
         self.plan = plan
         self.sources = [ScanPass(context, gather, plan_for(each, plan, context, gather), each) for each in sources]
         self._context = context
-        if isinstance(plan.partial, SummaryStep):
-            context.totals.watch(self._rows(), plan.partial)
+        if plan.summary:
+            context.totals.watch(self._rows(), plan.summary)
 
     def rows(self) -> Generator[pa.RecordBatch | Lull]:
         """The readers' results, within the gather's offset and count. Closing it stops the readers."""
-        return self._context.totals.rows() if isinstance(self.plan.partial, SummaryStep) else self._rows()
+        return self._context.totals.rows() if self.plan.summary else self._rows()
 
     def _rows(self) -> Generator[pa.RecordBatch | Lull]:
         context, page, has_stopped = self._context, PageSoFar(self.gather.offset, self.gather.count), False

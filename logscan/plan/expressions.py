@@ -93,6 +93,8 @@ class Form(enum.Enum):
     NANOS = "nanos"
     LEVEL = "level"
     """The event's level, as one of six words."""
+    LEVEL_HINT = "level hint"
+    """LEVEL, but empty text where EVENT alone gives that, which spares a walk if EVENT is walked anyway."""
     MESSAGE = "message"
     """The event's message, under any of the usual names, or else its line."""
     OUTLINE = "outline"
@@ -155,6 +157,7 @@ _FORM_TYPES = {
     Form.TIME: types.BIGINT,
     Form.NANOS: types.BIGINT,
     Form.LEVEL: types.VARCHAR,
+    Form.LEVEL_HINT: types.VARCHAR,
     Form.MESSAGE: types.VARCHAR,
     Form.OUTLINE: types.VARCHAR,
     Form.EVENT: types.EVENT,

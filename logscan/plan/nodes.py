@@ -138,6 +138,7 @@ class Summary(Stage):
 
     seconds: Reference | None
     level: Reference | None
+    """A LEVEL, or the LEVEL_HINT of the first of `events`."""
     named: Reference | None
     """An object of fields that hide those of `events`."""
     events: tuple[Reference, ...]

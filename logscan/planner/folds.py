@@ -11,7 +11,7 @@ from logscan.plan import types
 from logscan.plan.expressions import AggregateCall, Expr, Field, Form, Reference, references
 from logscan.plan.nodes import Aggregate, Gather, Plan, Provided, Query
 from logscan.plan.tree import Tree, rewrite
-from logscan.planner.gather import is_row_wise, with_gathered_columns
+from logscan.planner.gather import gives_every_row, with_gathered_columns
 from logscan.planner.partials import PartialAggregate, split
 from logscan.schema_infer.conversion import convert, read_number
 from logscan.schema_infer.ordering import spelling_order
@@ -59,7 +59,7 @@ def folds_of(partial: Plan) -> list[Fold] | None:
 
 def _folded(node: Tree) -> Tree:
     match node:
-        case Aggregate(Gather(stages, ordered=False), _, aggregates) if is_row_wise(stages):
+        case Aggregate(Gather(stages, ordered=False), _, aggregates) if gives_every_row(stages):
             # Distinct values would be keys, and those are mostly too many to gain.
             if not any(part.distinct for _, part in aggregates):
                 halves = split(node, stages, _FoldingAggregate())

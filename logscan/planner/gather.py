@@ -30,6 +30,11 @@ def is_row_wise(plan: Plan) -> bool:
     return all(runs_on_readers(value, provided) for value in values)
 
 
+def gives_every_row(stages: Plan) -> bool:
+    """Whether a gather's stages leave it to the coordinator to group their rows. A Summary only counts them."""
+    return is_row_wise(stages.input if isinstance(stages, Summary) else stages)
+
+
 def is_streamed(plan: Plan) -> bool:
     """Whether the rows of `plan` can be taken in order as the readers find them."""
     if isinstance(plan, Limit):

@@ -29,7 +29,7 @@ from logscan.plan.nodes import Aggregate, Extend, Gather, Limit, Plan, Provided,
 from logscan.plan.printing import Printer
 from logscan.plan.properties import COUNTS, Property
 from logscan.plan.tree import Tree, children, find_all, rewrite
-from logscan.planner.gather import is_row_wise, runs_on_readers, with_gathered_columns
+from logscan.planner.gather import gives_every_row, is_row_wise, runs_on_readers, with_gathered_columns
 from logscan.schema_infer.ordering import sort_bytes
 
 MAX_TOP_ROWS = 10_000
@@ -59,7 +59,7 @@ def of_one_row(part: AggregateCall) -> Expr:
 
 def _pushed(node: Tree) -> Tree:
     match node:
-        case Aggregate(Gather(stages, ordered=False), keys, aggregates) if is_row_wise(stages):
+        case Aggregate(Gather(stages, ordered=False), keys, aggregates) if gives_every_row(stages):
             inputs = [
                 *(value for _, value in keys),
                 *(part for _, part in aggregates if not part.has(Property.OF_KEYS)),

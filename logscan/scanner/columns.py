@@ -37,6 +37,7 @@ _KERNEL_FORMS = {
     Form.HAS_TEXT_FIELDS: (_kernel.Form.HAS_TEXT_FIELDS, pa.int64()),
     Form.TEXT_FIELDS: (_kernel.Form.TEXT_FIELDS, strings.TEXT),
     Form.LEVEL: (_kernel.Form.LEVEL, strings.TEXT),
+    Form.LEVEL_HINT: (_kernel.Form.LEVEL_HINT, strings.TEXT),
     Form.MESSAGE: (_kernel.Form.MESSAGE, strings.TEXT),
     Form.OUTLINE: (_kernel.Form.OUTLINE, strings.TEXT),
     Form.BLOCK: (_kernel.Form.BLOCK, pa.int64()),

@@ -97,6 +97,8 @@ path_values = _mapping(_kernel.path_values, pa.large_list(TEXT))
 
 With `spreads`, an array at the path's end is so many values.
 """
+levels = _mapping(_kernel.levels)
+"""levels(events) gives the level that each event's fields alone show."""
 counted_values = _mapping(_kernel.counted_values, pa.large_list(TEXT))
 """counted_values(events, name) gives the distinct values that a summary counts under the name, in each event."""
 flattened = _mapping(_kernel.flattened)

@@ -35,9 +35,9 @@ class Counts:
         texts = [strings.as_capsule(each) for each in (levels, named, *events)]
         self._kernel.add(_integers(seconds), texts[0], texts[1], texts[2:], marks_arrays)
 
-    def take(self, rows: int) -> pa.Array:
-        """A column to go with so many rows. It carries what was added since the last call, for `merge`."""
-        return pa.array(strings.Exported(pa.large_binary(), self._kernel.take(rows)))
+    def take(self) -> pa.Array:
+        """One row that carries what was added since the last call, for `merge`."""
+        return pa.array(strings.Exported(pa.large_binary(), self._kernel.take()))
 
     def merge(self, taken: pa.Array) -> None:
         self._kernel.merge(strings.as_capsule(taken))

@@ -226,7 +226,7 @@ def test_the_fields_are_those_of_the_rows_after_every_stage(tmp_path):
             asked = {"dialect": dialect, "statement": statement, "lines": 2}
             found = answer(url, "search", **asked)
             assert (found["total"], counted(found)[field]) == (total, expected), statement
-            assert found["rows"] == answer(url, "rows", **asked)["rows"]
+            assert list(map(sorted, found["rows"])) == list(map(sorted, answer(url, "rows", **asked)["rows"]))
             assert dict(answer(url, "values", path=field.split("."), **asked)["values"]) == expected[1]
         for statement, total in [("* | limit 4 | stats n = count(*)", 4), ("select count(*) limit 0", 12)]:
             assert sum(bucket["count"] for bucket in answer(url, "search", statement=statement)["buckets"]) == total

@@ -12,6 +12,7 @@
 #include "functions/hiding_functions.h"
 #include "functions/nested.h"
 #include "functions/patterns/patterns.h"
+#include "functions/summary/summary.h"
 
 using namespace logscan;
 
@@ -189,12 +190,37 @@ void fuzz_groups(const Case& c, const ArrowArray& rows) {
   require(total == 2 * rows.length, "groups count every row");
 }
 
+// Merged counts are those of the rows, and the levels are those that each event has alone.
+void fuzz_summary(const ArrowArray& rows, bool marks_arrays) {
+  Column seconds = Column::integers(), hints = Column::strings(), nothing = Column::strings();
+  for_each_string(rows, [&](Text) {
+    seconds.add(int64_t{0});
+    hints.end_string();
+    nothing.end_string(false);
+  });
+  Exported times(std::move(seconds)), hinted(std::move(hints)), absent(std::move(nothing)), found(levels(rows));
+  Summary direct, part, merged;
+  for (int round = 0; round < 2; ++round) {
+    direct.add(times.array, found.array, absent.array, {rows}, marks_arrays);
+    part.add(times.array, hinted.array, absent.array, {rows}, marks_arrays);
+    merged.merge(Exported(part.take()).array);
+  }
+  auto direct_fields = direct.fields().rows(5), merged_fields = merged.fields().rows(5);
+  std::sort(direct_fields.begin(), direct_fields.end());
+  std::sort(merged_fields.begin(), merged_fields.end());
+  require(direct_fields == merged_fields, "merging keeps the fields' counts");
+  require(direct.times().rows() == merged.times().rows(), "a hint gives the same level");
+}
+
 void fuzz_values(const Case& c, const ArrowArray& rows) {
   check(c, numbers(rows));
   check(c, times(rows, c.flag(0)));
   check(c, percent_decoded(rows));
   check(c, templates(rows));
   fuzz_tally(rows);
+  fuzz_summary(rows, c.flag(0));
+  check(c, levels(rows));
+  check(c, counted_values(rows, "a.b"));
   fuzz_groups(c, rows);
   check(c, repaired(Input(c.raw_rows)));
   check(c, sha512(Input(c.raw_rows)));

@@ -194,6 +194,7 @@ OPERATIONS: dict[str, Callable[..., pa.Array]] = {
     "masked_keys": strings.masked_keys,
     "key_pad": lambda checks, byte: pa.repeat(pa.scalar(key_pad(checks[0].as_py(), byte), strings.TEXT), len(checks)),
     "path_values": strings.path_values,
+    "levels": strings.levels,
     "counted_values": strings.counted_values,
     "flattened": strings.flattened,
     "json_scalars": strings.json_scalars,

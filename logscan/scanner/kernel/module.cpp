@@ -209,7 +209,8 @@ NB_MODULE(_kernel, m) {
       .value("OUTLINE", Form::kOutline)
       .value("ELEMENTS", Form::kElements)
       .value("IN_WORDS", Form::kInWords)
-      .value("IN_LINE", Form::kInLine);
+      .value("IN_LINE", Form::kInLine)
+      .value("LEVEL_HINT", Form::kLevelHint);
 
   nb::enum_<Ending>(m, "Ending")
       .value("WHOLE", Ending::kWhole)
@@ -355,7 +356,7 @@ NB_MODULE(_kernel, m) {
              without_gil(std::mem_fn(&Summary::add), summary, array_in(seconds), array_in(levels), array_in(named),
                          arrays_in(events), marks_arrays);
            })
-      .def("take", [](Summary& summary, int64_t rows) { return to_capsule(summary.take(rows)); })
+      .def("take", [](Summary& summary) { return to_capsule(summary.take()); })
       .def("merge",
            [](Summary& summary, const nb::capsule& packed) {
              without_gil(std::mem_fn(&Summary::merge), summary, array_in(packed));
@@ -367,6 +368,7 @@ NB_MODULE(_kernel, m) {
   m.def("first_rows", [](const std::vector<nb::capsule>& keys, const std::vector<bool>& are_descending, size_t count) {
     return to_capsule(without_gil(first_rows, arrays_in(keys), are_descending, count));
   });
+  m.def("levels", for_python(levels));
   m.def("counted_values", for_python(counted_values));
   nb::enum_<Fold>(m, "Fold")
       .value("ROWS", Fold::kRows)

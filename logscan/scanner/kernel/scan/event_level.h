@@ -18,6 +18,12 @@ class EventLevel {
 
   void set_format(string_view name) { is_syslog_ = name.find("syslog") != string_view::npos; }
 
+  // Whether the event's level follows from its fields alone, so that `of_fields` gives it.
+  LOGSCAN_INLINE bool is_in_fields(const Event& event, const TextFields& text_fields) const {
+    return !is_syslog_ && !starts_with(event.line, "<") && !text_fields.is_text(event);
+  }
+  Severity of_fields(string_view json, TextFields& text_fields) { return read({"", json, 0}, json, 0, text_fields); }
+
   // The event's fields are `json`, with its `pinned` members.
   Severity read(const Event& event, string_view json, size_t pinned, TextFields& text_fields) {
     finder_.find(json, pinned, [&](string_view unread) -> const char* {

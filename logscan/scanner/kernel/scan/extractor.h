@@ -41,7 +41,7 @@ class Extractor {
       if (name.size() > 1 && (form == Form::kText || form == Form::kNumber || form == Form::kUnnested)) {
         outputs_.back().array_watch = std::make_unique<ElementFinder>(name);
       }
-      if (form == Form::kLevel && !level_) level_ = std::make_unique<EventLevel>();
+      if ((form == Form::kLevel || form == Form::kLevelHint) && !level_) level_ = std::make_unique<EventLevel>();
       if ((form == Form::kMessage || form == Form::kOutline) && !message_) message_ = std::make_unique<EventMessage>();
       if (form == Form::kUnnested) name_members(outputs_.size() - 1, {FieldName()});
       if (form == Form::kVariant) finder_.watch_spellings();
@@ -200,6 +200,12 @@ class Extractor {
         case Form::kTextFields:
           column.end_string(text_fields_.is_text(event) && append_text_fields(column.data, json, event));
           break;
+        case Form::kLevelHint:
+          if (!pinned && level_->is_in_fields(event, text_fields_) && !(is_splunk_ && splunk_fields_of(event).size())) {
+            column.end_string();
+            break;
+          }
+          [[fallthrough]];
         case Form::kLevel: {
           Severity severity = level_->read(event, json, pinned, text_fields_);
           column.data.append(name_of(severity));

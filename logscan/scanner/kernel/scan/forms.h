@@ -36,7 +36,8 @@ enum class Form {
   kOutline,
   kElements,
   kInWords,
-  kInLine
+  kInLine,
+  kLevelHint
 };
 
 // A column's form and field. The name matters only to the text, number, member, elements and unnested forms.

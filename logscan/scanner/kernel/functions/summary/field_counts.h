@@ -6,6 +6,7 @@
 #pragma once
 
 #include <deque>
+#include <functional>
 #include <set>
 
 #include "formats/key_order.h"
@@ -21,10 +22,19 @@ class FieldCounts {
   using Row = std::tuple<std::string, std::string, bool, int64_t, std::optional<size_t>,
                          std::vector<std::pair<std::string, int64_t>>>;
 
-  FieldCounts() = default;
+  explicit FieldCounts(std::function<bool(string_view)> is_watched) : is_watched_(std::move(is_watched)) {}
   FieldCounts(const FieldCounts&) = delete;  // its fields point to each other
 
-  void begin_event() { event_ = ++scopes_; }
+  void begin_event() {
+    event_ = ++scopes_;
+    is_broken_ = false;
+  }
+
+  // Whether the event may have had a key that is watched for.
+  bool may_have_met_watched() const {
+    auto was_met = [&](const Field* field) { return field->last_scope >= event_; };
+    return is_broken_ || !has_every_name() || std::any_of(watched_.begin(), watched_.end(), was_met);
+  }
 
   // Adds some of the event's fields. With `marks_arrays`, names have `{}` for each array, as Splunk's do.
   void add(string_view object, bool marks_arrays) {
@@ -129,6 +139,7 @@ class FieldCounts {
       Field& field = fields_[number];
       if (std::exchange(field.last_scope, scope) != scope) visit(field, value, scope, depth);
     }
+    is_broken_ |= !members.closed();
     return has_members;
   }
 
@@ -176,6 +187,7 @@ class FieldCounts {
     Field& field = fields_.emplace_back();
     field.number = static_cast<int32_t>(names_.number_of(name));
     field.name = name;
+    if (is_watched_(name)) watched_.push_back(&field);
     return &field;
   }
 
@@ -196,6 +208,9 @@ class FieldCounts {
     field.has_too_many = true;
   }
 
+  std::function<bool(string_view)> is_watched_;
+  std::vector<const Field*> watched_;
+  bool is_broken_ = false;
   Field root_;
   std::deque<Field> fields_;
   Interner names_;

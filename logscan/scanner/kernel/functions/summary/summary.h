@@ -16,23 +16,22 @@ class Summary {
     for (const ArrowArray& objects : events) require_same_length(seconds, objects);
     events_ += seconds.length;
     for (int64_t row = 0; row < seconds.length; ++row) {
-      if (std::optional<int64_t> second = integer_at(seconds, row)) times_.add(*second, level_at(levels, row));
       fields_.begin_event();
       if (Text object = string_at(named, row)) fields_.add(*object, false);
       for (const ArrowArray& objects : events) {
         if (Text object = string_at(objects, row)) fields_.add(*object, marks_arrays);
       }
+      if (std::optional<int64_t> second = integer_at(seconds, row)) times_.add(*second, level_at(levels, events, row));
     }
   }
 
-  // A column of so many rows, of which the first has what was added since the last call.
-  Column take(int64_t rows) {
+  // One row, with what was added since the last call.
+  Column take() {
     Column packed = Column::strings();
-    if (rows <= 0) return packed;
     pack(packed.data, std::exchange(events_, 0));
     times_.move_to(packed.data);
     fields_.move_to(packed.data);
-    for (int64_t row = 0; row < rows; ++row) packed.end_string(row == 0);
+    packed.end_string();
     return packed;
   }
 
@@ -50,16 +49,31 @@ class Summary {
   const FieldCounts& fields() const { return fields_; }
 
  private:
-  // The six levels differ in their first letters.
-  static Severity level_at(const ArrowArray& levels, int64_t row) {
+  // An empty level is to be found in the first of the objects. Counting its fields has shown whether it can have one.
+  Severity level_at(const ArrowArray& levels, const std::vector<ArrowArray>& events, int64_t row) {
     Text name = string_at(levels, row);
-    return name && !name->empty() ? severity_of_letter(name->front()) : Severity::kNone;
+    if (name && !name->empty()) return severity_of_letter(name->front());  // the six differ in their first letters
+    if (!name || events.empty() || !fields_.may_have_met_watched()) return Severity::kNone;
+    return level_.of_fields(string_at(events[0], row).value_or(""), text_fields_);
   }
 
   int64_t events_ = 0;
+  EventLevel level_;
+  TextFields text_fields_;
   TimeCounts times_;
-  FieldCounts fields_;
+  FieldCounts fields_{[this](string_view name) { return level_.could_match(name); }};
 };
+
+// The level that each event's fields give.
+inline Column levels(const ArrowArray& events) {
+  EventLevel level;
+  TextFields text_fields;
+  return map_strings(events, [&](Buffer& out, string_view event) {
+    string_view name = name_of(level.of_fields(event, text_fields));
+    out.append(name);
+    return !name.empty();
+  });
+}
 
 // The numbers of the rows that would be first if sorted by these integers, with nulls last. They are in no order.
 inline Column first_rows(const std::vector<ArrowArray>& keys, const std::vector<bool>& are_descending, size_t count) {
