@@ -165,7 +165,13 @@ def _grouped(grouping: Transactions, marks: pa.Table) -> list[np.ndarray]:
     keys = _numbers(pc.dictionary_encode(marks["key"].combine_chunks(), null_encoding="encode").indices)
     order = order[np.argsort(keys[order], kind="stable")]
     codes = np.empty_like(order)
-    codes[order] = _numbers(strings.transactions(marks["event"].take(as_column(order)), *grouping.rules))
+    try:
+        codes[order] = _numbers(strings.transactions(marks["event"].take(as_column(order)), *grouping.rules))
+    except ValueError:
+        raise QueryError(
+            "Events that lack some of transaction's fields had to be tried against too many open transactions. "
+            "Name fewer fields, fill them with fillnull, or set maxspan or maxpause."
+        ) from None
     last_places = np.zeros_like(order)
     np.maximum.at(last_places, codes // 2, places)
     return [last_places[codes // 2], codes % 2, places]

@@ -20,8 +20,12 @@ from logscan.output.tabular import has_numbers, plain_pieces
 from logscan.output.thrift import I64, LIST, STRUCT
 
 _FIRST_GROUP_BYTES, _MOST_GROUP_BYTES = 4 * 1024**2, 48 * 1024**2
+_LEAST_CHUNK_BYTES = 32 * 1024
+"""Each chunk has a cost of its own, and an entry in the footer."""
 _DICTIONARY_BYTES = 64 * 1024
 """Values that overflow this mostly differ, and zstd packs those as well in less time."""
+_PAGE_BYTES = 128 * 1024
+"""A page is compressed while it is still in the CPU's cache."""
 _MAGIC = b"PAR1"
 
 # The numbers of fields in parquet.thrift: of FileMetaData, RowGroup, ColumnChunk and ColumnMetaData.
@@ -88,7 +92,7 @@ def _in_groups(pieces: Iterable[Piece]) -> Iterator[list[Piece]]:
         rows += piece.rows
         text += sum(column.nbytes - 4 * piece.rows for column in piece.columns.values())
         size = text + 4 * rows * len(keys)
-        if size >= min(_MOST_GROUP_BYTES, max(_FIRST_GROUP_BYTES, total // 4)):
+        if size >= min(_MOST_GROUP_BYTES, max(_FIRST_GROUP_BYTES, total // 4, _LEAST_CHUNK_BYTES * len(keys))):
             yield held
             held, keys, rows, text, total = [], set(), 0, 0, total + size
     if held:
@@ -100,8 +104,8 @@ def _as_file(table: pa.Table) -> pa.Buffer:
     import pyarrow.parquet
 
     sink = pa.BufferOutputStream()
-    options = {"compression": "zstd", "dictionary_pagesize_limit": _DICTIONARY_BYTES, "write_page_index": False}
-    pyarrow.parquet.write_table(table, sink, max(1, table.num_rows), **options)
+    sizes = {"dictionary_pagesize_limit": _DICTIONARY_BYTES, "data_page_size": _PAGE_BYTES}
+    pyarrow.parquet.write_table(table, sink, max(1, len(table)), compression="zstd", write_page_index=False, **sizes)
     return sink.getvalue()
 
 

@@ -118,6 +118,14 @@ def test_a_transaction_that_is_too_large_is_refused(tmp_path):
     assert list(query(source, "* | transaction h | table eventcount", tuning)) == [{"eventcount": 1000}]
 
 
+@pytest.mark.slow
+def test_keys_that_conflict_with_ever_more_transactions_are_refused(tmp_path):
+    source = lay_out(tmp_path, {"a.jsonl": jsonl({"time": 1767225600 + n, "b": n, "c": 1} for n in range(30_000))})
+    with pytest.raises(logscan.QueryError, match="too many open transactions"):
+        list(query(source, "* | transaction a b c | stats count", Tuning()))
+    assert list(query(source, "* | transaction a b c maxspan=1m | stats count", Tuning())) == [{"count": 30_000}]
+
+
 def test_long_lists_are_copied_only_to_the_rows_that_need_them(tmp_path):
     source = lay_out(tmp_path, {"a.jsonl": jsonl({"h": n % 2, "u": f"{n:050}"} for n in range(20_000))})
     start, usual = "* | eventstats values(u) as v by h", Tuning()

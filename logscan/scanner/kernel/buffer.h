@@ -49,6 +49,10 @@ class Buffer {
     std::memcpy(extend(sizeof value), &value, sizeof value);
   }
 
+  void reserve(size_t size) {
+    if (size > capacity_) grow(size - size_);
+  }
+
   template <class T>
   void append_copies(T value, size_t count) {
     char* out = extend(count * sizeof value);

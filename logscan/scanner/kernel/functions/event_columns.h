@@ -5,6 +5,7 @@
 #include <tuple>
 
 #include "arrow.h"
+#include "formats/format.h"
 #include "formats/json.h"
 #include "interner.h"
 
@@ -25,18 +26,19 @@ class FieldNumbers {
   // Calls visit(number, value) for each field that has a value. Of a repeated name the first wins, even if it is null.
   template <class Visit>
   void read(string_view event, Visit visit) {
-    size_t previous = kNone;
     ++event_;
-    for_each_field(event, [&](const Value& key, const Value& value) {
-      // Events mostly repeat their keys, so the one that followed last time spares the hashing.
-      size_t number = follower(previous);
-      if (number == kNone || key.escaped || !equal_short(names_[number], key.raw)) {
-        number = number_of(key.escaped ? key.text(scratch_) : key.raw);
-        follower(previous) = number;
-      }
-      previous = number;
+    auto take = [&](size_t number, const Value& value) {
       if (std::exchange(known_[number].last_event, event_) != event_ && !value.is_null()) visit(number, value);
-    });
+    };
+    Cursor members(without_leading_space(event));
+    Value key, value;
+    if (!starts_with(members.rest(), "{") || !members.next_key(key)) {
+      return for_each_field(event, [&](const Value& name, const Value& line) { take(number_of(name.raw), line); });
+    }
+    if (first_ == kNone || key.escaped || !equal_short(names_[first_], key.raw)) first_ = number_of(key.text(scratch_));
+    for (size_t number = first_; number != kNone && members.read(value); number = next_after(number, members)) {
+      take(number, value);
+    }
   }
 
  private:
@@ -44,10 +46,25 @@ class FieldNumbers {
 
   struct Known {
     size_t follower = kNone;
+    std::string lead = {};  // the bytes that last led from its value to its follower's, such as `, "status": `
     uint64_t last_event = 0;
   };
 
-  size_t& follower(size_t number) { return number == kNone ? first_ : known_[number].follower; }
+  // Steps to the next value. Events mostly repeat their keys, and comparing spares the searching and hashing.
+  LOGSCAN_INLINE size_t next_after(size_t previous, Cursor& members) {
+    const Known& known = known_[previous];
+    string_view rest = members.rest();
+    if (size_t size = known.lead.size();
+        size && size < rest.size() && equal_short(known.lead, {rest.data(), size}) && !is_space(rest[size])) {
+      members.skip_to(rest.data() + size);
+      return known.follower;
+    }
+    Value key;
+    if (!members.next_key(key)) return kNone;
+    size_t number = number_of(key.escaped ? key.text(scratch_) : key.raw);
+    known_[previous].lead = between(rest.data(), members.rest().data());
+    return known_[previous].follower = number;
+  }
 
   Interner names_;
   std::vector<Known> known_;
@@ -69,6 +86,11 @@ class SparseStrings {
       column_.data.append(value.raw);
     }
     column_.add(static_cast<int32_t>(column_.data.size()));
+  }
+
+  void reserve_times(double factor) {
+    column_.data.reserve(static_cast<size_t>(factor * column_.data.size()));
+    column_.values.reserve(static_cast<size_t>(factor * sizeof(int32_t) * (column_.length - column_.nulls)));
   }
 
   Column finish(int64_t rows) {
@@ -105,6 +127,7 @@ inline std::vector<std::pair<std::string, int64_t>> field_counts(const ArrowArra
 
 // The names in the events, and a struct with a column for each. It ends with the row that brings it to `most_cells`.
 inline std::pair<std::vector<std::string>, Column> event_columns(const ArrowArray& events, size_t most_cells) {
+  constexpr int64_t kSampleRows = 128;
   FieldNumbers numbers;
   std::vector<SparseStrings> columns;
   Column table(Column::Layout::kStruct);
@@ -114,6 +137,12 @@ inline std::pair<std::vector<std::string>, Column> event_columns(const ArrowArra
       columns[number].set(table.length, value);
     });
     table.end_row(true);
+    if (table.length == kSampleRows) {
+      // Growing by doubling would copy every value again.
+      const auto* offsets = static_cast<const int64_t*>(events.buffers[1]) + events.offset;
+      double factor = 1.1 * (offsets[events.length] - offsets[0]) / (offsets[kSampleRows] - offsets[0] + 1);
+      for (SparseStrings& column : columns) column.reserve_times(factor);
+    }
     if (table.length * numbers.size() >= most_cells) break;
   }
   columns.resize(numbers.size());

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <stdexcept>
 
 #include "formats/format.h"
 #include "number.h"
@@ -26,6 +27,7 @@ class Transactions {
     bool starts = starts_with(flags, "1"), ends = flags.size() > 1 && flags[1] == '1';
     std::vector<string_view> keys;
     while (!event.empty()) keys.push_back(take_word(event));
+    trials_left_ += kTrialsAnEvent;
     size_t chosen = groups_.size();
     std::vector<size_t> fitting;
     if (!ends) fitting = candidates(keys, time);
@@ -71,6 +73,8 @@ class Transactions {
 
  private:
   static constexpr string_view kAbsent = "-";
+  // With three keys or more, an event that lacks some may conflict with every open transaction that shares one.
+  static constexpr int64_t kFirstTrials = 100'000'000, kTrialsAnEvent = 200;
 
   struct Group {
     size_t parent;
@@ -99,6 +103,7 @@ class Transactions {
   void latest_open(std::vector<size_t>& stack, const std::vector<string_view>& keys, double time,
                    std::vector<size_t>& found) {
     for (size_t at = stack.size(); at-- > 0;) {
+      if (--trials_left_ < 0) throw std::length_error("too many open transactions conflict");
       Group& group = groups_[stack[at]];
       if (group.is_open && (group.newest - time > rules_.max_span || group.oldest - time > rules_.max_pause)) {
         group.is_open = false;
@@ -146,6 +151,7 @@ class Transactions {
   }
 
   TransactionRules rules_;
+  int64_t trials_left_ = kFirstTrials;
   std::vector<Group> groups_;
   std::vector<size_t> members_;
   std::map<std::vector<string_view>, std::vector<size_t>> alike_;
