@@ -23,6 +23,7 @@ from logscan.planner.searches import search_in_kernel
 from logscan.planner.summary import send_only_the_page
 from logscan.planner.time_order import stop_at_page_edge
 from logscan.planner.time_range import find_time_ranges
+from logscan.planner.unnesting import extract_before_unnesting
 
 RULES: tuple[Callable[[Query], Query], ...] = (
     find_time_ranges,
@@ -37,6 +38,7 @@ RULES: tuple[Callable[[Query], Query], ...] = (
     limit_window_lists,
     read_numbers_in_scan,
     parse_once,
+    extract_before_unnesting,
     split_at_readers,
     stop_at_page_edge,
     send_only_the_page,

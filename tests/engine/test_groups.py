@@ -40,6 +40,7 @@ OTHERS = [
     "select id, histogram(u) over (partition by h) order by n limit 7 offset 3",
     "select id, b.v from log left join (select id, array_agg(u) over () v from log limit 9) b using (id) order by 1",
     "* | eventstats values(u) as v count by h | head 30 | transaction h maxevents=3 | eventstats list(duration) as d",
+    "* | transaction h | mvexpand u | mvexpand n | where h!=u | stats count dc(id) by h u",
     "id<20 | join u [search * | eventstats values(n) as w by u | dedup u | table u w]",
 ]
 
