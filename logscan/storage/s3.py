@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import asyncio
 import concurrent.futures
+import contextlib
 import contextvars
 import functools
 import itertools
@@ -34,6 +35,8 @@ from logscan.storage.s3_upload import Upload
 
 ATTEMPTS = 6
 ABORT_SECONDS = 10
+SMALL_GETS_AT_ONCE = 192
+"""Every reader may have a bundle under way, and each GET takes a file descriptor."""
 
 T = TypeVar("T")
 
@@ -60,6 +63,7 @@ class S3Store(Store):
         self._traffic = traffic
         self._stop = stop
         self._running: set[concurrent.futures.Future[Any]] = set()
+        self._small_gets = asyncio.Semaphore(SMALL_GETS_AT_ONCE)
         self._downloads: set[S3Download] = set()
         stop.on_set(self._cancel_all)
 
@@ -266,7 +270,9 @@ class S3Store(Store):
                 raise ConnectionError("the response ended early")
 
         try:
-            await _with_retries(self.tuning, read_rest, lambda: received)
+            # A larger one may wait for its reader, who may be waiting for a small one.
+            async with self._small_gets if end - start < self.tuning.read_ahead_bytes else contextlib.nullcontext():
+                await _with_retries(self.tuning, read_rest, lambda: received)
         except Unreadable:
             raise
         except Exception as error:

@@ -141,3 +141,21 @@ def test_requests_go_through_the_users_proxy(filled):
     with Forward(filled.endpoint) as proxy:
         options = {"config_kwargs": {"proxies": {urlsplit(filled.endpoint).scheme: proxy.url}}}
         assert len(read(filled, proxy, endpoint_url=filled.endpoint, storage_options=options)) == len(KEYS)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "fault", ["cut", "reset", (503, "SlowDown"), (403, "AccessDenied"), (412, "PreconditionFailed")]
+)
+def test_an_odd_fault_in_a_bundle_is_that_objects_alone(filled, fault):
+    faults, tuning = [fault], Tuning(single_objects=1, bundle_objects=1000, first_backoff_seconds=0)
+    is_lasting = isinstance(fault, tuple) and fault[0] < 500
+    with Proxy(filled.endpoint, lambda _, path: faults.pop() if faults and path.endswith("/05") else None) as proxy:
+        options = {"endpoint_url": proxy.url, "tuning": tuning, "allow_partial": True}
+        result = logscan.query(filled.url, "select key", **options)
+        assert [row["key"] for row in result] == [key for key in KEYS if not (is_lasting and key == "05")]
+        assert [problem.object for problem in result.report.problems] == [f"{filled.url}/05"] * is_lasting
+        assert (len(proxy.gets), result.report.requests) == (len(KEYS) + (not is_lasting), len(proxy.paths))
+        proxy.paths.clear()
+        assert len(list(logscan.query(filled.url, "select __line__", **options))) == len(KEYS)
+        assert len(proxy.gets) == is_lasting

@@ -90,10 +90,12 @@ def _fixed(format: Format, start: re.Pattern[bytes], head: Head, forced: bool) -
     # Lines that are plainly a web server's are read as such even if they do not fit, so that a note names them.
     if forced or (format.name == "combined" and head.mostly(_WEB_START)):
         return format
-    if not head.mostly(start):
-        return None
-    fitting = _kernel.count_fitting(_spec_of(format), b"\n".join(filter(start.match, head.telling_lines)))
-    return format if 2 * fitting >= len(head.telling_lines) else None
+
+    def count_fitting(lines: list[bytes]) -> int:
+        started = b"\n".join(filter(start.match, lines))
+        return _kernel.count_fitting(_spec_of(format), started) if started else 0
+
+    return format if head.half_pass(count_fitting) else None
 
 
 def _w3c(head: Head, forced: bool) -> Format | None:

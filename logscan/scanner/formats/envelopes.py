@@ -130,6 +130,8 @@ def _is_timestamps(head: Head) -> bool:
 
 
 def _is_lambda(head: Head) -> bool:
+    if b"\t" not in head.data and not any(map(_LAMBDA_PLATFORM.match, head.lines)):
+        return False
     own = list(itertools.filterfalse(_LAMBDA_PLATFORM.match, head.lines))
     return any(map(_LAMBDA.match, own)) or 2 * len(own) <= len(head.lines)
 

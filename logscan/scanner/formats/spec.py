@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -89,13 +89,13 @@ class Head:
     def lines(self) -> list[bytes]:
         """The first few lines that are not blank. The last may be cut only if it is the only one."""
         whole = self.data if len(self.data) < HEAD_BYTES else self.data[: self.data.rfind(b"\n")]
-        found = list(itertools.islice(filter(bytes.strip, whole.split(b"\n")), _SAMPLE_LINES))
+        found = list(itertools.islice(filter(bytes.strip, _lines_of(whole)), _SAMPLE_LINES))
         return ([line.rstrip(b"\r") for line in found] if b"\r" in whole else found) or [self.start]
 
     @cached_property
-    def telling_lines(self) -> list[bytes]:
-        """Those of them that start in the first column, if any do."""
-        return [line for line in self.lines if not line[:1].isspace()] or self.lines
+    def _halves(self) -> tuple[list[bytes], list[bytes]]:
+        lines = [line for line in self.lines if not line[:1].isspace()] or self.lines
+        return lines[: len(lines) // 2 + 1], lines[len(lines) // 2 + 1 :]
 
     @cached_property
     def comments(self) -> list[bytes]:
@@ -114,11 +114,20 @@ class Head:
 
     def mostly(self, pattern: re.Pattern[bytes]) -> bool:
         """Whether half the lines match. A title, a stack trace or a stray line does not change the format."""
-        lines = self.telling_lines
-        enough = len(lines) // 2 + 1  # So many that all match, or all do not, settle it.
-        if 0 < (matches := len([*filter(pattern.match, lines[:enough])])) < enough:
-            matches += len([*filter(pattern.match, lines[enough:])])
-        return 2 * matches >= len(lines)
+        return self.half_pass(lambda lines: len([*filter(pattern.match, lines)]))
+
+    def half_pass(self, count_passing: Callable[[list[bytes]], int]) -> bool:
+        """The same for any test. A little over half the lines settle it, if they agree."""
+        first, rest = self._halves
+        if 0 < (count := count_passing(first)) < len(first):
+            count += count_passing(rest)
+        return 2 * count >= len(first) + len(rest)
+
+
+def _lines_of(text: bytes) -> Iterator[bytes]:
+    """Only the first few are split off, unless more are asked for."""
+    *first, rest = text.split(b"\n", _SAMPLE_LINES)
+    return itertools.chain(first, itertools.chain.from_iterable(map(bytes.split, [rest], [b"\n"])))
 
 
 Detector = Callable[[Head, bool], Format | None]
