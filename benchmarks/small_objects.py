@@ -21,7 +21,7 @@ from benchmarks import data, engines, measure, shapes
 from benchmarks.s3_server import BUCKET, serving, take_gets
 
 OBJECTS_A_GIGABYTE = 20_000
-MOST_GIGABYTES = 0.25
+MOST_GIGABYTES = 0.1
 DELAY_SECONDS = 0.03
 
 _KEY = "dummy"
@@ -43,11 +43,18 @@ def run(root: Path, gigabytes: float, rounds: int) -> None:
         "Milliseconds for each small object, grouping by one field. logscan's CPU includes writing its caches.",
         ["Objects", "From", "logscan CPU", "ClickHouse CPU", "Ratio", "logscan wall", "ClickHouse wall", "Ratio"],
     )
-    for number, shape in enumerate(_shapes(root, min(gigabytes, MOST_GIGABYTES))):
+    all_shapes = list(_shapes(root, min(gigabytes, MOST_GIGABYTES)))
+    for shape in all_shapes:
         _compare(shape, "a folder", None, rounds)
-        for delay in (0, DELAY_SECONDS) if number == 0 else (0,):
-            with serving(shape.folder, delay) as endpoint:
-                _compare(shape, f"S3, {delay * 1000:.0f} ms away" if delay else "S3", endpoint, 1 if delay else rounds)
+        with serving(shape.folder) as endpoint:
+            _compare(shape, "S3", endpoint, rounds)
+    with serving(all_shapes[0].folder, DELAY_SECONDS) as endpoint:
+        result = logscan.query(f"s3://{BUCKET}", all_shapes[0].logscan, endpoint_url=endpoint)
+        seconds, gets = measure.seconds(result.to_arrow), take_gets(endpoint)
+    print(
+        f"\nWith {DELAY_SECONDS * 1000:.0f} ms added to each request, {gets:,} GETs took {seconds:.1f} s. "
+        f"One at a time they would wait {gets * DELAY_SECONDS:.0f} s."
+    )
 
 
 def _shapes(root: Path, gigabytes: float) -> Iterator[Shape]:
