@@ -19,7 +19,7 @@ from logscan.output.spool import BatchSpool, Spool
 from logscan.output.tabular import has_numbers, plain_pieces
 from logscan.output.thrift import I64, LIST, STRUCT
 
-_FIRST_GROUP_BYTES, _MOST_GROUP_BYTES = 4 * 1024**2, 48 * 1024**2
+_FIRST_GROUP_BYTES, _MOST_GROUP_BYTES = 4 * 1024**2, 32 * 1024**2
 _LEAST_CHUNK_BYTES = 32 * 1024
 """Each chunk has a cost of its own, and an entry in the footer."""
 _DICTIONARY_BYTES = 64 * 1024

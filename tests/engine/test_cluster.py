@@ -344,3 +344,10 @@ def test_workers_are_sent_the_users_layouts(cluster, own_home, bucket):
     }
     logscan.Transform(job, scheduler=cluster.address).run(once=True)
     assert rows(f"{bucket.url}/out", "*") == expected
+
+
+@pytest.mark.slow
+def test_workers_thin_the_rows_for_dedup(cluster, bucket):
+    bucket.put("a.jsonl", jsonl({"time": 1767225600 + n, "h": n % 3, "n": n} for n in range(3000)))
+    result = logscan.connect(scheduler=cluster.address).query(bucket.url, "* | dedup h", dialect="splunk")
+    assert [row["n"] for row in result] == [2999, 2998, 2997]
