@@ -210,10 +210,4 @@ READINGS = {
     "patterns": Reading(_patterns, _answer_patterns),
     "explain": Reading(_explain, lambda _, result, __: {"steps": list(result)}),
     "fields": Reading(_fields, lambda _, result, __: {"fields": [row["field"] for row in result][:MAX_FIELD_NAMES]}),
-    "histogram": Reading(
-        lambda session, question: session.histogram(
-            question.source, question.statement, **question.options_in(session)
-        ),
-        lambda _, result, __: {"buckets": list(result)},
-    ),
 }

@@ -15,8 +15,9 @@ from logscan.engine.folding import FoldStep
 from logscan.engine.leaders import LeadersStep
 from logscan.engine.summary import SummaryStep
 from logscan.engine.tally import TallyStep
-from logscan.plan.expressions import Expr, Field, Form, Reference, Sought, is_volatile, references
-from logscan.plan.nodes import Aggregate, Gather, Leaders, Plan, Provided, Scan, Sort, Stage, Summary, Tally
+from logscan.plan import types
+from logscan.plan.expressions import Column, Expr, Field, Form, Reference, Sought, is_volatile, references
+from logscan.plan.nodes import Aggregate, Filter, Gather, Leaders, Plan, Provided, Scan, Sort, Stage, Summary, Tally
 from logscan.plan.search import Search
 from logscan.plan.tree import find_all, substitute
 from logscan.planner.byte_filter import byte_filter, column_filters
@@ -54,6 +55,14 @@ class Partial(NamedTuple):
     """SQL for the same columns with each row as a group of its own, if it is an aggregate with keys."""
 
 
+class Picking(NamedTuple):
+    """Steps that only filter can do without whole events, and say by their numbers which rows pass."""
+
+    tested: tuple[str, ...]
+    number: str
+    passed: tuple[str, ...]
+
+
 Shrinking = Partial | TallyStep | LeadersStep | FoldStep
 
 
@@ -65,6 +74,7 @@ class ReaderPlan(ScanPlan):
     """A quicker query in place of all the steps, for a batch whose ELEMENTS are all NULL."""
     partial: Shrinking | None
     """Shrinks each batch that the steps give."""
+    picking: Picking | None
     summary: SummaryStep | None
     """Counts each batch that the steps give, before it is shrunk."""
     result: str
@@ -105,6 +115,11 @@ class ReaderPlan(ScanPlan):
             partial = (
                 None if partial is summary else substitute(partial, lambda node: scan if node is summary else None)
             )
+        picking = None
+        if summary and summary.events and stages and all(isinstance(stage, Filter) for stage in stages):
+            name_of, number = writer.expressions.name, Column(type=types.BIGINT)
+            picking = Picking(tuple(map(name_of, references(row_wise))), name_of(number), tuple(map(name_of, passed)))
+            passed = [number]
         if gather.reach:
             passed = [gather.reach.candidate]
         steps = [writer.write(dataclasses.replace(stage, input=scan)) for stage in stages] if stage_by_stage else []
@@ -119,6 +134,7 @@ class ReaderPlan(ScanPlan):
             steps=tuple(steps),
             step_without_elements=None if plain == row_wise else writer.select(plain, writer.named(passed)),
             partial=_partial(partial, gather.columns, writer) if partial else None,
+            picking=picking,
             summary=SummaryStep.of(summary, writer) if summary else None,
             result=f"SELECT {', '.join(columns) or 'true AS present'}",
             conditions=conditions,

@@ -49,6 +49,10 @@ class Steps:
         self._neighbourhood = Neighbourhood(plan.context.marks) if plan.context else None
 
     def run(self, rows: pa.Table) -> pa.Table:
+        if picking := self._plan.picking:
+            numbered = rows.select(picking.tested).append_column(picking.number, pa.arange(0, rows.num_rows))
+            numbers, rows = self._run_steps(numbered)[picking.number], rows.select(picking.passed)
+            return rows if len(numbers) == rows.num_rows else rows.take(numbers)
         return self._with_context(self._plan.context, rows) if self._plan.context else self._run_steps(rows)
 
     def _with_context(self, plan: ContextPlan, rows: pa.Table) -> pa.Table:

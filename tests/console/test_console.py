@@ -213,8 +213,8 @@ def test_only_events_have_an_order_and_their_histogram_follows_it(url):
     assert answer(url, "rows", statement="* | limit 5 | stats lo = min(n)", reverse=True)["rows"] == [
         [["lo", "0", "text"]]
     ]
-    assert answer(url, "histogram", statement="* | limit 5", reverse=True)["buckets"][0]["from"] == START + 995
-    counts = answer(url, "histogram", statement="error | timechart span=1m count by level", dialect="splunk")
+    assert answer(url, "search", statement="* | limit 5", reverse=True)["buckets"][0]["from"] == START + 995
+    counts = answer(url, "search", statement="error | timechart span=1m count by level", dialect="splunk")
     assert sum(bucket["count"] for bucket in counts["buckets"]) == 334
 
 
@@ -245,7 +245,7 @@ def test_a_hang_up_and_the_time_limit_cancel_and_a_full_server_is_busy(bucket):
     proxy = Proxy(bucket.endpoint, lambda _, path: None if "list-type" in path else "stall")
     tuning = Tuning(queue_seconds=0.2)
     with proxy, serving(bucket.url, endpoint_url=proxy.url, max_queries=1, timeout=2, tuning=tuning) as url:
-        for count, path in enumerate(("/logstores/log/logs", "/api/histogram"), 1):
+        for count, path in enumerate(("/logstores/log/logs", "/api/search"), 1):
             connection = http.client.HTTPConnection(url.removeprefix("http://"))
             connection.request("POST", path, json.dumps(RANGE | {"store": "log", "query": "select count(*)"}))
             until(lambda: len(proxy.gets) == count)  # noqa: B023

@@ -215,6 +215,7 @@ def test_the_fields_are_those_of_the_rows_after_every_stage(tmp_path):
         assert Counter(level for bucket in found["buckets"] for level in bucket["levels"]) == {"error": 1, "info": 1}
         for dialect, statement, total, field, expected in [
             ("sls", "* | extend Host = if(n < 3, 'x') | project-away o", 12, "Host", (3, {"x": 3})),
+            ("sls", "* | where random() < 2", 12, "o.a", (10, {"1": 10})),
             ("sls", "* | project Host, o", 12, "o.a", (10, {"1": 10})),
             ("sls", "* | sort n desc | limit 3", 3, "Host", (3, {"h1": 2, "h0": 1})),
             ("sls", ".let a = *; $a | where n < 1; $a | where n < 2", 3, "n", (3, {"0": 2, "1": 1})),
@@ -230,6 +231,23 @@ def test_the_fields_are_those_of_the_rows_after_every_stage(tmp_path):
             assert dict(answer(url, "values", path=field.split("."), **asked)["values"]) == expected[1]
         for statement, total in [("* | limit 4 | stats n = count(*)", 4), ("select count(*) limit 0", 12)]:
             assert sum(bucket["count"] for bucket in answer(url, "search", statement=statement)["buckets"]) == total
+
+
+def test_the_levels_of_a_search_are_those_of_each_event(tmp_path):
+    objects = {
+        "a.jsonl": jsonl({"time": START} | each for each in ({"log": {"level": "warn"}}, {"levelno": 40}, {"x": 1}))
+        + b'{"time": 1767225600, "l\\u0065vel": "debug"}\n{"time": 1767225600, "log": {"level": "fatal", "cut": {}\n',
+        "level=trace/b.jsonl": jsonl([{"time": START, "LEVEL": "info"}]),
+        "c.log": "<11>1 2026-01-01T00:00:00Z host app - - - it broke\n",
+        "d.csv": f"time,severity\n{START},INFO\n",
+    }
+    with serving(source := lay_out(tmp_path, objects)) as url:
+        expected = [row["l"] for row in logscan.query(source, "select __level__ as l")]
+        assert len(set(expected)) == 7
+        for dialect in ("sls", "splunk"):
+            found = answer(url, "search", dialect=dialect)
+            assert [{name: text for name, text, _ in row}.get("__level__") for row in found["rows"]] == expected
+            assert [bucket["levels"] for bucket in found["buckets"]] == [Counter(filter(None, expected))]
 
 
 def test_names_and_values_past_the_limits_are_left_out_and_the_rest_stay_exact(tmp_path):

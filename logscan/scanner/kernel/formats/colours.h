@@ -52,6 +52,19 @@ constexpr auto may_end_escaped_esc = [](auto load, const char* at) {
   return ((load(at) | '\x20') == 'b') & (load(at + 1) == '[');
 };
 
+// Whether the text is printable ASCII with no `\u`, and so has no codes and needs no repair. A short one may be too.
+LOGSCAN_INLINE bool is_surely_plain(string_view text) {
+  if (text.size() <= kLanes) return false;
+  auto odd_lanes = [](const char* at) {
+    Vec bytes = Vec::load(at), next = Vec::load(at + 1);
+    return (bytes.within(' ', '~') == 0) | ((bytes == '\\') & (next == 'u'));
+  };
+  const char* last = end_of(text) - kLanes - 1;
+  Vec odd = odd_lanes(last);
+  for (const char* p = text.data(); p < last; p += kLanes) odd = odd | odd_lanes(p);
+  return !odd.bits() && text.back() >= ' ' && text.back() <= '~';
+}
+
 inline bool has_codes(string_view text) { return !next_code(text, text.data()).empty(); }
 
 // The text without them, in `out`.

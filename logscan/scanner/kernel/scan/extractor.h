@@ -129,7 +129,9 @@ class Extractor {
     } else {
       finder_.find(json, pinned);
     }
-    if (may_have_codes && reads_codes(event.line, json)) {
+    bool is_plain = may_have_codes && needs_every_field_ && !pinned && event.is_own_text() &&
+                    is_surely_plain(json);
+    if (may_have_codes && !is_plain && reads_codes(event.line, json)) {
       string_view plain = without_codes(event.line, plain_);
       Event uncoloured{plain, plain, event.position};
       uncoloured.shown = event.line;
@@ -185,6 +187,8 @@ class Extractor {
         case Form::kEvent:
           if (is_splunk_) {
             append_with_splunk_fields(column.data, json, event);
+          } else if (is_plain) {
+            column.data.append(json);
           } else {
             append_repaired(column.data, json);
           }
