@@ -110,10 +110,10 @@ function measuresIn(columns, hasKeys) {
 export function chartOf(columns, rows) {
   if (rows.length === 1) return columns.every(isNumeric) ? { contents: figures(columns) } : null;
   const times = columns.filter((column) => column.time);
-  // A later time is the axis only if it repeats or its column is the only key. Otherwise it is a measure, such as max(time).
-  const isAxis = ({ cells }, keys) => keys === 1 || new Set(cells.map(({ text }) => text)).size < cells.length;
-  const keys = columns.filter((column) => column.time || !column.isNumber).length;
-  const time = times.find((column) => column === columns[0] || isAxis(column, keys));
+  // If the other keys alone tell the rows apart, a later time is a measure, such as max(time), and no axis.
+  const keys = columns.filter((column) => !column.time && !column.isNumber);
+  const groups = new Set(rows.map((row) => JSON.stringify(keys.map(({ name }) => row.get(name)?.text))));
+  const time = times[0] === columns[0] || groups.size < rows.length ? times[0] : undefined;
   const others = columns.filter((column) => !times.includes(column));
   const measures = others.length ? measuresIn(others, time === columns[0]) : [];
   const labels = others.map(({ name }) => name).filter((name) => !measures.includes(name));

@@ -54,7 +54,7 @@ export function highlighter(terms) {
 export function indented(json) {
   let depth = 0;
   const line = () => "\n" + "  ".repeat(depth);
-  return json.replace(/"(?:\\.|[^"\\])*"|\{\}|\[\]|[{}[\],:]/g, (token) => {
+  return json.replace(/"[^"\\]*(?:\\.[^"\\]*)*"|\{\}|\[\]|[{}[\],:]/g, (token) => {
     if (token === "{" || token === "[") return ++depth && token + line();
     if (token === "}" || token === "]") return depth-- && line() + token;
     return token === "," ? token + line() : token === ":" ? ": " : token;

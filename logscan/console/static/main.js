@@ -37,7 +37,8 @@ function draw() {
   refill($("#trouble"), [isLost && view.store], () => isLost && banner("error", unknown));
   const narrowing = state.requests.get("narrow");
   showQuestion([narrowing, ...(isLost ? [] : TABS[view.tab]())]);
-  showMessages($("#narrowing"), narrowing);
+  const sampling = state.requests.get("names");
+  showMessages($("#asides"), narrowing, sampling?.status === "failed" && sampling.parameters.store === view.store ? sampling : undefined);
   showValues();
   showContext();
   showDownloads();

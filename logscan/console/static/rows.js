@@ -3,7 +3,7 @@
 import { clock } from "./times.js";
 
 const SYSTEM = ["__time__", "__time_ns_part__", "__source__", "__offset__", "__text_fields__", "__level__", "__context__", "__group__"];
-const JSON_TOKENS = /"(?:\\.|[^"\\])*"|\{\}|\[\]|[{}[\],:]|[^\s{}[\],:"]+/g;
+const JSON_TOKENS = /"[^"\\]*(?:\\.[^"\\]*)*"|\{\}|\[\]|[{}[\],:]|[^\s{}[\],:"]+/g;
 const MAX_LEAVES = 500;
 
 export const LEVELS = ["fatal", "error", "warn", "info", "debug", "trace"];

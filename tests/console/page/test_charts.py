@@ -5,7 +5,9 @@ from browser import START
 from helpers import jsonl, lay_out, serving
 
 
-@pytest.mark.parametrize("columns", ["level, count(*) as c", "count(*) as c, level"])
+@pytest.mark.parametrize(
+    "columns", ["level, count(*) as c", "count(*) as c, level", "level, from_unixtime(max(__time__)), count(*) as c"]
+)
 def test_counts_get_bars_on_either_side_of_their_key(page, url, columns):
     page.open(url, q=f"select {columns} group by level order by c")
     assert (page.texts(".bars > span"), page.texts(".bars div")) == (["error", "info"], ["1,200", "2,400"])
