@@ -1,4 +1,4 @@
-"""The server, through Alibaba Cloud's own SDK and plain HTTP. test_browser.py has the page."""
+"""The server, through Alibaba Cloud's own SDK and plain HTTP. The folder page/ has the page."""
 
 import gzip
 import http.client
