@@ -20,16 +20,18 @@ class TimedText : public LineFormat {
     if (kind < Strays::kOther) starts = false;
     bool continues = event_.size() && !starts && event_.size() + text.size() < std::min(kMaxJoinedBytes, max_event_);
     if (continues && kind == Strays::kNone && (!is_json_line(text) || is_body_of(event_, text))) {
-      for (int i = 0; i <= blank_lines_; ++i) event_.push_back('\n');
+      copy_event();
+      for (int i = 0; i <= blank_lines_; ++i) copy_.push_back('\n');
       blank_lines_ = 0;
-      event_.append(text);
+      event_ = copy_.append(text);
       time_.reset();
       return;
     }
     flush(false);
     sink_.may_start_at(position);
     if (starts) {
-      event_.append(text);
+      event_ = text;
+      if (!is_in_window(text)) copy_event();
       position_ = position;
       time_ = time;
       return;
@@ -57,9 +59,17 @@ class TimedText : public LineFormat {
   const TimeParser& times_;
 
  private:
+  // An event of one line stays in the window while it can, and so shares the byte filter's search of that.
+  void copy_event() {
+    if (event_.empty() || event_.data() == copy_.data()) return;
+    copy_.truncate(0);
+    event_ = copy_.append(event_);
+  }
+  void end_window() final { copy_event(); }
+
   void flush(bool cut) final {
     if (event_.size() && !cut) give(event_, position_, true);
-    event_.truncate(0);
+    event_ = {};
     blank_lines_ = 0;
   }
 
@@ -74,7 +84,8 @@ class TimedText : public LineFormat {
   }
 
   std::optional<Strays> strays_;
-  Buffer event_;
+  string_view event_;
+  Buffer copy_;
   int64_t position_ = 0;
   std::optional<Instant> time_;  // of an event that is one line; a time may run on into a second
   int blank_lines_ = 0;

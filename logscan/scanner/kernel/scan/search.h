@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "formats/documents.h"
+#include "formats/format.h"
 #include "scan/term.h"
 
 namespace logscan {
