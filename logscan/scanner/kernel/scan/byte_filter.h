@@ -153,7 +153,7 @@ class ByteFilter {
   // A needle in any case comes with the few characters that fold into its letters, and one look rules them all out.
   const char* find(const Search& search, const char* p) {
     if (!search.is_ascii) {
-      if (!is_ascii_) is_ascii_ = is_ascii(window_);
+      if (!is_ascii_) is_ascii_ = is_long_ascii(window_);
       if (*is_ascii_) return end_;
     }
     if (search.one) return search.one->find(p, end_);

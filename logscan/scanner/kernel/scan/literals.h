@@ -18,6 +18,16 @@ constexpr auto kUnicodeOrSlashEscape = [](auto load, const char* at) {
   return (load(at) == '\\') & ((load(at + 1) == 'u') | (load(at + 1) == '/'));
 };
 
+// As `is_ascii`, and several times quicker for a line or a window.
+inline bool is_long_ascii(string_view text) {
+  Vec seen{};
+  for (; text.size() >= 4 * kLanes; text.remove_prefix(4 * kLanes)) {
+    const char* p = text.data();
+    seen = seen | ((Vec::load(p) | Vec::load(p + kLanes)) | (Vec::load(p + 2 * kLanes) | Vec::load(p + 3 * kLanes)));
+  }
+  return !seen.below('\0').bits() && is_ascii(text);
+}
+
 class Literal {
  public:
   // If it is `folded`, ASCII's letters match in either case.

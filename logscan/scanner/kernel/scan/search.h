@@ -73,7 +73,7 @@ class Search {
   // Whether the text has a character outside ASCII that may fold into one of a term's: `ſ` and the Kelvin sign do into
   // `s` and `k`.
   bool needs_folding(string_view text) const {
-    if (!(folds_all_ || folds_some_) || is_ascii(text)) return false;
+    if (!(folds_all_ || folds_some_) || is_long_ascii(text)) return false;
     return folds_all_ || has(text, [](auto load, const char* at) {
              return ((load(at) == '\xC5') & (load(at + 1) == '\xBF')) | ((load(at) == '\x84') & (load(at + 1) == '\xAA'));
            });
