@@ -14,7 +14,9 @@ from logscan.planner.order import order_of
 def send_only_the_page(query: Query) -> Query:
     def told(node: Tree) -> Tree:
         match node:
-            case Limit(Sort(Gather(Summary() as summary) as gather, keys), offset, int(count)) if count:
+            case Limit(Sort(Gather(Summary() as summary) as gather, keys), offset, int(count)) if (
+                count and not node.is_long
+            ):
                 scan = next(find_all(summary, Scan))
                 is_as_read = keys == order_of(scan) and not scan.is_by_time
                 if is_as_read or all(map(_is_plain, keys)):

@@ -50,6 +50,8 @@ class Lanes:
             return
         current = itertools.chain([following], current)
         starts = self._starts(prefix, keys, following.key)
+        if first_start := next(starts, None):  # What comes before it is a lane too, so that it is listed meanwhile.
+            starts = itertools.chain([following.key, first_start], starts)
         with ThreadPoolExecutor(_LANES, "logscan-lister") as pool:
             for lane in self._lanes(starts, pool):
                 for found in current:

@@ -40,6 +40,8 @@ Selector = Callable[[Sequence[LogObject]], Sequence[bool]]
 
 _OWN_FILES = re.compile(f"/(?:{INDEX_FOLDER}/|{JOBS_FOLDER}/|{re.escape(UNFINISHED_PREFIX)})")
 _PAGE = 1000
+_TIMED_SECONDS = 0.0005
+"""Less waits to be added to the statistics with more, since adding takes as long as listing."""
 _TEMPLATE_SAMPLE = 2000
 _ANY_TIME = -math.inf, math.inf
 
@@ -197,8 +199,9 @@ class Listing:
             if self.is_anothers and self.is_anothers(log_object):
                 continue
             statistics.objects_listed += 1
-            statistics.record("list", 0, 0, listed.seconds)
-            listed.seconds = 0
+            if listed.seconds > _TIMED_SECONDS or statistics.objects_listed == 1:
+                statistics.record("list", 0, 0, listed.seconds)
+                listed.seconds = 0
             yield with_folder_fields(log_object)
 
     def _end_listing(self) -> None:

@@ -4,6 +4,7 @@ import gzip
 import io
 import json
 import random
+import re
 from collections import Counter, defaultdict
 from datetime import datetime
 from decimal import Decimal
@@ -11,6 +12,7 @@ from decimal import Decimal
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from case_files import text_cases
 from dask_cluster import DaskCluster
 from helpers import jsonl, lay_out, seeds, serving
 from page_requests import answer, lines_of
@@ -202,6 +204,24 @@ def test_a_cluster_gives_the_same_counts(tmp_path, tmp_path_factory):
             check_answer(answer(url, "search", **asked), asked, is_table, kept)
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("log", "statement", "expected", "dialect"),
+    [case for case in text_cases() if not any(line.startswith("!") for line in case.values[2][:1])],
+)
+def test_counting_changes_the_rows_of_no_statement(tmp_path, log, statement, expected, dialect):
+    source, file = lay_out(tmp_path, {"events.log": "\n".join(log) + "\n"}), io.BytesIO()
+    with logscan.Session().branch([]).search(source, statement, (0, 1000), dialect=dialect) as result:
+        result.write(file)
+        total = result.overview().total
+    shown, wanted = (
+        [re.sub(r',?"__level__":"\w+"', "", line) for line in lines]
+        for lines in (file.getvalue().decode().split("\n")[:-1], expected)
+    )
+    assert shown == wanted
+    assert total == len(expected) or not result.is_events
+
+
 def counted(found):
     return {field["name"]: (field["events"], dict(field["values"])) for field in found["fields"]}
 
@@ -265,6 +285,15 @@ def test_names_and_values_past_the_limits_are_left_out_and_the_rest_stay_exact(t
         assert answer(url, "values", path=["long"])["values"] == [["", 2999], ["x" * 5000, 1]]
         truth = {"late": 5499, "by_id.always": 3000, "long": 3000}
         assert all(events == truth.get(name, 1) for name, (events, _) in counted(answer(url, "search")).items())
+
+
+@pytest.mark.slow
+def test_a_far_page_is_sorted_like_any_long_result(tmp_path):
+    with serving(lay_out(tmp_path, {"a.jsonl": jsonl({"time": START + n} for n in range(25_000))})) as url:
+        for reverse, expected in ((False, 24_000), (True, 999)):
+            for dialect in ("sls", "splunk"):
+                found = answer(url, "search", offset=24_000, lines=1, reverse=reverse, dialect=dialect)
+                assert ["time", str(START + expected), "number"] in found["rows"][0] and found["total"] == 25_000
 
 
 def test_the_page_comes_early_in_source_order(bucket):
