@@ -121,7 +121,7 @@ def test_explain_reads_nothing():
     steps = [(row["place"], row["stage"], row["detail"]) for row in logscan.explain("/no/such/folder", statement)]
     assert [step[:2] for step in steps] == [
         (None, "schema"),
-        *(("readers", stage) for stage in ("byte filter", "extract", "filter", "filter")),
+        *(("readers", stage) for stage in ("byte filter", "extract", "filter", "filter", "partial aggregate")),
         *(("coordinator", stage) for stage in ("aggregate", "sort", "limit")),
         *((None, stage) for stage in ("remoteSearch", "reportSearch")),
     ]

@@ -535,13 +535,15 @@ def test_standard_input_is_followed_to_its_end():
     assert (done.returncode, done.stdout) == (0, '{"n":2}\n')
 
 
-def test_a_log_that_is_truncated_while_its_copy_is_compared_shows_once(tmp_path, monkeypatch):
+def test_a_log_that_is_truncated_while_its_copy_is_compared_shows_once(tmp_path, tmp_path_factory, monkeypatch):
     log, copy, is_copy = tmp_path / "app.log", tmp_path / "app.log.1", Lineage.is_copy
     log.write_bytes(numbered(*range(50)))
+    truncated = threading.Event()
 
     def truncating_first(lineage, compared):
-        if compared.found.key == str(copy) and log.stat().st_size:
+        if compared.found.key == str(copy) and not truncated.is_set():
             log.write_bytes(b"")
+            truncated.set()
         return is_copy(lineage, compared)
 
     monkeypatch.setattr(Lineage, "is_copy", truncating_first)
@@ -549,6 +551,9 @@ def test_a_log_that_is_truncated_while_its_copy_is_compared_shows_once(tmp_path,
         rows = iter(result)
         shown = [next(rows)["n"] for _ in range(50)]
         append(log, numbered(50, 51))
-        shutil.copyfile(log, copy)
+        shutil.copyfile(log, tmp_path_factory.mktemp("whole") / "copy").rename(copy)
         shown += [next(rows)["n"] for _ in range(2)]
-    assert (shown, log.stat().st_size) == (list(range(52)), 0)
+        assert truncated.wait(30)
+        append(log, numbered(52))
+        shown.append(next(rows)["n"])
+    assert shown == list(range(53))

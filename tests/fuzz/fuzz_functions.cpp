@@ -175,6 +175,8 @@ void fuzz_tally(const ArrowArray& rows) {
   int64_t total = 0;
   for (int64_t row = 0; row < tallied.array.length; ++row) total += *integer_at(*tallied.array.children[1], row);
   require(total == rows.length, "a tally counts every row");
+  require(first_rows({times.array, times.array}, {true, false}, 3).length == std::min<int64_t>(rows.length, 3),
+          "a page is full if it can be");
 }
 
 void fuzz_groups(const Case& c, const ArrowArray& rows) {
@@ -374,6 +376,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* bytes, size_t size) {
   Case c{bytes[0], {}, {}};
   string_view data(reinterpret_cast<const char*>(bytes) + 2, size - 2);
   crc32c(data);
+  require(first_object(data).size() <= data.size(), "an object lies in its text");
   try {
     parquet_chunks(data);
   } catch (const std::invalid_argument&) {

@@ -472,10 +472,8 @@ NB_MODULE(_kernel, m) {
   m.def("count_fitting",
         [](const FormatSpec& spec, const nb::bytes& lines) { return count_fitting(spec, view_of(lines)); });
   m.def("first_object", [](const nb::bytes& bytes) {
-    string_view text = view_of(bytes);
-    text.remove_prefix(std::min(text.find('{'), text.size()));
-    const char* after = text.empty() ? nullptr : skip_nested(text.data(), end_of(text));
-    return nb::bytes(text.data(), after ? after - text.data() : text.size());
+    string_view object = first_object(view_of(bytes));
+    return nb::bytes(object.data(), object.size());
   });
   m.def("without_codes", [](const nb::bytes& text) {
     if (!has_codes(view_of(text))) return text;

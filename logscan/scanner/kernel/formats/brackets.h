@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "simd.h"
+#include "text.h"
 
 namespace logscan {
 
@@ -81,6 +82,13 @@ inline const char* skip_nested(const char* p, const char* end) {
   std::memcpy(last, p, end - p);
   int size = scanner.read(last);
   return size ? p + size : nullptr;
+}
+
+// From the text's first brace to the one that balances it, or else to the end.
+inline string_view first_object(string_view text) {
+  text.remove_prefix(std::min(text.find('{'), text.size()));
+  const char* after = text.empty() ? nullptr : skip_nested(text.data(), end_of(text));
+  return after ? text.substr(0, after - text.data()) : text;
 }
 
 }  // namespace logscan
