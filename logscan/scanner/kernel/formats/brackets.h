@@ -34,6 +34,15 @@ class BracketScanner {
     return 0;
   }
 
+  // Whether a block has a backslash, a control character, or a byte outside ASCII.
+  LOGSCAN_INLINE static bool has_odd_bytes(const char* block) {
+    auto odd = [&](int part) {
+      Vec bytes = Vec::load(block + part * kLanes);
+      return bytes.below(' ') | (bytes == '\\');
+    };
+    return ((odd(0) | odd(1)) | (odd(2) | odd(3))).bits();
+  }
+
  private:
   struct Block {
     Vec a, b, c, d;

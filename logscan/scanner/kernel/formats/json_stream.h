@@ -7,6 +7,27 @@
 
 namespace logscan {
 
+// As `skip_nested`, but null too for a value that leaves its line or has colour codes. One pass mostly settles all three.
+inline const char* skip_plain_record(const char* start, const char* end) {
+  constexpr ptrdiff_t kBlock = BracketScanner::kBlock;
+  BracketScanner scanner;
+  bool may_have_codes = false;
+  char last[kBlock];
+  for (const char* p = start; p < end; p += kBlock) {
+    const char* block = p;
+    if (end - p < kBlock) block = static_cast<char*>(std::memcpy(std::memset(last, ' ', kBlock), p, end - p));
+    bool is_odd = BracketScanner::has_odd_bytes(block);
+    int size = scanner.read(block);
+    if (is_odd) {
+      const char* stop = block + (size ? size : kBlock);
+      if (find_newline(block, stop) < stop) return nullptr;
+      may_have_codes = true;
+    }
+    if (size) return may_have_codes && has_codes(between(start, p + size)) ? nullptr : p + size;
+  }
+  return nullptr;
+}
+
 class JsonStream : public Format {
  public:
   // `path` has the key of the array to enter in each layer of wrapper.
@@ -15,7 +36,6 @@ class JsonStream : public Format {
 
   void feed(string_view window) final {
     window_ = window;
-    line_end_ = nullptr;
     for (const char* p = window.data(); p < end_of(window);) {
       if (!current_) {
         p = between_values(p);
@@ -109,11 +129,7 @@ class JsonStream : public Format {
   // Reads a record that ends in this window and on its line, with no copy and no walk, and gives its end; or null.
   const char* read_in_place(const char* p, int64_t position) {
     if (needs_wrapper()) return nullptr;
-    if (!line_end_ || line_end_ < p) {
-      line_end_ = find_newline(p, end_of(window_));
-      is_line_plain_ = !has_codes(between(p, line_end_));
-    }
-    const char* after = is_line_plain_ ? skip_nested(p, line_end_) : nullptr;
+    const char* after = skip_plain_record(p, end_of(window_));
     if (!after || static_cast<size_t>(after - p) > max_event_) return nullptr;
     string_view text = between(p, after);
     if (sink_.admits(text, position)) sink_.accept({text, text, position});
@@ -212,8 +228,6 @@ class JsonStream : public Format {
   bool is_array_;
   size_t max_event_;
   string_view window_;
-  const char* line_end_ = nullptr;
-  bool is_line_plain_ = false;
   int64_t fed_ = 0;
   std::shared_ptr<Document> current_, wrapper_;
   std::vector<std::shared_ptr<Document>> held_;
