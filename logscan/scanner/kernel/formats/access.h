@@ -12,12 +12,16 @@ namespace logscan {
 class AccessLine {
  public:
   explicit AccessLine(const FormatSpec& spec) : is_web_(spec.time_column == "req_time"), fixed_(spec.columns) {
-    for (const std::string& column : spec.columns) layout_.push_back(column.substr(0, column.find('/')));
-    time_ = std::find(layout_.begin(), layout_.end(), spec.time_column) - layout_.begin();
+    std::vector<string_view> layout = layout_of(spec);
+    time_ = std::find(layout.begin(), layout.end(), spec.time_column) - layout.begin();
   }
 
   // The columns without their types.
-  const std::vector<std::string>& layout() const { return layout_; }
+  static std::vector<string_view> layout_of(const FormatSpec& spec) {
+    std::vector<string_view> layout(spec.columns.begin(), spec.columns.end());
+    for (string_view& column : layout) column = column.substr(0, column.find('/'));
+    return layout;
+  }
 
   // Whether the line fits. A web server's is then in `web`, and any other's values, as far as needed, in `values`.
   bool split(string_view line, size_t needed) {
@@ -39,7 +43,6 @@ class AccessLine {
   bool is_web_;
   WebLine web_;
   FixedLine fixed_;
-  std::vector<std::string> layout_;
   size_t time_;
 };
 
@@ -63,7 +66,7 @@ class AccessLog : public LineFormat {
         columns_(sink),
         wants_vhost_(sink.wants("vhost")),
         wants_proxies_(sink.wants("forwarded_for")) {
-    columns_.set_layout(line_.layout(), spec.time_column);
+    columns_.set_layout(AccessLine::layout_of(spec), spec.time_column);
     for (size_t index = 0; index < columns_.size(); ++index) {
       if (columns_.is_wanted(index)) wanted_.push_back(index);
     }

@@ -1,9 +1,8 @@
 // Named columns of a positional format, some of which hold further fields.
 #pragma once
 
-#include <unordered_set>
-
 #include "formats/format.h"
+#include "interner.h"
 
 namespace logscan {
 
@@ -13,9 +12,10 @@ class Columns {
 
   // A name is plain, or `name=address:ip,port`, `name=request:method,uri,version` or `name=request:…,path,query`,
   // where the column's own name may be empty.
-  void set_layout(const std::vector<std::string>& layout, string_view time_column) {
-    std::vector<std::string> names;
-    for (const std::string& entry : layout) names.push_back(entry.substr(0, entry.find('=')));
+  void set_layout(const std::vector<string_view>& layout, string_view time_column) {
+    std::vector<string_view> names;
+    names.reserve(layout.size());
+    for (string_view entry : layout) names.push_back(entry.substr(0, entry.find('=')));
     set_names(names, time_column);
     for (size_t i = 0; i < layout.size(); ++i) {
       size_t equals = layout[i].find('=');
@@ -24,8 +24,8 @@ class Columns {
       column.is_request = layout[i][equals + 1] == 'r';
       if (equals == 0) column.name.wanted = false;
       for (size_t at = layout[i].find(':', equals); at != std::string::npos; at = layout[i].find(',', at + 1)) {
-        std::string part = layout[i].substr(at + 1, layout[i].find(',', at + 1) - at - 1);
-        column.parts.push_back(named(part));
+        std::string part(layout[i].substr(at + 1, layout[i].find(',', at + 1) - at - 1));
+        column.parts.push_back(named(std::move(part)));
         if (column.parts.back().wanted) {
           column.wants_parts = true;
           needed_ = std::max(needed_, i + 1);
@@ -35,23 +35,22 @@ class Columns {
   }
 
   // Takes the names from a header. One that is empty or repeated is given a number, so that its column is not lost.
-  void set_names(const std::vector<std::string>& names, string_view time_column) {
+  template <class Names>
+  void set_names(const Names& names, string_view time_column) {
     columns_.clear();
+    columns_.reserve(names.size());
     needed_ = 0;
     time_ = SIZE_MAX;
-    std::unordered_set<std::string> used;
-    for (const std::string& written : names) {
-      std::string number = std::to_string(columns_.size() + 1);
-      std::string name = written;
-      if (written.empty()) {
-        name = "field_" + number;
-      } else if (used.count(written)) {
-        name += "_" + number;
-      }
-      used.insert(written);
-      if (name == time_column) time_ = columns_.size();
-      columns_.push_back({named(name)});
-      if (columns_.back().name.wanted || name == time_column) needed_ = columns_.size();
+    Interner used;
+    for (string_view written : names) {
+      size_t distinct = used.size();
+      bool is_repeated = used.number_of(written) < distinct;
+      std::string name(written.empty() ? "field" : written);
+      if (written.empty() || is_repeated) name += "_" + std::to_string(columns_.size() + 1);
+      bool is_time = name == time_column;
+      if (is_time) time_ = columns_.size();
+      columns_.push_back({named(std::move(name))});
+      if (columns_.back().name.wanted || is_time) needed_ = columns_.size();
     }
     if (sink_.wants(kAnyExtra)) needed_ = SIZE_MAX;
   }
@@ -93,8 +92,9 @@ class Columns {
     std::vector<Name> parts = {};
   };
 
-  Name named(const std::string& text) const {
-    return {text, sink_.wants(text), std::string(string_view(ObjectBuilder().key(text)))};
+  Name named(std::string text) const {
+    if (!sink_.wants(text)) return {std::move(text), false, {}};
+    return {text, true, std::string(string_view(ObjectBuilder().key(text)))};
   }
 
   LOGSCAN_INLINE static void put(ObjectBuilder& out, const Name& name, const Value& value) {

@@ -12,6 +12,8 @@ class FixedLine {
   // A column's type follows its name: `/number`, `/status`, `/address`, `/quoted`, or `/word` for one with no quote.
   explicit FixedLine(const std::vector<std::string>& layout) {
     static constexpr string_view kNames[] = {"", "/number", "/status", "/address", "/quoted", "/word"};
+    types_.reserve(layout.size());
+    values_.reserve(layout.size());
     for (string_view column : layout) {
       auto name =
           std::find(std::begin(kNames), std::end(kNames), column.substr(std::min(column.find('/'), column.size())));
