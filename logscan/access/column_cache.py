@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 from functools import cached_property
 
-import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from logscan.access.hit_cache import HitCache
 from logscan.access.keys import WHOLE_EVENT_FORMS, label_of, place_of, source_key
@@ -105,7 +104,7 @@ class ColumnCache:
         # Positions would save nothing in a split that is decompressed in one step.
         is_one_step = positions.raw_size <= self._table.store.tuning.window_bytes and not isinstance(split, Bundle)
         if self.position not in self.fields and not is_one_step:
-            if len(positions.values) and pc.max(positions.values).as_py() <= np.iinfo(np.uint32).max:
+            with contextlib.suppress(pa.ArrowInvalid):  # Unless some are too large.
                 positions = positions._replace(values=positions.values.cast(pa.uint32()))
             share.put_column(self._key(place, self.position), split.object.url, positions)
 

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import contextlib
-import dataclasses
 import itertools
 from collections import Counter
 from collections.abc import Generator
 
 import pyarrow as pa
+from msgspec import structs
 
 from logscan.access.column_cache import ColumnCache
 from logscan.access.interface import Items, ReadRequest, Route
@@ -128,4 +128,4 @@ class Filler:
 
 def _with_source(split: Split, url: str) -> Split:
     """The split under the URL of one of its members, if its object has turned out to be an archive."""
-    return split if url == split.object.url else Split(split.number, dataclasses.replace(split.object, url=url))
+    return split if url == split.object.url else Split(split.number, structs.replace(split.object, url=url))

@@ -76,9 +76,8 @@ class RememberedTimes:
                 by_object[lesson.object].append(lesson)
             self._lessons = []
             if entries := [
-                (self._slot(found), found.url, msgspec.msgpack.encode(self._merged(found, lessons)))
-                for found, lessons in by_object.items()
-                if self._store.is_unchanged(found)
+                (self._slot(found), found.url, msgspec.msgpack.encode(self._merged(found, by_object[found])))
+                for found in self._store.unchanged([*by_object])
             ]:
                 self._cache.put(entries)
 

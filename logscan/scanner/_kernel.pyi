@@ -182,6 +182,9 @@ class Search:
     def test(self, strings: object, /) -> object:
         """Gives 1 or 0 for each text."""
 
+FileStatus = tuple[int, int, int, int]
+"""A file's inode, size, and times of modification and of change in nanoseconds."""
+_WholeBlock = tuple[int, str, int, FormatSpec, str, Sequence[tuple[str, str]], bool, int, bytes | None, bool, bytes]
 _Span = tuple[int, int, int, int, int, int, int]
 
 class Scanner:
@@ -220,7 +223,7 @@ class Scanner:
     def finish(self, cut: bool, /) -> tuple[list[int], bool]:
         """Ends a block. Gives the members of `Damage` in kernel/formats/format.h."""
     def read_whole(
-        self, blocks: Sequence[tuple[BlockSpec, str, int, bytes | None, bool, bytes]], /
+        self, blocks: Sequence[_WholeBlock], /
     ) -> list[tuple[int, int, int, tuple[int, int] | None, list[_Span], list[int], bool]]:
         """Reads blocks up to the first that is damaged. kernel/scan/whole_blocks.h has the tuples' members."""
     def unended(self) -> tuple[int, Ending]:
@@ -260,8 +263,17 @@ class Scanner:
     def take_observations(self) -> list[tuple[set[str], str, int, bool, bool]]:
         """For each column, the members of `reader.Observation`."""
 
-def read_files(files: Sequence[tuple[bytes, int]], /) -> list[tuple[bytes, tuple[int, int, int, int] | None]]:
-    """A `storage.ReadFiles`."""
+def folder_names(folder: str, /) -> list[str]:
+    """In key order. Raises OSError."""
+
+def file_statuses(paths: Sequence[str], /) -> list[FileStatus | None]:
+    """None for a link, anything but a regular file, or a failure."""
+
+def read_files(files: Sequence[tuple[str, int]], /) -> list[tuple[bytes, FileStatus | None]]:
+    """So many bytes at each path, and the file's status after that, or None on a failure."""
+
+def gunzipped(functions: Sequence[int], members: Sequence[tuple[bytes, int]], /) -> list[bytes | None]:
+    """The raw bytes of each that is one sound gzip member, of the size given. That may not be 0."""
 
 class Fold(enum.Enum):
     ROWS = ...

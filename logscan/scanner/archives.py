@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import contextlib
 import copy
-import dataclasses
 import re
 from collections.abc import Generator, Iterator
 from datetime import UTC, datetime
 from typing import IO, TYPE_CHECKING, NamedTuple, cast
+
+from msgspec import structs
 
 from logscan.common.channel import Stop
 from logscan.common.tuning import Tuning
@@ -69,7 +70,7 @@ class Member(NamedTuple):
             found = LogObject(name, f"{archive.key}/{name}", self.size, "", archive.modified, changed=archive.changed)
         taken = {field.lower() for field, _ in archive.fields}
         own = (pair for pair in with_folder_fields(found).fields if pair[0].lower() not in taken)
-        return dataclasses.replace(found, url=f"{archive.url}/{name}", fields=(*archive.fields, *own))
+        return structs.replace(found, url=f"{archive.url}/{name}", fields=(*archive.fields, *own))
 
 
 class TooManyMembers(Unreadable):

@@ -11,10 +11,12 @@ from typing import NamedTuple
 from logscan.common.signals import IDLE
 from logscan.scanner import _kernel, columns, row_blocks
 from logscan.scanner.bundles import Downloads, positions_by_part
-from logscan.scanner.codecs import failing, whole_decompressed
+from logscan.scanner.codecs import failing, is_compressed, whole_decompressed
+from logscan.scanner.deflate import gunzipped, stated_size
 from logscan.scanner.encoding import kind_of, whole_as_utf8
 from logscan.scanner.event_time import latest_time
 from logscan.scanner.formats import HEAD_BYTES, Format, detect
+from logscan.scanner.formats.spec import kernel_spec_of
 from logscan.scanner.pieces import EVERYTHING, Owner, Pieces, Selection
 from logscan.scanner.reader import SplitReader
 from logscan.scanner.row_blocks import Segment, Times
@@ -28,13 +30,12 @@ _MOST_WINDOWS = 16
 
 
 class _Text(NamedTuple):
-    """An object that waits for the kernel."""
+    """An object that is ready for the kernel."""
 
     place: int
     split: Split
     selection: Selection
     format: Format
-    spec: _kernel.BlockSpec
     is_learning: bool
     data: bytes
     is_cut: bool = False
@@ -61,31 +62,36 @@ class BundleReader(SplitReader):
         return self._read_bundle(split, download, selection)
 
     def _read_bundle(self, bundle: Bundle, downloads: Downloads | None, selection: Selection) -> Pieces[None]:
-        chosen = positions_by_part(selection.positions)
         downloads = downloads or Downloads(bundle, self._fetcher, selection.positions)
         self._start(bundle, selection, False)
         self._use_scanner(Times.of(self._request.options))
-        self._entries, self.part_rows = 0, [0] * len(bundle.parts)
-        self._waiting: list[_Text] = []
+        self._entries, self.part_rows, self._wholes = 0, [0] * len(bundle.parts), bundle.wholes
+        self._chosen = {
+            place: selection._replace(positions=own) for place, own in positions_by_part(selection.positions).items()
+        }
+        self._waiting: dict[int, tuple[bytes, int]] = {}
+        """The stored bytes of those that have been fetched, and the raw size that they state, by place."""
         self._waiting_bytes = 0
         self._owners: list[Owner] = []
         self._formats_met: set[str] = set()
-        self._specs: dict[Format, _kernel.FormatSpec] = {}
         self._fetching_seconds = self._decoding_seconds = 0.0
         try:
             started, objects = time.perf_counter(), [bundle.wholes[place].object for place in downloads.by_part]
-            contents = self._fetcher.store.read_at_once(objects, _kernel.read_files)
+            contents = self._fetcher.store.read_at_once(objects)
             self._fetching_seconds += time.perf_counter() - started
             self.may_have_changed = [found for found, stored in zip(objects, contents, strict=True) if not stored]
             for (place, download), stored in zip(downloads.by_part.items(), contents, strict=True):
-                self._context.stop.check()
-                own = selection._replace(positions=chosen[place]) if chosen else selection
-                chunks, rest = ([stored], None) if stored else (yield from self._fetched(download))
-                if rest or not self._add(place, bundle.wholes[place], chunks, own):
-                    yield from self._send_all()
-                    yield from self._read_alone(place, bundle.wholes[place], _replayed(chunks, rest), own)
-                elif self._waiting_bytes >= _WINDOWS_A_CALL * self._tuning.window_bytes:
-                    yield from self._scan_waiting()
+                if not stored:
+                    chunks, rest = yield from self._fetched(download)
+                    if rest:
+                        yield from self._send_all()
+                        yield from self._read_alone(place, _replayed(chunks, rest))
+                        continue
+                    stored = b"".join(chunks)
+                self._waiting[place] = stored, (size := stated_size(stored, self._most_bytes))
+                self._waiting_bytes += size or len(stored)
+                if self._waiting_bytes >= self._bytes_a_call:
+                    yield from self._read_waiting()
             yield from self._send_all()
         except OverBudget:
             yield from self._take_owned()
@@ -95,17 +101,13 @@ class BundleReader(SplitReader):
             self._statistics.record("fetch", 0, 0, self._fetching_seconds)
             self._statistics.record("decompress", 0, 0, self._decoding_seconds)
 
-    def _add(self, place: int, split: Split, chunks: list[bytes], selection: Selection) -> bool:
-        """Has the object wait for the kernel, unless it is anything but a sound log of a modest size."""
-        self._found, started = split.object, time.perf_counter()
-        data = self._text_of(b"".join(chunks))
-        self._decoding_seconds += time.perf_counter() - started
-        if not (data and (format := detect(self._as_head(data[:HEAD_BYTES]), self._request.options.format)).reader):
-            return False
-        is_learning = self._request.needs_times and self._is_worth_learning(split, selection)
-        self._waiting.append(_Text(place, split, selection, format, self._spec(split, format), is_learning, data))
-        self._waiting_bytes += len(data)
-        return True
+    @cached_property
+    def _most_bytes(self) -> int:
+        return min(_MOST_WINDOWS * self._tuning.window_bytes, self._tuning.max_bytes_without_event)
+
+    @cached_property
+    def _bytes_a_call(self) -> int:
+        return _WINDOWS_A_CALL * self._tuning.window_bytes
 
     def _fetched(self, download: Download) -> Pieces[tuple[list[bytes], Iterator[bytes] | None]]:
         """An object's stored bytes. If they fail, or it has grown large, what follows them comes too."""
@@ -128,25 +130,54 @@ class BundleReader(SplitReader):
             self._fetching_seconds += time.perf_counter() - started
         return chunks, None
 
-    def _text_of(self, stored: bytes) -> bytes | None:
-        window, most = self._tuning.window_bytes, self._tuning.max_bytes_without_event
-        if row_blocks.table_size(stored):
-            return None
+    def _read_waiting(self) -> Pieces[None]:
+        self._context.stop.check()
+        waiting, self._waiting, self._waiting_bytes = self._waiting, {}, 0
+        started = time.perf_counter()
+        members = gunzipped([*waiting.values()])
+        self._decoding_seconds += time.perf_counter() - started
+        texts: list[_Text] = []
+        size = 0
+        for (place, (stored, _)), raw in zip(waiting.items(), members, strict=True):
+            if size >= self._bytes_a_call:  # Other codecs state no size.
+                yield from self._scan_texts(texts, size)
+                texts, size = [], 0
+            if text := self._text_of(place, stored, raw):
+                texts.append(text)
+                size += len(text.data)
+            else:
+                yield from self._scan_texts(texts, size)
+                texts, size = [], 0
+                yield from self._take_owned()
+                yield from self._read_alone(place, _replayed([stored], None))
+        yield from self._scan_texts(texts, size)
+
+    def _text_of(self, place: int, stored: bytes, raw: bytes | None) -> _Text | None:
+        """None for anything but a sound log of a modest size."""
+        options, split = self._request.options, self._wholes[place]
         try:
-            raw = whole_decompressed(stored, window, min(_MOST_WINDOWS * window, most))
-            return whole_as_utf8(raw, self._request.options.encoding) if raw and not kind_of(raw) else None
+            if not raw or is_compressed(raw):
+                raw = self._decompressed(stored)
+            data = raw and not kind_of(raw) and whole_as_utf8(raw, options.encoding)
         except Unreadable:
             return None
+        self._found = split.object
+        if not (data and (format := detect(self._as_head(data[:HEAD_BYTES]), options.format)).reader):
+            return None
+        selection = self._chosen.get(place, self._selection)
+        is_learning = self._request.needs_times and self._is_worth_learning(split, selection)
+        return _Text(place, split, selection, format, is_learning, data)
 
-    def _spec(self, split: Split, format: Format) -> _kernel.BlockSpec:
-        found = split.object
-        if (spec := self._specs.get(format)) is None:
-            spec = self._specs[format] = format.kernel_spec()
-        may_filter = self._may_filter(found.fields, format)
-        return _kernel.BlockSpec(split.number, found.url, latest_time(found), spec, found.fields, may_filter, 0)
+    def _decompressed(self, stored: bytes) -> bytes | None:
+        if row_blocks.table_size(stored):
+            return None
+        self._context.stop.check()
+        started = time.perf_counter()
+        raw = whole_decompressed(stored, self._tuning.window_bytes, self._most_bytes)
+        self._decoding_seconds += time.perf_counter() - started
+        return raw
 
-    def _scan_waiting(self) -> Pieces[None]:
-        texts, size, self._waiting, self._waiting_bytes = self._waiting, self._waiting_bytes, [], 0
+    def _scan_texts(self, texts: list[_Text], size: int) -> Pieces[None]:
         granted = self._context.grant(size) if self._context.grant and texts else size
         if granted < size:
             texts = list(_within(texts, granted))
@@ -164,42 +195,62 @@ class BundleReader(SplitReader):
         """Gives how many it read. Only the last of those can have problems, which are left in `_failures`."""
         span, started, earlier = self._tuning.stretch_bytes, time.perf_counter(), len(self.problems)
         outcomes = self._scanner.read_whole(
-            [(t.spec, t.format.name, span * t.is_learning, t.selection.positions, t.is_cut, t.data) for t in texts]
+            [
+                (
+                    split.number,
+                    (found := split.object).url,
+                    latest_time(found),
+                    kernel_spec_of(format),
+                    format.name,
+                    found.fields,
+                    self._may_filter(found.fields, format),
+                    span * is_learning,
+                    selection.positions,
+                    is_cut,
+                    data,
+                )
+                for _, split, selection, format, is_learning, data, is_cut in texts
+            ]
         )
-        seconds, counted = time.perf_counter() - started, 0
+        seconds, size, all_events = time.perf_counter() - started, 0, 0
         for text, (rows, events, misfits, first_misfit, spans, too_long, is_unfinished) in zip(
             texts, outcomes, strict=False
         ):
-            split, name, size = text.split, text.format.name, len(text.data)
+            split, name = text.split, text.format.name
             self._found = split.object
             if name not in self._formats_met:
                 self._meet_format(text)
             self._statistics.read[self._name, split.number, name] = 1
-            counted += self._count(size, events)
-            self._count_misfits(name, misfits, first_misfit)
+            size += len(text.data)
+            all_events += events
+            if misfits or first_misfit:
+                self._count_misfits(name, misfits, first_misfit)
             self.part_rows[text.place] = rows
             self._owners.append(Owner(split.number, split.object.url, rows))
             if too_long or is_unfinished:
                 self._report_damage(too_long, is_unfinished)
             elif text.is_learning and self._context.learn and not text.is_cut:
-                self._context.learn(Lesson(split.object, name, True, stretches_of(spans, 0, size)))
+                self._context.learn(Lesson(split.object, name, True, stretches_of(spans, 0, len(text.data))))
         self._failures = self.problems[earlier:]
         self._count_untimed()
-        self._statistics.record((self._name, "extract"), counted, 0, seconds)
+        self._statistics.record((self._name, "extract"), self._count(size, all_events), 0, seconds)
         return len(outcomes)
 
     def _meet_format(self, text: _Text) -> None:
         name, diagnostics = text.format.name, self._context.diagnostics
         self.formats.add(name)
         self._formats_met.add(name)
-        self._segment = Segment(0, latest_time(text.split.object), text.split.object.fields, name)
-        head = text.data[:HEAD_BYTES]
-        self.sample = partial(columns.events_in, head, text.spec, name, self._request.reads_text_fields)
+        found, latest = text.split.object, latest_time(text.split.object)
+        self._segment = Segment(0, latest, found.fields, name)
+        spec = _kernel.BlockSpec(
+            text.split.number, found.url, latest, kernel_spec_of(text.format), found.fields, False, 0
+        )
+        self.sample = partial(columns.events_in, text.data[:HEAD_BYTES], spec, name, self._request.reads_text_fields)
         diagnostics.met_formats([name])
         diagnostics.offer_sample(self.sample, name)
 
     def _send_all(self) -> Pieces[None]:
-        yield from self._scan_waiting()
+        yield from self._read_waiting()
         yield from self._take_owned()
 
     def _take_owned(self) -> Pieces[None]:
@@ -211,8 +262,8 @@ class BundleReader(SplitReader):
     def _single(self) -> SplitReader:
         return SplitReader(self._name, self._request, self._fetcher, self._context)
 
-    def _read_alone(self, place: int, split: Split, download: Download, selection: Selection) -> Pieces[None]:
-        reader = self._single
+    def _read_alone(self, place: int, download: Download) -> Pieces[None]:
+        reader, split, selection = self._single, self._wholes[place], self._chosen.get(place, self._selection)
         with contextlib.closing(reader.read(split, download, selection)) as pieces:
             for piece in pieces:
                 if piece is IDLE:

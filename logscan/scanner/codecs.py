@@ -12,7 +12,7 @@ import lzma
 import re
 from collections.abc import Callable, Generator, Iterator
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
 from typing import Protocol
 
 import lz4.frame
@@ -79,16 +79,7 @@ def decompressed(chunks: Iterator[bytes], window_bytes: int = USUAL.window_bytes
 
 
 def whole_decompressed(stored: bytes, window_bytes: int, most: int) -> bytes | None:
-    """The same for a whole object, or None if that is over so many bytes. One small gzip member takes one step."""
-    if stored.startswith(b"\x1f\x8b"):
-        member = start_gzip_member()
-        try:
-            raw: bytes = member.decompress(stored, min(int.from_bytes(stored[-4:], "little"), most) + 1)
-        except _DAMAGE:
-            pass
-        else:
-            if member.eof and not member.unused_data and not is_compressed(raw):
-                return raw if len(raw) <= most else None
+    """The same for a whole object, or None if that is over so many bytes."""
     windows = []
     for window in decompressed(iter([stored]), window_bytes):
         windows.append(window)
@@ -106,6 +97,7 @@ def _starts_as_text(head: bytes) -> bool:
     return has_line_break(head) and head[0] >= ord("\t")
 
 
+@lru_cache(maxsize=256)  # Neighbouring objects mostly start alike.
 def _decoder_of(head: bytes) -> Callable[[Iterator[bytes], int], Iterator[bytes]] | None:
     if found := _ANY_MAGIC.match(head):
         return _DECODERS[found.lastgroup]

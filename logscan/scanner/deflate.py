@@ -1,11 +1,24 @@
-"""The fastest gzip library for this CPU: ISA-L's assembly on x86, and zlib-ng elsewhere."""
+"""The fastest gzip library for this CPU: ISA-L's assembly on x86, and zlib-ng elsewhere.
+
+Small objects go to zlib-ng on any CPU, since the kernel can call that for many of them at once.
+"""
 
 from __future__ import annotations
 
+import ctypes
 import platform
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from typing import Any
+
+from zlib_ng import zlib_ng
+
+from logscan.scanner import _kernel
+
+_FUNCTIONS = ("zng_inflateInit2_", "zng_inflateReset", "zng_inflate", "zng_inflateEnd")
+
+_library = ctypes.CDLL(zlib_ng.__file__)
+_addresses = [ctypes.cast(_library[name], ctypes.c_void_p).value or 0 for name in _FUNCTIONS if hasattr(_library, name)]
 
 GzipError: Any
 start_gzip_member: Callable[[], Any]
@@ -19,11 +32,22 @@ if platform.machine() == "x86_64":
     start_gzip_member = partial(igzip_lib.IgzipDecompressor, igzip_lib.DECOMP_GZIP)
     _start_compressing = partial(isal_zlib.compressobj, wbits=16 + isal_zlib.MAX_WBITS)
 else:
-    from zlib_ng import zlib_ng
-
     GzipError, crc32 = zlib_ng.error, zlib_ng.crc32
     start_gzip_member = partial(zlib_ng._ZlibDecompressor, 16 + zlib_ng.MAX_WBITS)  # The 16 asks for gzip's header.
     _start_compressing = partial(zlib_ng.compressobj, 3, wbits=16 + zlib_ng.MAX_WBITS)
+
+
+def stated_size(stored: bytes, most: int) -> int:
+    """The raw size that a gzip object's last member states. It is 0 for anything else, or if over `most`."""
+    size = int.from_bytes(stored[-4:], "little")
+    return size if size <= most and stored[:2] == b"\x1f\x8b" else 0
+
+
+def gunzipped(objects: Sequence[tuple[bytes, int]]) -> Sequence[bytes | None]:
+    """The raw bytes of each object that is one sound member, of its stated size."""
+    if len(_addresses) < len(_FUNCTIONS):  # Some builds hide the library.
+        return [None] * len(objects)
+    return _kernel.gunzipped(_addresses, objects)
 
 
 def gzipped(parts: Iterable[bytes | memoryview]) -> Iterator[bytes]:

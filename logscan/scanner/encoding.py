@@ -90,9 +90,9 @@ def as_utf8(
 
 
 def whole_as_utf8(raw: bytes, encoding: str | None) -> bytes:
-    """The same for a whole object. Most have nothing that any of those rules is about."""
+    """The same for a whole object, which is not empty. Most have nothing that any of those rules is about."""
     head = raw[:_HEAD_BYTES]
-    if encoding or not head[:1].isascii() or head.startswith(b"%") or b"\0" in head or b"\r" in head:
+    if encoding or head[0] > 0x7F or head[0] == ord("%") or 0 in head or ord("\r") in head:
         return b"".join(as_utf8(iter([raw]), encoding))
     return raw
 

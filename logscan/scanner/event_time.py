@@ -6,6 +6,7 @@ import re
 import time
 from collections.abc import Mapping
 from datetime import UTC, datetime, timedelta, timezone
+from functools import lru_cache
 
 from logscan.common.errors import UsageError
 from logscan.common.times import NANOS, zone_abbreviations, zone_changes
@@ -47,7 +48,8 @@ _RESET_DATES_END = datetime(1981, 1, 1, tzinfo=UTC).timestamp()
 """A file dated before this has no real date: container images and archives date theirs 1970 or 1980."""
 _REAL_DATES_END = datetime(9999, 1, 1, tzinfo=UTC).timestamp()
 _DATE_IN_KEY = re.compile(
-    r"(?<!\d)((?:19|20)\d\d)(?:[-/_.]|/month=)?(0[1-9]|1[0-2])(?:[-/_.]|/day=)?(0[1-9]|[12]\d|3[01])(?:\d\d){0,3}(?!\d)"
+    r"((?:19|20)(?<!\d\d\d)\d\d)"  # A look behind that came first would be tried at every character.
+    r"(?:[-/_.]|/month=)?(0[1-9]|1[0-2])(?:[-/_.]|/day=)?(0[1-9]|[12]\d|3[01])(?:\d\d){0,3}(?!\d)"
 )
 
 
@@ -103,6 +105,11 @@ def is_real_date(seconds: float) -> bool:
     return _RESET_DATES_END <= seconds < _REAL_DATES_END
 
 
+@lru_cache(maxsize=256)
+def _half_a_year_after(year: str, month: str, day: str) -> int:
+    return int(datetime(int(year), int(month), 1, tzinfo=UTC).timestamp()) + (int(day) + 182) * _DAY
+
+
 def latest_time(log_object: LogObject) -> int:
     """The bound on an object's times: one with no year gets the latest year that does not put it after this.
 
@@ -110,8 +117,7 @@ def latest_time(log_object: LogObject) -> int:
     no stamp has no date, so the clock is never part of the key of a cache or an index.
     """
     if dates := _DATE_IN_KEY.findall(log_object.key):
-        year, month, day = dates[-1]
-        return int(datetime(int(year), int(month), 1, tzinfo=UTC).timestamp()) + (int(day) + 182) * _DAY
+        return _half_a_year_after(*dates[-1])
     written = time.time() if log_object.modified is None else log_object.modified
     if not is_real_date(written) and log_object.changed:
         written = log_object.changed

@@ -35,11 +35,11 @@ class Lesson(NamedTuple):
 
 def stretches_of(noted: Sequence[tuple[int, ...]], start: int, end: int) -> tuple[Stretch, ...]:
     """The stretches of a scanner's spans, which leave no gap from `start` to `end`."""
-    edges = [start, *(position for position, *_ in noted[1:]), end]
-    stretches = (
-        Stretch(edges[number], edges[number + 1], events, untimed, Span(least, greatest) if events > untimed else None)
-        for number, (_, events, untimed, least, _, greatest, _) in enumerate(noted)
-    )
+    stretches = []
+    for number, (_, events, untimed, least, _, greatest, _) in enumerate(noted, 1):
+        edge = noted[number][0] if number < len(noted) else end
+        stretches.append(Stretch(start, edge, events, untimed, Span(least, greatest) if events > untimed else None))
+        start = edge
     return tuple(stretches) or (Stretch(start, end, 0, 0, None),)
 
 

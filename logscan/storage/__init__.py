@@ -5,10 +5,11 @@ from __future__ import annotations
 import abc
 import itertools
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Executor
-from dataclasses import dataclass
 from typing import BinaryIO, Protocol
+
+import msgspec
 
 from logscan.common.tuning import Tuning
 from logscan.common.usage import GET, LOCAL, REMOTE, STORED, Usage, Use
@@ -50,8 +51,7 @@ class OverBudget(Unreadable):
         super().__init__(OVER_BUDGET)
 
 
-@dataclass(frozen=True, slots=True)
-class LogObject:
+class LogObject(msgspec.Struct, frozen=True, gc=False):
     url: str
     """Its name as users see it."""
     key: str
@@ -89,10 +89,6 @@ class Download(Protocol):
     def __iter__(self) -> Iterator[bytes]: ...
     def __next__(self) -> bytes: ...
     def close(self) -> None: ...
-
-
-ReadFiles = Callable[[Sequence[tuple[bytes, int]]], Sequence[tuple[bytes, tuple[int, int, int, int] | None]]]
-"""Reads so many bytes at each path. With them comes the file's inode, size and two times, or None if that failed."""
 
 
 class Store(abc.ABC):
@@ -139,7 +135,7 @@ class Store(abc.ABC):
         """Starts the downloads of several objects, each whole."""
         return [self.open(found) for found in objects]
 
-    def read_at_once(self, objects: Sequence[LogObject], read_files: ReadFiles) -> Sequence[bytes | None]:
+    def read_at_once(self, objects: Sequence[LogObject]) -> Sequence[bytes | None]:
         """The bytes of those small objects that are files here, and are just as they were listed."""
         return [None] * len(objects)
 
@@ -203,6 +199,10 @@ class Store(abc.ABC):
     def is_unchanged(self, log_object: LogObject) -> bool:
         """Whether what was just read of it was the version listed. A store that pins its reads need not look."""
         return True
+
+    def unchanged(self, objects: Sequence[LogObject]) -> Iterable[LogObject]:
+        """Those of which `is_unchanged` holds."""
+        return filter(self.is_unchanged, objects)
 
     def keep(self, log_object: LogObject) -> LogObject:
         """An equal object that can be opened more than once."""

@@ -18,8 +18,7 @@ _DATED = re.compile(r"(?<![^/])(\w+=)?(?:19|20)\d\d(/\w+=|[/-]?)(?:0[1-9]|1[0-2]
 _VARYING = {"{account}": r"\d{12}", "{region}": r"[a-z]{2}(?:-[a-z]+)+-\d"}
 
 
-@dataclass(frozen=True)
-class Folder(LogObject):
+class Folder(LogObject, frozen=True):
     """A folder, as a filter is asked about it."""
 
     unfinished: tuple[str, str, tuple[str, ...]] | None = None

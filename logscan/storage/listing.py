@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import bisect
 import contextlib
-import dataclasses
 import itertools
 import math
 import re
@@ -16,6 +15,8 @@ from datetime import UTC, datetime
 from functools import partial
 from typing import NamedTuple, TypeVar
 from urllib.parse import unquote
+
+from msgspec import structs
 
 from logscan.common.diagnostics import Diagnostics
 from logscan.common.errors import NoObjects
@@ -227,7 +228,7 @@ class Listing:
             listings = self._store.below([place for place, _ in places], pool)
             for (_, values), objects in zip(places, listings, strict=True):
                 fields, dates = self._template.fields(values), key_template.span_of(values)
-                yield from (dataclasses.replace(found, fields=fields, folder_dates=dates) for found in objects)
+                yield from (structs.replace(found, fields=fields, folder_dates=dates) for found in objects)
 
     def _walk(
         self, places: Sequence[_Place], segments: Sequence[str], select: Selector | None, pool: Executor
@@ -306,7 +307,7 @@ def with_folder_fields(log_object: LogObject) -> LogObject:
         for name, _, value in pairs
         if name and value not in ("", "__HIVE_DEFAULT_PARTITION__")
     }
-    return dataclasses.replace(log_object, fields=tuple((found | dict(log_object.fields)).items()))
+    return structs.replace(log_object, fields=tuple((found | dict(log_object.fields)).items()))
 
 
 def _pages(items: Iterable[T], size: int) -> Iterator[list[T]]:

@@ -13,24 +13,26 @@ import time
 import uuid
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Executor
-from dataclasses import replace
 from pathlib import Path
 from typing import BinaryIO
+
+from msgspec.structs import replace
 
 from logscan.common.channel import Stop
 from logscan.common.errors import NoSuchPath, SourceError
 from logscan.common.files import WholeWriter, temporary_space
 from logscan.common.signals import STALL
 from logscan.common.statistics import Traffic
+from logscan.common.times import NANOS
 from logscan.common.tuning import Tuning
 from logscan.common.usage import LOCAL, STORED, Use
+from logscan.scanner import _kernel
 from logscan.storage import (
     GONE,
     REPLACED,
     STALL_SECONDS,
     UNFINISHED_PREFIX,
     LogObject,
-    ReadFiles,
     Store,
     Unreadable,
     links,
@@ -40,6 +42,7 @@ from logscan.storage.witness import TRUNCATED, Samples, Witness
 STDIN = "-"
 
 _TICK_SECONDS = 0.011
+_FILES_AT_ONCE = 256
 _STAMP = "%d:%d:%d:%d"
 _FROM_DISK = Use(STORED)
 
@@ -110,10 +113,12 @@ class LocalStore(Store):
         except OSError as error:
             raise Unreadable(_reason(error)) from None
 
-    def read_at_once(self, objects: Sequence[LogObject], read_files: ReadFiles) -> Sequence[bytes | None]:
+    def read_at_once(self, objects: Sequence[LogObject]) -> Sequence[bytes | None]:
+        now = time.time()
         for found in objects:
-            _outlast_clock_tick(found)
-        read = read_files([(os.fsencode(found.key), found.size) for found in objects])
+            if found.modified and now < found.modified + _TICK_SECONDS:
+                _outlast_clock_tick(found)
+        read = _kernel.read_files([(found.key, found.size) for found in objects])
         contents = [
             data if status and _STAMP % status == found.stamp else None
             for found, (data, status) in zip(objects, read, strict=True)
@@ -193,6 +198,14 @@ class LocalStore(Store):
         except OSError:
             return False
 
+    def unchanged(self, objects: Sequence[LogObject]) -> Iterable[LogObject]:
+        statuses = _kernel.file_statuses([found.key for found in objects])
+        return [
+            found
+            for found, status in zip(objects, statuses, strict=True)
+            if (_stamp_of(status) == found.stamp if status else self.is_unchanged(found))
+        ]
+
     def keep(self, log_object: LogObject) -> LogObject:
         if not log_object.is_stream:
             return log_object
@@ -221,12 +234,7 @@ class LocalStore(Store):
         try:
             status = os.stat(path)
             if stat.S_ISDIR(status.st_mode):
-                with os.scandir(path) as entries:
-                    in_order = sorted(entries, key=_entry_in_key_order)
-                real_folder = os.path.join(real, "")
-                for entry in in_order:
-                    if own := claims.of_entry(real_folder + entry.name, entry.is_symlink()):
-                        yield from self._walk(entry.path, own, claims)
+                yield from self._walk_folder(os.path.join(path, ""), os.path.join(real, ""), claims)
             elif not stat.S_ISREG(status.st_mode):
                 if is_named:
                     yield LogObject(_shown(path), path, 0, is_stream=True)
@@ -238,6 +246,25 @@ class LocalStore(Store):
                 )
         except OSError as error:
             yield LogObject(_shown(path), path, 0, unreadable=_reason(error))
+
+    def _walk_folder(self, folder: str, real: str, claims: links.Claims) -> Iterator[LogObject]:
+        """The kernel examines many files at once. `_walk` has another look at all but the usual ones."""
+        names, output = _kernel.folder_names(folder), self._output and self._output.st_ino
+        for start in range(0, len(names), _FILES_AT_ONCE):
+            self._stop.check()
+            some = names[start : start + _FILES_AT_ONCE]
+            paths = [folder + name for name in some]
+            for name, path, status in zip(some, paths, _kernel.file_statuses(paths), strict=True):
+                if not (own := claims.of_entry(real + name, not status and os.path.islink(path))):
+                    continue
+                if status and status[0] != output:
+                    inode, size, modified, changed = status
+                    stamp = _stamp_of(status)
+                    yield LogObject(
+                        _shown(path), path, size, str(inode), modified / NANOS, stamp=stamp, changed=changed / NANOS
+                    )
+                else:
+                    yield from self._walk(path, own, claims)
 
 
 def is_pipe(source: str) -> bool:
@@ -267,10 +294,13 @@ def write_whole(path: Path, content: BinaryIO, replace: bool = False) -> bool:
 
 
 def _stamp(status: os.stat_result) -> str:
+    return _stamp_of((status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns))
+
+
+def _stamp_of(status: _kernel.FileStatus) -> str:
     # Where times are whole seconds, a file that is new can still change unseen.
-    if status.st_ctime_ns % 10**9 == 0 and abs(time.time() - status.st_ctime) < 3:
-        return ""
-    return _STAMP % (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+    changed = status[3]
+    return "" if changed % NANOS == 0 and abs(time.time() - changed / NANOS) < 3 else _STAMP % status
 
 
 def _outlast_clock_tick(log_object: LogObject) -> None:
@@ -282,14 +312,6 @@ def _outlast_clock_tick(log_object: LogObject) -> None:
 def _in_key_order(path: str) -> bytes:
     """A key to sort by, as S3 lists: a folder sorts as its name and a slash."""
     return os.fsencode(f"{path}/" if os.path.isdir(path) else path)
-
-
-def _entry_in_key_order(entry: os.DirEntry[str]) -> bytes:
-    """The same among one folder's entries, whose kinds mostly come with their names."""
-    try:
-        return os.fsencode(f"{entry.name}/" if entry.is_dir() else entry.name)
-    except OSError:
-        return os.fsencode(entry.name)
 
 
 def is_standard_output(status: os.stat_result) -> bool:

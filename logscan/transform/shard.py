@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-import dataclasses
 import math
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
+
+from msgspec import structs
 
 from logscan.common.errors import SourceError
 from logscan.scanner.follow import FOR_EVER, Follower, Increment, Log, Wait
@@ -238,6 +239,6 @@ class Shard:
                 raise SourceError(f"{log.found.url} must be read again to finish a batch, but {error}.") from None
             if increment:
                 then = source.last_listed(cursor.name.own) or source.last_listed(log.name.own) or log.found
-                as_then = dataclasses.replace(log.found, url=then.url, fields=then.fields, modified=cursor.modified)
+                as_then = structs.replace(log.found, url=then.url, fields=then.fields, modified=cursor.modified)
                 return Input(number, increment._replace(found=as_then))
         return None

@@ -56,6 +56,11 @@ def records(some):
     return json.dumps({"Records": some}).encode()
 
 
+def flows(some, *names):
+    rows = [each | {"start": 1767225600 + each["n"], "srcaddr": "10.0.0.1"} for each in some]
+    return "\n".join([" ".join(names), *(" ".join(str(row[name]) for name in names) for row in rows)]).encode()
+
+
 SOUND = [
     jsonl,
     lambda some: gzip.compress(jsonl(some)),
@@ -65,10 +70,17 @@ SOUND = [
     lambda some: jsonl(some).decode().encode("utf-16"),
     lambda some: "".join(" ".join(f"{key}={value}" for key, value in each.items()) + "\n" for each in some),
     lambda some: records([]),
+    lambda some: gzip.compress(gzip.compress(jsonl(some))),
+    lambda some: gzip.compress(jsonl(some)) * 2,  # The size that it states is also its first member's.
+    lambda some: gzip.compress(jsonl(some)) + bytes(9),
+    lambda some: gzip.compress(records([each | {"user": f"\x1b[1m{each['user']}\x1b[0m"} for each in some])),
+    lambda some: gzip.compress(flows(some, "start", "srcaddr", "size")),
+    lambda some: gzip.compress(flows(some, "size", "srcaddr", "start")),
 ]
 ODD = [
     lambda some: gzip.compress(jsonl(some))[:-9],
     lambda some: gzip.compress(jsonl(some))[:-8] + bytes(8),
+    lambda some: (whole := gzip.compress(jsonl(some))) + b"and more" + whole[-4:],
     lambda some: records(some)[:-9],
     lambda some: gzip.compress(b""),
     lambda some: bytes(range(256)),
@@ -103,6 +115,20 @@ def test_bundles_change_no_row_whatever_the_cache_has(tmp_path, seed):
         got, counted = outcome(source, statement, tuning)
         assert got == expected[statement][0], statement
         assert sorted(counted.problems) == sorted(expected[statement][1].problems)
+
+
+@pytest.mark.parametrize("seed", seeds(12, quick=1))
+def test_every_kind_of_object_is_read_as_it_is_alone(tmp_path, seed):
+    rng, kinds = random.Random(seed), SOUND * 2 + ODD[:-1]
+    rng.shuffle(kinds)
+    source = lay_out(tmp_path, {f"{number:03}.log": kind(events(number, rng)) for number, kind in enumerate(kinds)})
+    (rows, report), (expected, alone) = (
+        outcome(source, "select __source__, __time__, user, size", tuning, cache=False)
+        for tuning in (BUNDLES, BUNDLES._replace(bundled_object_bytes=0))
+    )
+    assert rows == expected
+    assert sorted(report.problems) == sorted(alone.problems)
+    assert [getattr(report, name) for name in COUNTS] == [getattr(alone, name) for name in COUNTS]
 
 
 def test_a_repeat_scans_only_the_bundle_of_an_object_that_changed(tmp_path):

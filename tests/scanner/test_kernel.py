@@ -218,4 +218,4 @@ def test_includes_point_one_way():
 def test_the_fuzzers_call_every_function():
     called = set(re.findall(r"(\w+)\(", (ROOT / "tests/fuzz/fuzz_functions.cpp").read_text()))
     functions = {name for name, member in vars(_kernel).items() if type(member) is type(_kernel.numbers)}
-    assert functions - called == {"read_files"}  # It parses nothing.
+    assert functions - called == {"folder_names", "file_statuses", "read_files", "gunzipped"}  # They parse nothing.

@@ -8,6 +8,7 @@ from helpers import jsonl, lay_out, rows, value
 
 import logscan
 from logscan.common.tuning import Tuning
+from logscan.scanner import _kernel
 from logscan.storage.local import LocalStore
 
 COUNT = "select count(*)"
@@ -41,16 +42,25 @@ def test_a_link_is_followed_where_nothing_else_leads_to_its_target(linked):
     assert value(f"{linked}/{{place}}/", "select count(*) where place = 'current'") == 0
 
 
+def test_a_large_folder_of_odd_names_and_dates_is_read_in_key_order(tmp_path):
+    names = ["a.b", "a/b", "a0", "a-", "é", "z", *(f"m{number}" for number in range(600))]
+    lay_out(tmp_path, {name: jsonl([{"name": name}]) for name in names})
+    for name, seconds in {"a0": -1, "m7": 0, "z": 2**33 + 2**31}.items():
+        os.utime(tmp_path / name, (seconds, seconds))
+    os.mkfifo(tmp_path / "m300.pipe")
+    assert [row["name"] for row in rows(tmp_path, "select name")] == sorted(names)
+
+
 def test_a_folder_that_a_glob_cannot_list_is_a_problem(tmp_path, monkeypatch):
     lay_out(tmp_path, {"a/x.json": "{}\n", "b/x.json": "{}\n"})
-    for name in ("listdir", "scandir"):
+    for module, name in ((os, "listdir"), (_kernel, "folder_names")):
 
-        def denying(path, listing=getattr(os, name)):  # noqa: B008 - the original, before it is replaced
-            if path == str(tmp_path / "b"):
+        def denying(path, listing=getattr(module, name)):  # noqa: B008 - the original, before it is replaced
+            if path.rstrip("/") == str(tmp_path / "b"):
                 raise PermissionError
             return listing(path)
 
-        monkeypatch.setattr(os, name, denying)
+        monkeypatch.setattr(module, name, denying)
     with pytest.raises(logscan.IncompleteResult, match="denied"):
         rows(tmp_path / "*/*.json", COUNT)
 

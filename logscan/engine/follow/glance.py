@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import contextlib
-import dataclasses
 import itertools
 import os
 import time
 from collections.abc import Iterable, Iterator
+
+from msgspec import structs
 
 from logscan.storage import LogObject, Store
 
@@ -44,7 +45,7 @@ class Glance:
             elif not self._store.is_unchanged(before):
                 now = self._store.find(path)
                 if now and now.version == before.version and now.size > before.size:
-                    self._files[path] = dataclasses.replace(now, fields=before.fields, folder_dates=before.folder_dates)
+                    self._files[path] = structs.replace(now, fields=before.fields, folder_dates=before.folder_dates)
                     self._busy.add(path)
                     grown.append(self._files[path])
                 else:

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import contextlib
-import dataclasses
 import heapq
 import math
 import os
 import resource
 from collections.abc import Iterable, Iterator, Mapping
+
+from msgspec import structs
 
 from logscan.storage import LogObject, Store
 from logscan.storage.local import LocalStore
@@ -60,7 +61,7 @@ class HeldFiles:
         """The file as it is now. Until it is released the store reads it, whatever has come to have its name."""
         descriptor = self._lent[found.key, found.version] = self._descriptors[found.key, found.version]
         status = os.fstat(descriptor)
-        return dataclasses.replace(found, size=status.st_size, modified=status.st_mtime, stamp="")
+        return structs.replace(found, size=status.st_size, modified=status.st_mtime, stamp="")
 
     def release(self, found: LogObject) -> None:
         if self._files.pop((found.key, found.version), None):

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import contextlib
-import dataclasses
 import itertools
 import os
 from collections.abc import Iterable, Iterator, Mapping
+
+from msgspec import structs
 
 from logscan.scanner.follow import Cursor, Log, names
 from logscan.scanner.follow.content import hashed
@@ -37,14 +38,14 @@ class RotatedFiles:
                     continue
                 named = followed.get(folder + names.before_rotation(entry.name))
                 if (live := named or by_inode.get(str(entry.inode()))) and (found := self._store.find(entry.path)):
-                    self.found[found.key] = dataclasses.replace(found, fields=live.fields)
+                    self.found[found.key] = structs.replace(found, fields=live.fields)
                     if named:
                         self._named.add(found.key)
                         self._followed.setdefault(named.key, named)
         for path, live in moved:
             is_known = path in listed or path in self.found
             if not is_known and (found := self._store.find(path)) and found.version == live.version:
-                self.found[path] = dataclasses.replace(found, fields=live.fields)
+                self.found[path] = structs.replace(found, fields=live.fields)
 
     def copies(self, live: LogObject, cursor: Cursor, source: Source) -> list[Log]:
         """The files that start with all that was read of a log which has left its name, the likeliest first.
@@ -61,7 +62,7 @@ class RotatedFiles:
             if not entry.name.startswith(start) or entry.path == live.key:
                 continue
             if (found := self._store.find(entry.path)) and (found.modified or 0) >= int(cursor.modified):
-                log = source.log(dataclasses.replace(found, fields=live.fields))
+                log = source.log(structs.replace(found, fields=live.fields))
                 with contextlib.suppress(Unreadable):
                     if log.continues(cursor):
                         copies.append(log)

@@ -6,6 +6,7 @@ A format is a payload inside zero or more envelopes, and its name is theirs from
 from __future__ import annotations
 
 import dataclasses
+import functools
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -44,7 +45,7 @@ _WHOLE_OBJECTS = frozenset("cloudtrail azure cloudwatch otlp w3c cloudfront zeek
 """The formats that need a header or a wrapper, and so cannot be inside an envelope."""
 _CONTAINERS = ("cloudwatch", "docker", "cri", "kubectl", "compose")
 _MAX_ENVELOPES = 4
-_STRAYS = ("combined", "logfmt", "cef")
+_STRAYS = tuple(filter(None, (FORMATS[name](Head(b"", ""), True) for name in ("combined", "logfmt", "cef"))))
 """The formats whose lines are read wherever they turn up, in the order of `Strays::Kind` in the kernel."""
 
 
@@ -101,23 +102,25 @@ def detect(head: Head, forced: str | None = None) -> Format:
 
     A forced one still takes particulars from it, such as a delimiter, or the payload if only envelopes are named.
     """
+    if not (forced or head.layouts) and (format := json.records(head)):
+        return format  # It is the first to be tried, and no colour code further on could change it.
     format = _layers(head.without_codes(), forced.split("+") if forced else [], ())
     return with_strays(format) if format.can_hold_text else format
 
 
 def with_strays(format: Format) -> Format:
-    nothing = Head(b"", "")
-    return format._replace(strays=tuple(filter(None, (FORMATS[name](nothing, True) for name in _STRAYS))))
+    return format._replace(strays=_STRAYS)
 
 
 def _layers(head: Head, forced: Sequence[str], outer: tuple[str, ...]) -> Format:
     """The format of what is inside the `outer` envelopes."""
     others = _inside(outer) if outer else FORMATS
     detectors = layouts.own_first(head.layouts, others)
-    if enveloped := _layout_in_envelope(head, forced, outer, others):
+    if (head.layouts or forced) and (enveloped := _layout_in_envelope(head, forced, outer, others)):
         return enveloped
+    is_forced = bool(forced)
     for name in forced[:1] or detectors:
-        if not (format := detectors[name](head, bool(forced))):
+        if not (format := detectors[name](head, is_forced)):
             continue
         if name not in ENVELOPES:
             return format
@@ -161,6 +164,7 @@ def _layout_in_envelope(
     return None
 
 
+@functools.cache
 def _inside(outer: tuple[str, ...]) -> dict[str, Detector]:
     """The detectors of what these envelopes may hold."""
     detectors = {name: detector for name, detector in FORMATS.items() if name not in _WHOLE_OBJECTS}

@@ -6,11 +6,11 @@ kernel/formats/columns.h has the notation for a column's parts, and fixed_line.h
 from __future__ import annotations
 
 import re
-from functools import cache, partial
+from functools import partial
 from typing import NamedTuple
 
 from logscan.scanner import _kernel
-from logscan.scanner.formats.spec import Detector, Format, Head
+from logscan.scanner.formats.spec import Detector, Format, Head, kernel_spec_of
 
 _APACHE_TIME = rb"\[\d\d?/\w{3}/\d{4}:[^\]]+\]"
 _ISO_TIME = rb"\d{4}-\d\d-\d\dT[\d:.]+Z?"
@@ -83,9 +83,6 @@ _FIXED = (
 _VPC_NAMES = frozenset(b"account-id interface-id srcaddr dstaddr srcport dstport log-status vpc-id pkt-srcaddr".split())
 
 
-_spec_of = cache(Format.kernel_spec)
-
-
 def _fixed(format: Format, start: re.Pattern[bytes], head: Head, forced: bool) -> Format | None:
     # Lines that are plainly a web server's are read as such even if they do not fit, so that a note names them.
     if forced or (format.name == "combined" and head.mostly(_WEB_START)):
@@ -93,9 +90,11 @@ def _fixed(format: Format, start: re.Pattern[bytes], head: Head, forced: bool) -
 
     def count_fitting(lines: list[bytes]) -> int:
         started = b"\n".join(filter(start.match, lines))
-        return _kernel.count_fitting(_spec_of(format), started) if started else 0
+        return _kernel.count_fitting(kernel_spec_of(format), started) if started else 0
 
-    return format if head.half_pass(count_fitting) else None
+    if format.name not in head.verdicts:
+        head.verdicts[format.name] = head.half_pass(count_fitting)
+    return format if head.verdicts[format.name] else None
 
 
 def _w3c(head: Head, forced: bool) -> Format | None:

@@ -43,6 +43,8 @@ _LAMBDA = re.compile(rb"(?:\[[A-Z]+\]\t)?%s\t(?:[\da-f-]{36}|undefined)\t(?:[A-Z
 _LAMBDA_PLATFORM = re.compile(rb"(?:START|END|REPORT) RequestId: |INIT_(?:START|REPORT) ")
 _LOG = re.compile(rb'"log":\s*("(?:[^"\\]|\\.)*+")')
 _MESSAGE = re.compile(rb'"message":\s*("(?:[^"\\]|\\.)*+")')
+_ANY_PREFIX = re.compile(b"|".join(each.pattern for each in (_CRI, _KUBECTL, _COMPOSE, _FLUENTD, _TIME, _SYSLOG)))
+"""Most logs have none of the prefixes that `_starts_most` is asked about, which one pass shows."""
 
 
 class Envelope(NamedTuple):
@@ -71,7 +73,7 @@ def _after(prefix: re.Pattern[bytes], head: Head) -> Iterable[bytes]:
 
 
 def _starts_most(prefix: re.Pattern[bytes], head: Head) -> bool:
-    return head.mostly(prefix)
+    return head.mostly(_ANY_PREFIX) and head.mostly(prefix)
 
 
 def _prefix(pattern: re.Pattern[bytes], names: str) -> Envelope:
@@ -110,7 +112,7 @@ def _cloudwatch_payloads(head: Head) -> Iterable[bytes]:
 
 def _is_compose(head: Head) -> bool:
     """A table drawn with bars has the same start. Compose numbers its containers, or else pads their names."""
-    if not head.mostly(_COMPOSE):
+    if not _starts_most(_COMPOSE, head):
         return False
     if head.mostly(_REPLICA):
         return True
@@ -130,7 +132,7 @@ def _is_timestamps(head: Head) -> bool:
 
 
 def _is_lambda(head: Head) -> bool:
-    if b"\t" not in head.data and not any(map(_LAMBDA_PLATFORM.match, head.lines)):
+    if b"\t" not in head.data and head.initials.isdisjoint(b"SERI"):  # As the platform's own lines start.
         return False
     own = list(itertools.filterfalse(_LAMBDA_PLATFORM.match, head.lines))
     return any(map(_LAMBDA.match, own)) or 2 * len(own) <= len(head.lines)

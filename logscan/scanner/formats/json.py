@@ -9,6 +9,7 @@ from logscan.scanner.formats.spec import Format, Head
 DIGEST = Format("CloudTrail digest", "")
 """The format of CloudTrail's checksums of its log files. They have no events, and are not read."""
 
+_CLOUDTRAIL = {each: Format("cloudtrail", "json", ("Records",), is_array=each) for each in (False, True)}
 _DOCKER_PART_BYTES = 16 * 1024
 _OPENS = re.compile(rb'(\[\s*)?\{\s*(?:"(?:[^"\\\n]|\\.)*"\s*:|\})')
 _RECORDS = re.compile(rb'(\[\s*)?\{\s*"Records"\s*:\s*\[')
@@ -44,13 +45,17 @@ def is_array(head: Head) -> bool:
     return head.start.startswith(b"[")
 
 
+def records(head: Head) -> Format | None:
+    """CloudTrail's log files, which their first few bytes tell."""
+    return _CLOUDTRAIL[is_array(head)] if _RECORDS.match(head.start) else None
+
+
 def cloudtrail(head: Head, forced: bool) -> Format | None:
-    has_records = _RECORDS.match(head.start)
-    if not has_records and _OPENS.match(head.start) and _top_keys(head, b'"digestStartTime"', b'"digestEndTime"'):
+    if format := records(head):
+        return format
+    if _OPENS.match(head.start) and _top_keys(head, b'"digestStartTime"', b'"digestEndTime"'):
         return DIGEST
-    if forced or has_records:
-        return Format("cloudtrail", "json", ("Records",), is_array=is_array(head))
-    return None
+    return _CLOUDTRAIL[is_array(head)] if forced else None
 
 
 def azure(head: Head, forced: bool) -> Format | None:

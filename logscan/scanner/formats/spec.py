@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import io
 import itertools
 import re
-from collections.abc import Callable, Iterator
+import string
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from logscan.common.line_layout import LineLayout
@@ -15,6 +17,7 @@ from logscan.scanner.layouts.fit import kernel_layout
 
 HEAD_BYTES = 64 * 1024
 _SAMPLE_LINES = 40
+_SPACES = frozenset(string.whitespace.encode())
 
 
 class Format(NamedTuple):
@@ -63,9 +66,12 @@ class Format(NamedTuple):
         return spec
 
 
-@dataclass(frozen=True)
+kernel_spec_of = lru_cache(maxsize=256)(Format.kernel_spec)
+
+
+@dataclass
 class Head:
-    """The start of an object, from which its format is detected."""
+    """The start of an object, from which its format is detected. It is never changed."""
 
     data: bytes
     """The first raw bytes, up to HEAD_BYTES, with no byte order mark."""
@@ -73,6 +79,11 @@ class Head:
     time_format: str = ""
     layouts: tuple[LineLayout, ...] = ()
     """The user's own, which are tried first."""
+
+    def __post_init__(self) -> None:
+        self.start = self.data.lstrip()
+        self.verdicts: dict[object, bool] = {}
+        """The answers to tests that several detectors share."""
 
     def without_codes(self) -> Head:
         """The head as readers see it, with no colour codes or runs of NULs."""
@@ -82,24 +93,28 @@ class Head:
         return self if plain == self.data else replace(self, data=plain)
 
     @cached_property
-    def start(self) -> bytes:
-        return self.data.lstrip()
-
-    @cached_property
     def lines(self) -> list[bytes]:
         """The first few lines that are not blank. The last may be cut only if it is the only one."""
         whole = self.data if len(self.data) < HEAD_BYTES else self.data[: self.data.rfind(b"\n")]
-        found = list(itertools.islice(filter(bytes.strip, _lines_of(whole)), _SAMPLE_LINES))
-        return ([line.rstrip(b"\r") for line in found] if b"\r" in whole else found) or [self.start]
+        # This splits off only as many as are taken, and finds their ends faster than `split` does.
+        found = itertools.islice(itertools.filterfalse(bytes.isspace, io.BytesIO(whole)), _SAMPLE_LINES)
+        return [line.rstrip(b"\r\n") for line in found] or [self.start]
+
+    @cached_property
+    def initials(self) -> set[int]:
+        """The bytes that the lines start with, which rule out some formats at a glance."""
+        return {line[0] for line in self.lines if line}
 
     @cached_property
     def _halves(self) -> tuple[list[bytes], list[bytes]]:
-        lines = [line for line in self.lines if not line[:1].isspace()] or self.lines
+        lines = self.lines
+        if self.initials & _SPACES:
+            lines = [line for line in lines if not line[:1].isspace()] or lines
         return lines[: len(lines) // 2 + 1], lines[len(lines) // 2 + 1 :]
 
     @cached_property
     def comments(self) -> list[bytes]:
-        return [line for line in self.lines if line[:1] == b"#"] if b"#" in self.data else []
+        return [line for line in self.lines if line[:1] == b"#"] if ord("#") in self.initials else []
 
     @cached_property
     def lines_for_layouts(self) -> list[bytes]:
@@ -114,7 +129,11 @@ class Head:
 
     def mostly(self, pattern: re.Pattern[bytes]) -> bool:
         """Whether half the lines match. A title, a stack trace or a stray line does not change the format."""
-        return self.half_pass(lambda lines: len([*filter(pattern.match, lines)]))
+        if (verdict := self.verdicts.get(pattern.pattern)) is None:
+            verdict = self.verdicts[pattern.pattern] = self.half_pass(
+                lambda lines: len([*filter(pattern.match, lines)])
+            )
+        return verdict
 
     def half_pass(self, count_passing: Callable[[list[bytes]], int]) -> bool:
         """The same for any test. A little over half the lines settle it, if they agree."""
@@ -122,12 +141,6 @@ class Head:
         if 0 < (count := count_passing(first)) < len(first):
             count += count_passing(rest)
         return 2 * count >= len(first) + len(rest)
-
-
-def _lines_of(text: bytes) -> Iterator[bytes]:
-    """Only the first few are split off, unless more are asked for."""
-    *first, rest = text.split(b"\n", _SAMPLE_LINES)
-    return itertools.chain(first, itertools.chain.from_iterable(map(bytes.split, [rest], [b"\n"])))
 
 
 Detector = Callable[[Head, bool], Format | None]

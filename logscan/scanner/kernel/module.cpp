@@ -19,6 +19,7 @@
 #include "functions/nested.h"
 #include "functions/patterns/patterns.h"
 #include "functions/summary/summary.h"
+#include "gzip_members.h"
 #include "scan/scanner.h"
 #include "scan/whole_blocks.h"
 #include "small_files.h"
@@ -66,30 +67,96 @@ std::optional<std::vector<int64_t>> positions_in(const std::optional<nb::bytes>&
   return positions;
 }
 
-using GivenBlock = std::tuple<BlockSpec, std::string, int64_t, std::optional<nb::bytes>, bool, nb::bytes>;
+using GivenBlock = std::tuple<int64_t, std::string, int64_t, const FormatSpec*, std::string, FolderPairs, bool, int64_t,
+                              std::optional<nb::bytes>, bool, nb::bytes>;
 
 std::vector<BlockOutcome> read_whole(Scanner& scanner, std::vector<GivenBlock> given) {
   std::vector<WholeBlock> blocks;
-  for (auto& [spec, name, span_bytes, positions, is_cut, bytes] : given)
-    blocks.push_back({std::move(spec), std::move(name), span_bytes, positions_in(positions), is_cut, view_of(bytes)});
+  blocks.reserve(given.size());
+  for (auto& [number, source, latest, format, name, fields, is_filtered, span_bytes, positions, is_cut, bytes] : given) {
+    blocks.push_back({number, std::move(source), latest, format, std::move(name), std::move(fields), is_filtered,
+                      span_bytes, positions_in(positions), is_cut, view_of(bytes)});
+  }
   nb::gil_scoped_release release;
   return read_whole_blocks(scanner, std::move(blocks));
 }
 
+nb::bytes unfilled_bytes(size_t size) { return nb::bytes(static_cast<const char*>(nullptr), size); }
+char* room_in(const nb::bytes& unfilled) { return const_cast<char*>(unfilled.c_str()); }
+
+std::string encoded_path(const nb::str& path) {
+  PyObject* encoded = nullptr;
+  if (!PyUnicode_FSConverter(path.ptr(), &encoded)) throw nb::python_error();
+  return std::string(view_of(nb::steal<nb::bytes>(encoded)));
+}
+
+nb::list folder_names(const nb::str& folder) {
+  std::string path = encoded_path(folder);
+  std::vector<std::string> names;
+  int error;
+  {
+    nb::gil_scoped_release release;
+    error = list_folder(path, names);
+  }
+  if (error) {
+    errno = error;
+    PyErr_SetFromErrno(PyExc_OSError);
+    throw nb::python_error();
+  }
+  nb::list decoded;
+  for (const std::string& name : names) {
+    nb::object each = nb::steal(PyUnicode_DecodeFSDefaultAndSize(name.data(), name.size()));
+    if (!each) throw nb::python_error();
+    decoded.append(each);
+  }
+  return decoded;
+}
+
+std::vector<std::optional<FileStatus>> file_statuses(const std::vector<nb::str>& given) {
+  std::vector<std::string> paths;
+  for (const nb::str& path : given) paths.push_back(encoded_path(path));
+  nb::gil_scoped_release release;
+  NeighbouringFiles files;
+  std::vector<std::optional<FileStatus>> statuses;
+  for (const std::string& path : paths) statuses.push_back(files.status(path));
+  return statuses;
+}
+
 std::vector<std::pair<nb::bytes, std::optional<FileStatus>>> read_files(
-    const std::vector<std::pair<nb::bytes, size_t>>& files) {
+    const std::vector<std::pair<nb::str, size_t>>& given) {
   std::vector<std::pair<nb::bytes, std::optional<FileStatus>>> read;
   std::vector<std::tuple<std::string, char*, size_t>> places;
-  for (const auto& [path, size] : files) {
-    nb::bytes unfilled(static_cast<const char*>(nullptr), size);
-    places.emplace_back(view_of(path), const_cast<char*>(unfilled.c_str()), size);
-    read.emplace_back(std::move(unfilled), std::nullopt);
+  for (const auto& [path, size] : given) {
+    read.emplace_back(unfilled_bytes(size), std::nullopt);
+    places.emplace_back(encoded_path(path), room_in(read.back().first), size);
   }
   {
     nb::gil_scoped_release release;
-    for (size_t i = 0; i < places.size(); ++i) read[i].second = std::apply(read_small_file, places[i]);
+    NeighbouringFiles files;
+    for (size_t i = 0; i < places.size(); ++i) {
+      const auto& [path, out, size] = places[i];
+      read[i].second = files.read(path, out, size);
+    }
   }
   return read;
+}
+
+nb::list gunzipped(const GzipMembers::Addresses& functions, const std::vector<std::pair<nb::bytes, uint32_t>>& given) {
+  std::vector<nb::bytes> raw;
+  std::vector<std::tuple<string_view, char*, size_t>> places;
+  for (const auto& [stored, size] : given) {
+    raw.push_back(unfilled_bytes(size));
+    places.emplace_back(view_of(stored), room_in(raw.back()), size);
+  }
+  std::vector<bool> are_read;
+  {
+    nb::gil_scoped_release release;
+    GzipMembers members(functions);
+    for (const auto& [stored, out, size] : places) are_read.push_back(size && members.read(stored, out, size));
+  }
+  nb::list sound;
+  for (size_t i = 0; i < raw.size(); ++i) sound.append(are_read[i] ? nb::object(raw[i]) : nb::none());
+  return sound;
 }
 
 nb::capsule to_capsule(Column&& column) {
@@ -401,7 +468,10 @@ NB_MODULE(_kernel, m) {
       .def_prop_ro("unused_data",
                    [](const ZstdDecompressor& frame) { return nb::bytes(frame.unread.data(), frame.unread.size()); });
 
+  m.def("folder_names", folder_names);
+  m.def("file_statuses", file_statuses);
   m.def("read_files", read_files);
+  m.def("gunzipped", gunzipped);
   m.def("crc32c", [](const nb::bytes& data) { return without_gil(crc32c, view_of(data)); });
   m.def("parquet_chunks", [](const nb::bytes& footer) { return without_gil(parquet_chunks, view_of(footer)); });
   m.def("numbers", for_python(numbers));

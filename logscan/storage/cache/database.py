@@ -100,7 +100,10 @@ class CacheDatabase:
         self._connection = self._file = None
 
     def _inode(self) -> int:
-        return self._path.stat().st_ino if self._path and self._path.exists() else -1
+        try:
+            return self._path.stat().st_ino if self._path else -1
+        except FileNotFoundError:
+            return -1
 
 
 def bytes_in_use(database: sqlite3.Connection) -> int:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import sqlite3
 import time
 from collections.abc import Iterable, Sequence
@@ -64,7 +65,10 @@ class TimeCache:
         today = _today()
         rows = [(slot.id, url, _checksum(slot, value) + value, today) for slot, url, value in entries]
         with self.database.connected() as database, database:
-            database.executemany("REPLACE INTO entries (id, url, value, used) VALUES (?, ?, ?, ?)", rows)
+            for start in range(0, len(rows), KEYS_A_LOOKUP):  # SQLite lets go of Python's lock at each statement.
+                some = rows[start : start + KEYS_A_LOOKUP]
+                sql = f"REPLACE INTO entries (id, url, value, used) VALUES {','.join(['(?, ?, ?, ?)'] * len(some))}"
+                database.execute(sql, [*itertools.chain.from_iterable(some)])
             self._evict(database)
 
     def has_any(self, prefix: str) -> bool:
