@@ -264,6 +264,7 @@ class BundleReader(SplitReader):
 
     def _read_alone(self, place: int, download: Download) -> Pieces[None]:
         reader, split, selection = self._single, self._wholes[place], self._chosen.get(place, self._selection)
+        skipped = self._statistics.skipped.total()
         with contextlib.closing(reader.read(split, download, selection)) as pieces:
             for piece in pieces:
                 if piece is IDLE:
@@ -281,7 +282,7 @@ class BundleReader(SplitReader):
         if reader.formats:
             self.formats |= reader.formats
             self.sample = reader.sample
-        else:
+        elif self._statistics.skipped.total() > skipped:
             self._is_keepable = False  # It is counted as skipped, which a cached bundle could not tell.
 
 

@@ -30,6 +30,7 @@ _NOT_READ = {
 }
 _BINARY = "it is binary data, not a log"
 _CONTROL_BYTES = bytes(set(range(32)) - set(b"\a\b\t\n\v\f\r\x1b"))
+_OTHER_BYTES = bytes(set(range(256)) - set(_CONTROL_BYTES))
 
 
 def checked_encoding(name: str) -> str | None:
@@ -94,6 +95,8 @@ def whole_as_utf8(raw: bytes, encoding: str | None) -> bytes:
     head = raw[:_HEAD_BYTES]
     if encoding or head[0] > 0x7F or head[0] == ord("%") or 0 in head or ord("\r") in head:
         return b"".join(as_utf8(iter([raw]), encoding))
+    if not head.isascii() and _is_noise(head):
+        raise Unreadable(_BINARY)
     return raw
 
 
@@ -124,8 +127,16 @@ def _decoded(chunks: Iterator[bytes], encoding: str, is_final: bool) -> Iterator
 def _is_binary(head: bytes) -> bool:
     """Logs do have the odd control byte, and some use one as a separator, but then they have no NULs as well."""
     if b"\0" not in head:
-        return False
+        return _is_noise(head)
     if len(filled := re.sub(rb"\0{4,}", b"", head)) >= len(HOLE):  # A crash or a truncation leaves holes in a log.
         head = filled
     controls = len(head) - len(head.translate(None, _CONTROL_BYTES))
     return b"\0" in head and controls >= max(4, len(head) // 20) and not re.match(rb'\s*\{\s*"', head)
+
+
+def _is_noise(head: bytes) -> bool:
+    """A few hundred encrypted bytes may have no NUL, but they have many kinds of control byte and are no UTF-8."""
+    controls = head.translate(None, _OTHER_BYTES)
+    if len(controls) < len(head) // 25 or len(set(controls)) < 5:
+        return False
+    return head.decode(errors="replace").count("\ufffd") > len(head) // 5

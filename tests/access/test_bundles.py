@@ -152,6 +152,13 @@ def test_a_search_fetches_only_the_objects_that_the_cache_cannot_rule_out(tmp_pa
         assert (rows, report.bytes_fetched) == ([{"__line__": wanted.decode().strip()}], fetched)
 
 
+def test_an_empty_object_does_not_keep_its_bundle_out_of_the_cache(tmp_path):
+    source = lay_out(tmp_path, objects(0, [jsonl]) | {"part=1/030b.log": gzip.compress(b"")})
+    first, _ = outcome(source, "select n, __source__", BUNDLES)
+    again, report = outcome(source, "select n, __source__", BUNDLES)
+    assert (again, report.bytes_scanned) == (first, 0)
+
+
 def test_clearing_one_object_clears_its_bundle(tmp_path):
     source = lay_out(tmp_path, objects(0, [jsonl]))
     outcome(source, "select count(user)", BUNDLES)

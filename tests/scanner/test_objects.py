@@ -9,6 +9,7 @@ import pytest
 from helpers import SHARED_LOGS, jsonl, lay_out, needs_shared_logs, rows, value
 
 import logscan
+from logscan.common.tuning import Tuning
 from logscan.scanner.codecs import zstd
 from logscan.storage.local import LocalStore
 
@@ -47,6 +48,15 @@ def test_an_object_cut_at_any_byte_is_reported_and_gives_only_whole_events(tmp_p
 )
 def test_spellings_of_the_same_log(tmp_path, stored):
     assert ids(lay_out(tmp_path, {"a": stored})) == list(range(40))
+
+
+@pytest.mark.parametrize("tuning", [Tuning(), Tuning(single_objects=0)], ids=["alone", "in bundles"])
+def test_small_binary_objects_with_no_nul_are_problems_but_odd_text_is_not(tmp_path, tuning):
+    noise = {f"noise{n}": b"a" + random.Random(n).randbytes(300).translate(None, b"\0\r") for n in range(10)}
+    texts = {"gbk": "数据\x01库\x02错误\n".encode("gbk") * 9, "hive": "é\x01b\x02c\x03d\x04e\x05f\x06g\n".encode() * 9}
+    result = logscan.query(lay_out(tmp_path, noise | texts), "select count(*) as n", allow_partial=True, tuning=tuning)
+    assert list(result) == [{"n": 18}]
+    assert [problem.reason for problem in result.report.problems] == ["it is binary data, not a log"] * 10
 
 
 def test_what_cannot_be_read_is_named(tmp_path):
