@@ -12,11 +12,18 @@ from logscan.functions.rows import fields_of, row
 from logscan.functions.table import call, once
 from logscan.functions.times import time_literal
 from logscan.plan import types
-from logscan.plan.expressions import TRUE, Call, Expr, Field, Form, Literal, Subquery, Template
+from logscan.plan.expressions import TRUE, Call, Expr, Field, Form, Literal, LongInteger, Subquery, Template
 from logscan.plan.nodes import Plan
 from logscan.plan.properties import Property
 from logscan.plan.types import BIGINT, BOOLEAN, DOUBLE, NUMBER, UNCAST, VARCHAR, Type
-from logscan.schema_infer.conversion import EXACT_DOUBLE_LIMIT, canonical, common_type, convert, read_number
+from logscan.schema_infer.conversion import (
+    EXACT_DIGITS,
+    EXACT_DOUBLE_LIMIT,
+    canonical,
+    common_type,
+    convert,
+    read_number,
+)
 
 _LESS, _GREATER = Property.FALLS | Property.RISES_WITH_SECOND, Property.RISES | Property.FALLS_WITH_SECOND
 _ORDERS = {
@@ -36,6 +43,8 @@ def compare(operator: str, left: Expr, right: Expr) -> Expr:
         return once(left, lambda left: once(right, lambda right: _compare_rows(operator, left, right)))
     left, right = _date_if_beside_time(left, right), _date_if_beside_time(right, left)
     left, right = _time_if_wanted(left, right), _time_if_wanted(right, left)
+    if operator == "=":
+        left, right = _text_if_long(left, right), _text_if_long(right, left)
     if left.type == right.type == UNCAST and operator != "=":
         return once(left, lambda left: once(right, lambda right: _by_value_or_text(operator, left, right)))
     target = _compared_as(left, right)
@@ -82,6 +91,7 @@ def is_distinct(left: Expr, right: Expr) -> Expr:
     if left.type.name == right.type.name == "row":
         presence = is_distinct(call("is null", left), call("is null", right))
         return any_of([presence, *(is_distinct(*pair) for pair in _paired(left, right))])
+    left, right = _text_if_long(left, right), _text_if_long(right, left)
     target = _compared_as(left, right)
     template = Template("($0 IS DISTINCT FROM $1)", strict=False)
     return Call("is distinct from", (_key(left, target), _key(right, target)), template, type=BOOLEAN)
@@ -95,7 +105,7 @@ def is_in(value: Expr, candidates: Sequence[Expr]) -> Expr:
     if value.type.name == "row":
         return any_of([compare("=", value, candidate) for candidate in candidates])
     groups: dict[Type, list[Expr]] = defaultdict(list)
-    for candidate in candidates:
+    for candidate in (_text_if_long(each, value) for each in candidates):
         groups[_compared_as(value, candidate)].append(candidate)
     tests = [
         Call("in", tuple(_key(item, target) for item in (value, *group)), _IN, type=BOOLEAN)
@@ -153,6 +163,16 @@ def _time_if_wanted(value: Expr, other: Expr) -> Expr:
     if isinstance(value, Literal) and isinstance(value.value, str):
         return time_literal(value.value, types.TIMESTAMP)
     return call("from_unixtime", value) if isinstance(value, Field) and value.form == Form.TIME else value
+
+
+def _text_if_long(value: Expr, other: Expr) -> Expr:
+    """Uncast text with so many digits reads as a double, which would equal its neighbours. So the digits must match."""
+    match value:
+        case LongInteger(digits=digits) if other.type == UNCAST:
+            return Literal(digits, type=VARCHAR)
+        case Literal(int(whole)) if other.type == UNCAST and abs(whole) >= 10**EXACT_DIGITS:
+            return Literal(str(whole), type=VARCHAR)
+    return value
 
 
 def _needs_exactness(value: Expr) -> bool:

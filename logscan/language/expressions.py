@@ -42,6 +42,7 @@ from logscan.plan.expressions import (
     FieldName,
     Lambda,
     Literal,
+    LongInteger,
     NamePart,
     Parameter,
     SortKey,
@@ -86,7 +87,9 @@ def number_literal(written: str) -> Expr:
         return Literal(value, type=types.BIGINT if -(2**63) <= value < 2**63 else types.decimal(38, 0))
     if math.isinf(real := float(written)):
         raise StatementError("This number is too large.")
-    return Literal(real, type=types.DOUBLE)
+    return (
+        LongInteger(real, digits=written, type=types.DOUBLE) if digits.isdigit() else Literal(real, type=types.DOUBLE)
+    )
 
 
 def literal_of(value: Scalar) -> Expr:

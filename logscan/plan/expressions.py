@@ -208,6 +208,13 @@ class Literal(Expr):
 
 
 @dataclass(frozen=True)
+class LongInteger(Literal):
+    """The double for an integer that no exact type holds. It keeps its digits, since it may be an id."""
+
+    digits: str = field(kw_only=True)
+
+
+@dataclass(frozen=True)
 class Sought(Literal):
     """A text that stands for a search. No pass over a tree goes into what it holds."""
 

@@ -15,6 +15,8 @@ from logscan.schema_infer import nesting
 from logscan.schema_infer.doubles import join_as_double
 
 EXACT_DOUBLE_LIMIT = 2**53
+EXACT_DIGITS = 28
+"""Text with more digits is read as a double. The kernel's number.h has the same limit."""
 
 _CAST = Template("CAST($0 AS $T)")
 _WIDEN = Template("CAST($0 AS $T)", properties=Property.RISES)

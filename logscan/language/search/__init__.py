@@ -37,9 +37,11 @@ from logscan.plan.expressions import (
 )
 from logscan.plan.properties import Property
 from logscan.plan.search import Search, can_seek
-from logscan.schema_infer.conversion import read_number
+from logscan.schema_infer.conversion import EXACT_DIGITS, read_number
 
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?", re.ASCII)
+_ID = re.compile(rf"\d{{{EXACT_DIGITS + 1},}}|\d+[eE]\d{{3,}}", re.ASCII)
+"""A long id or a hash in hex, which as a number would equal others, or be too large."""
 _TERM = Template("$0", properties=Property.SAME | Property.HAS_TOKENS)
 _SOUGHT_TERM = Template("$0", properties=_TERM.properties | Property.AS_SOUGHT)
 
@@ -147,7 +149,7 @@ def _comparison(scan: int, name: str, operator: str, value: Token) -> Expr:
 
 def _equal(value: Expr, key: str, token: Token) -> Expr:
     written, is_quoted = value_of(token)
-    if not types.is_text(value.type) or (not is_quoted and _NUMBER.fullmatch(written)):
+    if not types.is_text(value.type) or (not is_quoted and _NUMBER.fullmatch(written) and not _ID.fullmatch(written)):
         return _compared(value, "=", _number(written))
     if subnets.is_subnet(written, is_quoted):
         return _labelled(subnets.is_in(written, value), f"{key}={token}", value, "")
