@@ -24,9 +24,11 @@ from logscan.planner.summary import send_only_the_page
 from logscan.planner.time_order import stop_at_page_edge
 from logscan.planner.time_range import find_time_ranges
 from logscan.planner.unnesting import extract_before_unnesting
+from logscan.planner.witnesses import keep_witnesses
 
 RULES: tuple[Callable[[Query], Query], ...] = (
     find_time_ranges,
+    keep_witnesses,
     search_in_kernel,
     push_filters_down,
     lift_limits,
