@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import ipaddress
+import re
 from functools import partial
 
 from logscan.functions.arrays import array
 from logscan.functions.table import call, declarer, kernel_call, once
 from logscan.plan import types
-from logscan.plan.expressions import Call, Expr, Template, integer, text
+from logscan.plan.expressions import Call, Expr, Literal, Template, integer, text
+from logscan.plan.properties import Property
 from logscan.plan.types import BIGINT, BOOLEAN, VARCHAR
 
 define = declarer(__name__)
@@ -26,6 +28,10 @@ _URL_PARTS = {
     "fragment": "#(.*)",
 }
 _PRIVATE = "10.0.0.0/8 172.16.0.0/12 192.168.0.0/16 100.64.0.0/10 127.0.0.0/8 169.254.0.0/16 ::1/128 fc00::/7 fe80::/10"
+_MAPPED = f"6{0xFFFF:096b}"
+"""How the bits of an IPv4 address start where it is written as an IPv6 one."""
+# A subnet's bits start with 4 or 6, and so can be found only at the start of an address's.
+_IN_SUBNET = Template("contains($0, $1)", properties=Property.IN_SUBNET)
 
 
 def _raw_part(part: str, url: Expr) -> Expr:
@@ -65,13 +71,31 @@ def _bits(address: Expr) -> Expr:
     return kernel_call("$address_bits", address, "address_bits", type=VARCHAR)
 
 
+def _constant_bits(subnet: Expr, must_be_first_address: bool = False) -> str | None:
+    """The same while compiling, for a constant subnet in the usual spelling."""
+    if not (isinstance(subnet, Literal) and re.fullmatch(r"[0-9a-fA-F:.]+/[0-9]{1,3}", str(subnet.value))):
+        return None
+    try:
+        network = ipaddress.ip_network(str(subnet.value), strict=must_be_first_address)
+    except ValueError:
+        return None
+    bits = f"{network.version}" + f"{network.network_address:b}"[: network.prefixlen]
+    return bits.replace(_MAPPED, "4")
+
+
+def in_subnet(addresses: Expr, subnet: Expr) -> Expr:
+    """Whether the subnet holds any of the addresses, which are given as bits."""
+    if bits := _constant_bits(subnet):
+        return Call("$in_subnet", (addresses, text(bits)), _IN_SUBNET, type=BOOLEAN)
+    return Call("$in_subnet", (addresses, _bits(subnet)), Template(_IN_SUBNET.sql), type=BOOLEAN)
+
+
 def _address(bits: Expr) -> Expr:
     return kernel_call("$address_text", bits, "address_text", type=VARCHAR)
 
 
 def _domain(address: Expr) -> Expr:
-    networks = map(ipaddress.ip_network, _PRIVATE.split())
-    prefixes = (f"{n.version}" + f"{n.network_address:b}"[: n.prefixlen] for n in networks)
+    prefixes = (str(_constant_bits(text(subnet))) for subnet in _PRIVATE.split())
     sql = f"CASE regexp_matches($0, '^({'|'.join(prefixes)})') WHEN true THEN 'intranet' WHEN false THEN 'internet' END"
     return Call("ip_to_domain", (_bits(address),), Template(sql), type=VARCHAR)
 
@@ -83,18 +107,21 @@ def _prefix(address: Expr, size: Expr) -> Expr:
 
 
 def _is_subnet_of(subnet: Expr, inner: Expr) -> Expr:
-    return Call("is_subnet_of", (_bits(inner), _bits(subnet)), Template("starts_with($0, $1)"), type=BOOLEAN)
+    return in_subnet(_bits(inner), subnet)
 
 
 def _contains(subnet: Expr, address: Expr) -> Expr:
     """As in Trino, an IPv4 subnet must start at its first address, and IPv6 subnets hold no IPv4 address."""
+    bits = Call("$unmapped", (address,), Template(f"regexp_replace($0, '^{_MAPPED}', '4')"), type=VARCHAR)
+    if _constant_bits(subnet, must_be_first_address=True):
+        return in_subnet(bits, subnet)
     template = Template(
-        f"starts_with(regexp_replace($3, '^6{0xFFFF:096b}', '4'), $1)",
+        "starts_with($3, $1)",
         "$0 IS NOT NULL AND ($1 IS NULL OR NOT contains($0, '/') OR ($1 LIKE '4%' AND rpad($1, 33, '0') <> $2))",
         "'Cannot read ''' || left($0, 200) || ''' as a subnet. Write its first address and size, as in 10.1.0.0/16.'",
     )
     start = _bits(call("split_part", subnet, text("/"), integer(1)))
-    return Call("contains", (subnet, _bits(subnet), start, address), template, type=BOOLEAN)
+    return Call("contains", (subnet, _bits(subnet), start, bits), template, type=BOOLEAN)
 
 
 def _first(subnet: Expr) -> Expr:

@@ -126,6 +126,8 @@ class Property(enum.Flag):
     """If the subject is a text, what is said of EQUAL, AMONG or LIKE is all that the test asks."""
     AS_SOUGHT = enum.auto()
     """The third argument passes the search of the second, a `Sought`."""
+    IN_SUBNET = enum.auto()
+    """The second argument, a subnet's constant bits, is a piece of the subject, which has the bits of addresses."""
 
     # How an aggregate of all the rows follows from the same aggregate of their parts.
     COUNT = enum.auto()

@@ -1,13 +1,15 @@
 """Hands search terms, and lists of tests of one text, to the kernel, which looks for all of a list in one pass.
 
 A list becomes one call, so that no later pass takes longer for its length. Terms on a whole event become a column of
-the scan, which then makes no text for them.
+the scan, which then makes no text for them. A list of subnets becomes a regular expression over an address's bits,
+since the kernel tells literals apart by eight of their characters.
 """
 
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from logscan.functions.conditions import COALESCE, NOT, all_of, any_of, negate
@@ -26,6 +28,7 @@ from logscan.plan.expressions import (
     Template,
     is_volatile,
     new_id,
+    text,
 )
 from logscan.plan.nodes import Query
 from logscan.plan.properties import Property
@@ -34,7 +37,10 @@ from logscan.plan.tree import Tree, find_all, substitute
 
 _LEAST_LISTED = 4
 """DuckDB is as quick at fewer tests of a field as a call of the kernel is."""
+_SUBNETS_A_PATTERN = 2000
+"""Few enough that RE2 has room for the pattern's automaton."""
 
+_IN_SUBNETS = Template("regexp_matches($0, $1)")
 _OF_TEXT = Template("logscan_search($0, $1)", properties=Property.SEARCHES)
 _OF_SCAN = Template("($0 = 1)", properties=Property.SEARCHES)
 _FORMS_OF_SEARCHES = {text: form for form, text in SEARCHED_FORMS.items()}
@@ -47,7 +53,8 @@ class _Kind(NamedTuple):
     ignores_case: bool = False
     undoes_escapes: bool = False
     elements: tuple[Expr, Template] | None = None
-    """The subject's ELEMENTS, and how a test of them joins its own."""
+    """The ELEMENTS of the subject's field, and how a test of them joins its own."""
+    is_of_subnets: bool = False
 
 
 class _Member(NamedTuple):
@@ -127,7 +134,10 @@ def _is_of_scan(kind: _Kind) -> bool:
 
 
 def _as_one(members: Sequence[_Member]) -> Expr:
-    subject, ignores_case, undoes_escapes, elements = kind = members[0].kind
+    subject, ignores_case, undoes_escapes, _, is_of_subnets = kind = members[0].kind
+    if is_of_subnets:
+        bits = sorted({term.pieces[0] for member in members for (term,) in member.alternatives})
+        return _of_any_value(kind, partial(_in_subnets, bits))
     search = Search.of((each for member in members for each in member.alternatives), ignores_case, undoes_escapes)
     written = any_of([member.test for member in members])
     sought = Sought(search.digest, search=search, subject=subject, written=written, type=types.VARCHAR)
@@ -137,12 +147,24 @@ def _as_one(members: Sequence[_Member]) -> Expr:
 
     if isinstance(subject, Field) and _is_of_scan(kind):
         return test(Field(subject.scan, _FORMS_OF_SEARCHES[subject.form], search=search), _OF_SCAN)
-    own = test(substitute(subject, _improved))
-    if not elements:
+    return _of_any_value(kind, test)
+
+
+def _in_subnets(bits: Sequence[str], addresses: Expr) -> Expr:
+    """The bits are in order, so that RE2 makes a tree of their common starts."""
+    runs = (bits[start : start + _SUBNETS_A_PATTERN] for start in range(0, len(bits), _SUBNETS_A_PATTERN))
+    patterns = (text("|".join(run)) for run in runs)
+    return any_of([Call("$in_subnets", (addresses, each), _IN_SUBNETS, type=types.BOOLEAN) for each in patterns])
+
+
+def _of_any_value(kind: _Kind, test: Callable[[Expr], Expr]) -> Expr:
+    own = test(substitute(kind.subject, _improved))
+    if not kind.elements:
         return own
-    element = Parameter(new_id(), type=types.UNCAST)
-    args = own, elements[0], Lambda((element,), test(element), type=types.BOOLEAN)
-    return Call("$or_element", args, elements[1], type=types.BOOLEAN)
+    (elements, template), element = kind.elements, Parameter(new_id(), type=types.UNCAST)
+    of_element = substitute(kind.subject, lambda node: element if isinstance(node, Field) else None)
+    args = own, elements, Lambda((element,), test(of_element), type=types.BOOLEAN)
+    return Call("$or_element", args, template, type=types.BOOLEAN)
 
 
 def _member(test: Expr) -> _Member | None:
@@ -162,6 +184,8 @@ def _member(test: Expr) -> _Member | None:
             return member._replace(test=test) if member and not member.kind.elements else None
         case args if test.has(Property.ALL) or test.has(Property.ANY):
             return _joined(test, args)
+        case (addresses, Literal(str(bits))) if test.has(Property.IN_SUBNET):
+            return _Member(_Kind(addresses, is_of_subnets=True), [(Term((bits,)),)], test)
         case (subject, *others) if test.has(Property.LITERALLY) and types.is_text(subject.type):
             texts = [each.value for each in others if isinstance(each, Literal) and isinstance(each.value, str)]
             terms = _terms_of(test, texts) if len(texts) == len(others) else []
@@ -180,8 +204,9 @@ def _joined(test: Call, operands: Sequence[Expr]) -> _Member | None:
     alternatives = [each for member in members for each in member.alternatives]
     if test.has(Property.ANY):
         return _Member(members[0].kind, alternatives, test)
-    terms = tuple(term for each in alternatives for term in each)
-    return _Member(members[0].kind, [terms], test) if len(alternatives) == len(members) else None
+    if members[0].kind.is_of_subnets or len(alternatives) != len(members):
+        return None
+    return _Member(members[0].kind, [tuple(term for each in alternatives for term in each)], test)
 
 
 def _as_text(value: Expr) -> Expr:

@@ -81,6 +81,7 @@ SLS = [
         for t in (f"from_unixtime(length(a) * 1234{zone})" for zone in ("", ", '+05:30'", ", 'Europe/Paris'"))
     ),
     'key a:fail b=ok c:#"ok"',
+    "select is_subnet_of('0.0.0.0/0', a)",
     "* | parse-json a | where b = 'x' | project msg",
     "* | parse-json -path='$.a' -prefix='p' a",
     "* | parse-kv a, ',', ':' | parse-kv -regexp b, '(\\w+)\\W+(\\w+)'",
@@ -292,6 +293,7 @@ OF_TRUE_TESTS = {
     Property.UNEQUAL: lambda left, right: exact(left) != exact(right),
     Property.AMONG: lambda value, *candidates: value in candidates,
     Property.CONTAINS: lambda whole, piece: any(piece in text for text in texts_in(whole)),
+    Property.IN_SUBNET: lambda addresses, bits: bits in addresses and re.fullmatch("[46][01]*", bits),
     Property.LIKE: is_like,
     Property.MATCHES: lambda value, pattern: re.search(pattern, value),
     Property.HAS_TOKENS: lambda test, label, value, tokens: all(each in folded(value) for each in tokens.split()),

@@ -1,5 +1,6 @@
 """The kernel's search finds just what regular expressions and `like` do, which run with the planner's rules off."""
 
+import ipaddress
 import json
 import random
 import re
@@ -193,6 +194,37 @@ def test_a_plan_does_not_grow_with_a_list(written):
 
     assert len(list(find_all(planned(10), Call))) == len(list(find_all(planned(50), Call)))
     assert Form.WORDS not in {field.form for field in find_all(planned(1), Field)}
+
+
+@pytest.mark.parametrize(
+    ("dialect", "test", "statement", "enters_arrays"),
+    [
+        ("sls", "ip={}", "{} | select n", True),
+        ("sls", "ip:{}", "{} | select n", True),
+        ("sls", "contains('{}', ip)", "select n where {}", False),
+        ("splunk", "ip={}", "{} | table n", False),
+    ],
+)
+@pytest.mark.parametrize("count", [30, pytest.param(2100, marks=pytest.mark.slow)])
+def test_a_list_of_subnets_is_one_test(tmp_path, dialect, test, statement, enters_arrays, count):
+    dice = random.Random(count)
+    addresses = [ipaddress.ip_address(dice.randbytes(dice.choice([4, 16]))) for _ in range(count + 60)]
+    subnets = [ipaddress.ip_network((each, dice.randint(20, 32)), strict=False) for each in addresses[60:]]
+    addresses = addresses[30:90] + [subnet.broadcast_address + step for subnet in subnets[:20] for step in (0, 1)]
+    values = [dice.choice([str(each)] * 3 + [["none", str(each)]]) for each in addresses]
+    source = lay_out(tmp_path, {"a": jsonl([*({"n": n, "ip": ip} for n, ip in enumerate(values)), {"n": -1}])})
+    expected = [
+        {"n": str(n)}
+        for n, each in enumerate(addresses)
+        if any(each in subnet for subnet in subnets) and (enters_arrays or isinstance(values[n], str))
+    ]
+    written = statement.format(" OR ".join(map(test.format, subnets)))
+    assert rows(source, written, dialect=dialect) == expected
+    if enters_arrays:
+        negated = " ".join("not " + test.format(subnet) for subnet in subnets)
+        assert len(rows(source, negated)) == len(values) + 1 - len(expected)
+    if dialect == "sls":
+        assert len(list(find_all(plan_query(compile_statement(written).query), Call))) < 30
 
 
 def test_a_later_search_for_more_words_reads_nothing(tmp_path, own_home):

@@ -8,9 +8,10 @@ import re
 
 from logscan.common.errors import StatementError
 from logscan.functions import call
+from logscan.functions.network import in_subnet
 from logscan.functions.table import kernel_call
-from logscan.plan.expressions import Call, Expr, Template, text
-from logscan.plan.types import BOOLEAN, VARCHAR
+from logscan.plan.expressions import Expr, text
+from logscan.plan.types import VARCHAR
 
 _WITH_PORT_OR_ZONE = r"^(?:([0-9.]+):[0-9]+|\[([^\]%]+)(?:%[^\]]+)?\](?::[0-9]+)?|([^%]+)%\w+)$"
 
@@ -42,7 +43,4 @@ def is_in(subnet: str, value: Expr) -> Expr:
 
 def has_address_in(subnet: str, value: Expr) -> Expr:
     """Whether any address in the value's text is in the subnet."""
-    addresses = kernel_call("$addresses_within", value, "addresses_within", type=VARCHAR)
-    prefix = kernel_call("$address_bits", text(subnet), "address_bits", type=VARCHAR)
-    # A prefix starts with 4 or 6, and so can be found only at the start of an address's bits.
-    return Call("$has_address_in", (addresses, prefix), Template("contains($0, $1)"), type=BOOLEAN)
+    return in_subnet(kernel_call("$addresses_within", value, "addresses_within", type=VARCHAR), text(subnet))
