@@ -80,10 +80,13 @@ _FIXED = (
         f"{_REQUEST} user_agent/quoted ssl_cipher/word ssl_protocol/word",
     ),
 )
+_TIMED_IN_BRACKETS = ("s3access", "vhost_combined", "combined")
 _VPC_NAMES = frozenset(b"account-id interface-id srcaddr dstaddr srcport dstport log-status vpc-id pkt-srcaddr".split())
 
 
 def _fixed(format: Format, start: re.Pattern[bytes], head: Head, forced: bool) -> Format | None:
+    if not forced and format.name in _TIMED_IN_BRACKETS and not head.has_brackets:
+        return None
     # Lines that are plainly a web server's are read as such even if they do not fit, so that a note names them.
     if forced or (format.name == "combined" and head.mostly(_WEB_START)):
         return format

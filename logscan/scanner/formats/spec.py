@@ -106,6 +106,10 @@ class Head:
         return {line[0] for line in self.lines if line}
 
     @cached_property
+    def has_brackets(self) -> bool:
+        return ord("[") in self.data
+
+    @cached_property
     def _halves(self) -> tuple[list[bytes], list[bytes]]:
         lines = self.lines
         if self.initials & _SPACES:
