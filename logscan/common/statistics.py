@@ -101,7 +101,7 @@ class Statistics:
 
     def numbers(self) -> dict[str, int]:
         """The fields that are plain numbers, by name."""
-        return {name: amount for name, amount in self._amounts() if not isinstance(amount, dict)}
+        return {name: amount for name, amount in vars(self).items() if not isinstance(amount, dict)}
 
     def record(self, stage: Hashable, rows_in: int, rows_out: int, seconds: float = 0) -> None:
         work: dict[tuple[Hashable, str], Any] = self.work
@@ -158,10 +158,10 @@ class Statistics:
         return Counter(format for _, _, format in self.read)
 
     def _amounts(self) -> Iterator[tuple[str, Any]]:
-        """A Counter comes as a copy, which is made in one step, since its owner may be adding to it."""
-        for each in dataclasses.fields(self):
-            amount = getattr(self, each.name)
-            yield each.name, dict(amount) if isinstance(amount, Counter) else amount
+        """Those that there are. A Counter comes as a copy, made in one step, since its owner may be adding to it."""
+        for name, amount in vars(self).items():
+            if amount:
+                yield name, dict(amount) if isinstance(amount, Counter) else amount
 
 
 class Collector:

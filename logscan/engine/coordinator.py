@@ -128,6 +128,8 @@ class _Coordinator:
 
     def _coordinated(self) -> Iterator[pa.RecordBatch]:
         """DuckDB runs on a thread of its own, so that this one stays free to take Ctrl-C."""
+        if len(self._passes) == 1 and not self._passes[0].gather.may_stop_early:
+            self._passes[0].sources[0].route_ahead()  # Meanwhile DuckDB opens, and binds the statement.
         context, connection = self._context, database.connect(self._context.spec.threads, self._spills_early)
         for scan in self._passes:
             connection.register(scan.plan.name, database.Stream(result_schema(scan.plan), self._feeding(scan)))

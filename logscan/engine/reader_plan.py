@@ -77,8 +77,8 @@ class ReaderPlan(ScanPlan):
     picking: Picking | None
     summary: SummaryStep | None
     """Counts each batch that the steps give, before it is shrunk."""
-    result: str
-    """A query over no table that has the columns of the last step."""
+    result: dict[str, str]
+    """The names and SQL types of the last step's columns."""
     prompt: bool
     """Whether rows are wanted in order, each as soon as it is found."""
     is_volatile: bool
@@ -127,7 +127,7 @@ class ReaderPlan(ScanPlan):
             steps.append(writer.select(scan if stage_by_stage else row_wise, writer.named(passed)))
         plain = row_wise if stage_by_stage else without_elements(row_wise)
         conditions = conditions_of(row_wise)
-        columns = [f"NULL::{sql_type(column.type)} AS {label}" for label, column in writer.named(gather.columns)]
+        columns = {label: sql_type(column.type) for label, column in writer.named(gather.columns)}
         return ReaderPlan(
             name=name,
             request=request,
@@ -136,7 +136,7 @@ class ReaderPlan(ScanPlan):
             partial=_partial(partial, gather.columns, writer) if partial else None,
             picking=picking,
             summary=SummaryStep.of(summary, writer) if summary else None,
-            result=f"SELECT {', '.join(columns) or 'true AS present'}",
+            result=columns or {"present": "BOOLEAN"},
             conditions=conditions,
             column_filters=column_filters(conditions),
             prompt=gather.ordered,

@@ -95,6 +95,12 @@ class ScanPass:
             splits = router.cut(wholes if context.spec.cluster else router.bundled(wholes))
         return context.in_background("router", lambda: map(router.route, splits), ROUTES_AHEAD, self._weight, stop)
 
+    def route_ahead(self) -> None:
+        """Starts the listing and routing that `rows` will need."""
+        if not self._foreseen:
+            stop = Stop(self._context.stop)
+            self._foreseen = self.routes(stop), stop
+
     def foresee(self) -> tuple[Forecast, bool]:
         """The reading that is certain, and whether there is no more. What an index will leave to read is not known."""
         stop, most = Stop(self._context.stop), self._context.spec.tuning.splits_foreseen

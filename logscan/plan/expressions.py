@@ -45,7 +45,7 @@ DEFAULT_FIELDS = ("index", "source", "sourcetype")
 
 
 def dotted(name: FieldName) -> str:
-    return ".".join(part.text for part in name)
+    return ".".join([part.text for part in name])
 
 
 IN_ARRAYS = "[]"

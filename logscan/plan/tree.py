@@ -5,18 +5,18 @@ from __future__ import annotations
 import dataclasses
 import operator
 import sys
-from collections.abc import Callable, Iterator
-from typing import Any, TypeVar
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, ClassVar, TypeVar
 
 
 @dataclasses.dataclass(frozen=True)
 class Tree:
     """A frozen dataclass whose attributes may hold other trees, alone or in nested tuples."""
 
+    _known_children: ClassVar[list[Tree] | None] = None
+
 
 T = TypeVar("T", bound=Tree)
-
-_MAY_HOLD_TREES = (Tree, tuple)
 
 
 def allow_deep_trees() -> None:
@@ -46,12 +46,17 @@ def find_all(tree: Tree, kind: type[T]) -> Iterator[T]:
 
 def map_children(tree: T, change: Callable[[Any], Tree]) -> T:
     """A copy with each child changed, or `tree` itself if none changes."""
+    if not (before := _children(tree)):
+        return tree
+    after = [change(child) for child in before]
+    if all(map(operator.is_, before, after)):
+        return tree
     changes: dict[str, Any] = {}
+    trees = iter(after)
     for name in _attributes(tree):
-        old: Any = getattr(tree, name)
-        if isinstance(old, _MAY_HOLD_TREES) and (new := _map_value(old, change)) is not old:
+        if (new := _with_trees(old := getattr(tree, name), trees)) is not old:
             changes[name] = new
-    return dataclasses.replace(tree, **changes) if changes else tree
+    return dataclasses.replace(tree, **changes)
 
 
 def rewrite(tree: T, rule: Callable[[Any], Any]) -> T:
@@ -70,28 +75,29 @@ def _attributes(tree: Tree) -> tuple[str, ...]:
     return tree.__match_args__
 
 
-def _children(tree: Tree) -> list[Tree]:
-    """Every pass goes through here for every node, so it uses no generator."""
-    found: list[Tree] = []
-    for name in _attributes(tree):
-        if isinstance(value := getattr(tree, name), _MAY_HOLD_TREES):
-            _add_trees(value, found)
+def _children(tree: Tree) -> Sequence[Tree]:
+    """Every pass goes through here for every node, and most nodes outlast many passes."""
+    if (found := tree._known_children) is None:
+        found = []
+        _add_trees([getattr(tree, name) for name in _attributes(tree)], found)
+        object.__setattr__(tree, "_known_children", found)
     return found
 
 
-def _add_trees(value: object, found: list[Tree]) -> None:
-    if isinstance(value, Tree):
-        found.append(value)
-    elif isinstance(value, tuple):
-        for item in value:
-            _add_trees(item, found)
+def _add_trees(values: Iterable[object], found: list[Tree]) -> None:
+    for value in values:
+        if isinstance(value, Tree):
+            found.append(value)
+        elif isinstance(value, tuple):
+            _add_trees(value, found)
 
 
-def _map_value(value: object, change: Callable[[Any], Tree]) -> object:
+def _with_trees(value: object, trees: Iterator[Tree]) -> object:
+    """The value with the next of `trees` in place of each of its own, or itself if those are the same."""
     if isinstance(value, Tree):
-        return change(value)
-    if isinstance(value, tuple) and value:
-        items = [_map_value(item, change) if isinstance(item, _MAY_HOLD_TREES) else item for item in value]
+        return next(trees)
+    if isinstance(value, tuple):
+        items = [_with_trees(item, trees) for item in value]
         if any(map(operator.is_not, items, value)):
             return tuple(items)
     return value

@@ -46,7 +46,10 @@ def unsealed(data: bytes, newest_version: int, shape: type[T], max_bytes: int = 
         frame = zstd.ZstdDecompressor()
         text = frame.decompress(data[_VERSION.size :], max_bytes)
         if frame.eof:
-            return msgspec.convert(json.loads(text), shape)
+            try:
+                return msgspec.json.decode(text, type=shape)
+            except msgspec.DecodeError:  # It is quicker, but refuses an infinite number or a lone surrogate.
+                return msgspec.convert(json.loads(text), shape)
     except (struct.error, zstd.ZstdError, msgspec.ValidationError, ValueError, RecursionError):
         pass
     raise Unreadable(DAMAGED)

@@ -9,7 +9,7 @@ import resource
 import shutil
 import tempfile
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -71,11 +71,18 @@ def connect(threads: int, spills_early: bool = False) -> Connection:
         return _databases[key].cursor()
 
 
+def schema_of(columns: Mapping[str, str]) -> pa.Schema:
+    """The schema of a result whose columns have these names and SQL types."""
+    kinds = tuple(sorted(set(columns.values())))
+    in_arrow = dict(zip(kinds, _arrow_types(kinds), strict=True))
+    return pa.schema([(name, in_arrow[kind]) for name, kind in columns.items()])
+
+
 @lru_cache(maxsize=256)
-def schema_of(sql: str) -> pa.Schema:
-    """The result's schema, for a query over no table."""
+def _arrow_types(kinds: tuple[str, ...]) -> tuple[pa.DataType, ...]:
+    sql = f"SELECT {', '.join(f'NULL::{kind}' for kind in kinds)}"
     try:
-        return connect(threads=1).sql(sql).to_arrow_table().schema
+        return tuple(connect(threads=1).sql(sql).to_arrow_table().schema.types)
     except duckdb.Error as error:
         raise explain_failure(error) from None
 
