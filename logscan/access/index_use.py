@@ -29,6 +29,7 @@ class IndexUse:
         self._numbers = {folded(name): sidecar.FIRST_FIELD + n for n, name in enumerate(coverage.fields)}
         self._fixed = {Form.POSITION: sidecar.POSITION}
         self._fixed |= {Form.TIME: sidecar.TIME, Form.NANOS: sidecar.NANOS} if has_times else {}
+        self._columns: dict[Field, int | None] = {}
         request = plan.request
         self._scan = plan.scan_id
         self.period = request.period if has_times else ALL_TIME
@@ -47,6 +48,12 @@ class IndexUse:
         """Whether raw bytes are needed only to show the whole events that the index found."""
 
     def column_of(self, field: Field) -> int | None:
+        try:
+            return self._columns[field]
+        except KeyError:
+            return self._columns.setdefault(field, self._find_column(field))
+
+    def _find_column(self, field: Field) -> int | None:
         if field.form == Form.LEVEL:
             return self._numbers.get(folded(LEVEL_FIELD))
         if field.form not in _NAMED_FORMS:
@@ -74,13 +81,17 @@ class IndexUse:
         """Whether the object's traits give its one value."""
         if self.traits and field.form == Form.FORMAT:
             return bool(self.traits.format)
-        return bool(self.traits and field.form in _NAMED_FORMS and dotted(field.name) in self.traits.absent)
+        absent = self.traits.absent if self.traits else ()
+        return bool(absent) and field.form in _NAMED_FORMS and dotted(field.name) in absent
 
     @cached_property
     def tested_columns(self) -> list[tuple[str, Field]]:
         return tested_columns(self._scan, self.conditions)
 
     def may_match(self, block: IndexBlock, tokens: Callable[[], bytes], has_arrays: Callable[[Field], bool]) -> bool:
+        if not self.hints:
+            return True
+
         def holds(hint: Hint) -> bool:
             if isinstance(hint, OfAnyValue):
                 if not self._can_test(hint) or all(map(holds, hint.hints)):

@@ -14,7 +14,7 @@ from logscan.access.forecast import Forecast
 from logscan.access.index_columns import IndexColumns, NeedsRawBytes
 from logscan.access.index_use import IndexUse
 from logscan.access.interface import Access, Items, ReadRequest, Route
-from logscan.access.narrowing import is_inside
+from logscan.access.narrowing import Filter, is_inside
 from logscan.access.raw import scanned
 from logscan.access.scan_plan import ScanPlan
 from logscan.access.survivors import Positions, Survivors
@@ -205,12 +205,13 @@ class IndexedAccess(Access):
         self, split: IndexedObject, columns: Sequence[tuple[str, Field]], request: ReadRequest
     ) -> Iterator[pa.RecordBatch | Idle]:
         folder, position = self._folder_of(split), 0
+        filters = request.narrower.filters_on(columns)
         try:
             for block in _blocks_of(split, folder):
                 request.context.stop.check()
                 position = block.first_position
                 loader = IndexColumns(folder, split.sidecar, self.use, block, request.context)
-                rows = self._rows_of_block(split, block, loader, columns, request)
+                rows = self._rows_of_block(split, block, loader, columns, filters, request)
                 request.context.statistics.indexed[self._plan.name, split.number] = 1
                 yield IDLE if rows is None else rows
         except Unreadable:
@@ -226,6 +227,7 @@ class IndexedAccess(Access):
         block: IndexBlock,
         loader: IndexColumns,
         columns: Sequence[tuple[str, Field]],
+        filters: Sequence[Filter],
         request: ReadRequest,
     ) -> pa.RecordBatch | None:
         statistics, use = request.context.statistics, self.use
@@ -239,7 +241,10 @@ class IndexedAccess(Access):
             statistics.blocks_skipped["by Bloom filter or range"] += 1
             return None
         period = ALL_TIME if is_inside(block.span, block.untimed, use.period) else use.period
-        rows = request.narrower.rows(columns, loader.values, block.events, split, period)
+        if filters and loader.sift(filters[0]):
+            filters = filters[1:]
+        count = loader.events
+        rows = request.narrower.rows(columns, loader.values, count, split, period, filters) if count else None
         statistics.events_scanned += block.events
         statistics.record((self._plan.name, "extract"), block.events, rows.num_rows if rows and use.is_whole else 0)
         return rows

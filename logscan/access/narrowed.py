@@ -119,6 +119,7 @@ class NarrowedAccess(Access):
     ) -> bool:
         """Gives the split's columns to be tested, under that number. False if its start showed that hits are common."""
         split, wanted = dataclasses.replace(lead.split, number=number), self._plan.rows_wanted
+        filters = request.narrower.filters_on(columns)
         for place, batch in enumerate(self._batches(list(lead.tested.values()))):
             request.context.stop.check()
             if place == 1 and wanted and survivors.are_at_least(wanted):
@@ -127,7 +128,7 @@ class NarrowedAccess(Access):
             values = dict(zip(lead.tested, batch.columns, strict=True))
             if self._cache.position not in values:  # Then it matters only whether any event survives.
                 values[self._cache.position] = pa.repeat(0, batch.num_rows)
-            if rows := request.narrower.rows(columns, values.__getitem__, batch.num_rows, split, ALL_TIME):
+            if rows := request.narrower.rows(columns, values.__getitem__, batch.num_rows, split, ALL_TIME, filters):
                 survivors.add(rows)
         return True
 

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -26,6 +27,14 @@ Origin = Split | Sequence[Owner]
 """What some rows are from: one object, or several of a bundle's."""
 
 
+class Filter(NamedTuple):
+    """A ColumnFilter, ready for one thread to run."""
+
+    field: Field
+    elements: Field | None
+    byte_filter: _kernel.ByteFilter
+
+
 def is_inside(span: Span | None, untimed: int, period: Period) -> bool:
     if period == ALL_TIME or span is None or untimed:
         return period == ALL_TIME
@@ -39,12 +48,21 @@ class Narrower:
     def __init__(self, plan: ScanPlan) -> None:
         self._scan = plan.scan_id
         self._request = plan.request
-        self._filters = [(each, _kernel.ByteFilter(each.clauses, each.may_be_escaped)) for each in plan.column_filters]
+        self._filters = [
+            Filter(each.field, each.elements, _kernel.ByteFilter(each.clauses, each.may_be_escaped))
+            for each in plan.column_filters
+        ]
+
+    def filters_on(self, columns: Sequence[tuple[str, Field]]) -> list[Filter]:
+        """The filters that need no other columns, the most selective first."""
+        wanted = [None, *(field for _, field in columns)]
+        return [each for each in self._filters if each.field in wanted and each.elements in wanted]
 
     def of_whole_columns(self, fields: Sequence[Field], batch: pa.RecordBatch, split: Origin) -> pa.RecordBatch | None:
         """The scan's own columns, from a batch that has these fields of every event."""
         values = dict(zip(fields, batch.columns, strict=True))
-        return self.rows(self._request.columns, values.__getitem__, batch.num_rows, split, self._request.period)
+        columns, period = self._request.columns, self._request.period
+        return self.rows(columns, values.__getitem__, batch.num_rows, split, period, self.filters_on(columns))
 
     def of_hits(self, fields: Sequence[Field], batch: pa.RecordBatch, split: Origin) -> pa.RecordBatch | None:
         """The same for events that have been picked out already, so that another search would turn few away."""
@@ -57,7 +75,7 @@ class Narrower:
                 else values[field]
             )
 
-        return self.rows(self._request.columns, load, batch.num_rows, split, self._request.period, searches=False)
+        return self.rows(self._request.columns, load, batch.num_rows, split, self._request.period, ())
 
     def rows(
         self,
@@ -66,28 +84,22 @@ class Narrower:
         count: int,
         split: Origin,
         period: Period,
-        searches: bool = True,
+        filters: Iterable[Filter],
     ) -> pa.RecordBatch | None:
         """The rows, of `count` events, that may pass. No column is loaded once none is left."""
         kept = None
 
         def values(field: Field) -> pa.Array:
             if field.form not in CONSTANT_FORMS:
-                return load(field) if kept is None else _taken(load(field), kept)
+                return load(field) if kept is None else taken(load(field), kept)
             if not isinstance(split, Split):
                 return _of_owners(field, split) if kept is None else _of_owners(field, split).take(kept)
             value = _integer(split.number) if field.form == Form.BLOCK else literal(split.object.url)
             return pa.repeat(value, count if kept is None else len(kept))
 
-        def is_wanted(field: Field) -> bool:
-            return any(field == wanted for _, wanted in columns)
-
-        def has_none(elements: Field | None) -> bool:
-            return not elements or (is_wanted(elements) and load(elements).null_count == count)
-
-        for each, byte_filter in self._filters:
-            if searches and is_wanted(each.field) and has_none(each.elements):
-                found = _rows_passing(byte_filter, values(each.field))
+        for each in filters:
+            if not each.elements or load(each.elements).null_count == count:
+                found = _rows_passing(each.byte_filter, values(each.field))
                 if not len(kept := found if kept is None else kept.take(found)):
                     return None
         if period != ALL_TIME:
@@ -113,7 +125,7 @@ def _of_owners(field: Field, owners: Sequence[Owner]) -> pa.Array:
     return int64_array(np.repeat(np.array(numbers, np.int64), rows))
 
 
-def _taken(values: pa.Array, rows: pa.Array) -> pa.Array:
+def taken(values: pa.Array, rows: pa.Array) -> pa.Array:
     return values[: len(rows)] if values.null_count == len(values) else values.take(rows)
 
 

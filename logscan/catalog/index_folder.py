@@ -15,7 +15,7 @@ import pyarrow as pa
 
 from logscan.catalog import sidecar, sidecar_writer
 from logscan.catalog.records import NewerRecord
-from logscan.catalog.sidecar import BLOCKS, MANIFEST, Coverage, IndexBlock, Sidecar
+from logscan.catalog.sidecar import BLOCKS, MANIFEST, Coverage, IndexBlock, Sidecar, Sieve, Sifted
 from logscan.scanner.sealed import DAMAGED, NewerFormat
 from logscan.storage import LogObject, Store, Unreadable
 from logscan.storage.cache.share import Share
@@ -74,6 +74,13 @@ class IndexFolder:
             lambda: sidecar.read_column(column, block, self._read(file, extent.start, extent.end)),
             pa.Array.get_total_buffer_size,
         )
+
+    def sifted(self, of: Sidecar, block: IndexBlock, column: int, sieve: Sieve) -> Sifted | None:
+        """A column's texts that may pass. None if it is to be read whole, as it is when the cache has or wants it."""
+        file, extent, share = self.files[of.name][sidecar.column_file(column)], block.extents[column], self._share
+        if share and file.stamp and (share.has_room or share.holds((file.url, file.stamp, extent.start))):
+            return None
+        return sidecar.sift_column(column, block, self._read(file, extent.start, extent.end), sieve)
 
     def would_fetch(self, of: Sidecar, block: IndexBlock, column: int) -> tuple[LogObject, int, int] | None:
         """The file and range that `column` would ask the store for, or None if the cache has them."""
@@ -151,7 +158,7 @@ class IndexFolder:
     def _request_for(self, file: LogObject, start: int, end: int) -> tuple[int, int]:
         """The range to fetch for a batch. Those of small objects lie side by side, and come in one request."""
         first = start - start % _WINDOW_BYTES
-        if not self.store.is_remote or end - start > _WINDOW_BYTES // 8 or end > first + _WINDOW_BYTES:
+        if end - start > _WINDOW_BYTES // 8 or end > first + _WINDOW_BYTES:
             return start, end
         return first, min(first + _WINDOW_BYTES, file.size)
 

@@ -5,13 +5,15 @@ from __future__ import annotations
 import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, TypedDict
+from typing import Annotated, NamedTuple, TypedDict
 
+import msgspec
 import pyarrow as pa
 import pyarrow.compute as pc
 import xxhash
 
 from logscan.plan.expressions import DEFAULT_FIELDS, LEVEL_FIELD, Field, FieldName, Form, NamePart
+from logscan.scanner import _kernel, strings
 from logscan.scanner.event_time import latest_time
 from logscan.scanner.request import READING_VERSION
 from logscan.scanner.row_blocks import Span
@@ -160,7 +162,7 @@ class Extent(NamedTuple):
 class IndexBlock(NamedTuple):
     """What a sidecar knows of one block of events without reading its columns."""
 
-    events: int
+    events: Annotated[int, msgspec.Meta(ge=0, lt=2**31)]
     untimed: int
     span: Span | None
     first_position: int
@@ -171,6 +173,24 @@ class IndexBlock(NamedTuple):
     """Each field's range of numbers, if it has any."""
     extents: Sequence[Extent]
     """Each column's extent."""
+
+
+class Sieve(NamedTuple):
+    """A byte filter for a column of text, and whether what looks like an array passes too."""
+
+    byte_filter: _kernel.ByteFilter
+    keeps_arrays: bool
+
+
+class Sifted(NamedTuple):
+    """The events of one block that a sieve let through."""
+
+    rows: pa.Array
+    texts: pa.Array
+
+
+_SIFTED = pa.struct([("row", pa.int64()), ("text", strings.TEXT)])
+_NONE_PASS = Sifted(*(pa.nulls(0, each.type) for each in _SIFTED))
 
 
 class _Manifest(TypedDict):
@@ -218,14 +238,28 @@ def read_blocks(data: bytes) -> list[IndexBlock]:
 
 def read_column(column: int, block: IndexBlock, data: bytes) -> pa.Array:
     """One block's values, from the bytes of its extent. Text has 32-bit offsets, or is a DictionaryArray."""
-    if xxhash.xxh3_64_intdigest(data) != block.extents[column].checksum:
-        raise Unreadable("it fails its checksum")
+    _check(column, block, data)
     # As a stream, since a lone batch would be handed to Arrow's own threads, and waited for.
     values, *codes = pa.ipc.open_stream(_header(column) + data, options=_ON_THIS_THREAD).read_next_batch().columns
     if not codes or codes[0].null_count == len(values):
         return values
     distinct = values.slice(0, len(values) - values.null_count)
     return pa.DictionaryArray.from_arrays(codes[0], distinct, safe=False)
+
+
+def sift_column(column: int, block: IndexBlock, data: bytes, sieve: Sieve) -> Sifted | None:
+    """The same for just the texts that may pass. None if the bytes are for `read_column` to judge."""
+    _check(column, block, data)
+    found = sieve.byte_filter.stored_texts_passing(data, block.events, sieve.keeps_arrays)
+    if found is None:
+        return None
+    count, capsule = found
+    return Sifted(*pa.array(strings.Exported(_SIFTED, capsule)).flatten()) if count else _NONE_PASS
+
+
+def _check(column: int, block: IndexBlock, data: bytes) -> None:
+    if xxhash.xxh3_64_intdigest(data) != block.extents[column].checksum:
+        raise Unreadable("it fails its checksum")
 
 
 def column_file(column: int) -> str:

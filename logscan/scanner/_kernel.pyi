@@ -143,6 +143,11 @@ class BlockSpec:
 class ByteFilter:
     def __init__(self, clauses: Sequence[Sequence[tuple[str, bool]]], may_be_escaped: bool, /) -> None: ...
     def rows_passing(self, strings: object, has_long_offsets: bool, /) -> object: ...
+    def stored_texts_passing(self, batch: bytes, events: int, keeps_arrays: bool, /) -> tuple[int, object] | None:
+        """How many rows of a sidecar's batch of text may pass, and their numbers and texts as a struct.
+
+        None if the bytes are not understood.
+        """
 
 class TermSet:
     """Finds any of very many terms. Threads may share it."""

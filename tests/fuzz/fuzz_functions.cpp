@@ -12,6 +12,7 @@
 #include "functions/hiding_functions.h"
 #include "functions/nested.h"
 #include "functions/patterns/patterns.h"
+#include "functions/stored_texts.h"
 #include "functions/summary/summary.h"
 
 using namespace logscan;
@@ -353,6 +354,22 @@ void fuzz_scrubbed(const Case& c, const ArrowArray& rows) {
       c, [&](const ArrowArray& other) { return scrubbed(rows, other, keys, extents[c.options % 3], fields); });
 }
 
+// The input as an index's batch, and as an LZ4 block, with and without so much before it that any match is in reach.
+void fuzz_stored_texts(string_view data, uint8_t events) {
+  ByteFilter filter({{{"ab", false}}});
+  if (auto found = stored_texts_passing(filter, data, events, events % 2))
+    require(found->length <= events, "no more rows pass than there are");
+  for (uint32_t before : {1, 1 << 16}) {
+    Buffer frame;
+    frame.append("\x04\x22\x4D\x18\x40\x40\xC0").append_value(before | 1u << 31);
+    frame.append_copies('x', before);
+    frame.append_value(static_cast<uint32_t>(data.size()));
+    frame.append(data);
+    std::vector<char> exact(frame.data(), frame.data() + frame.size()), out(before + 16 * events);
+    require(!Lz4Frame::decompress({exact.data(), exact.size()}, out.data(), out.size()), "a frame needs its end mark");
+  }
+}
+
 constexpr void (*kGroups[])(const Case&, const ArrowArray&) = {fuzz_json,
                                                                fuzz_leaves,
                                                                fuzz_events,
@@ -381,6 +398,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* bytes, size_t size) {
     parquet_chunks(data);
   } catch (const std::invalid_argument&) {
   }
+  fuzz_stored_texts(data, bytes[0]);
   for_each_delimited(data, "\n", 0, [&](string_view line, bool) {
     c.raw_rows.emplace_back();
     c.rows.emplace_back();

@@ -18,6 +18,7 @@
 #include "functions/hiding_functions.h"
 #include "functions/nested.h"
 #include "functions/patterns/patterns.h"
+#include "functions/stored_texts.h"
 #include "functions/summary/summary.h"
 #include "gzip_members.h"
 #include "scan/scanner.h"
@@ -330,7 +331,15 @@ NB_MODULE(_kernel, m) {
       .def("rows_passing", [](ByteFilter& filter, const nb::capsule& strings, bool has_long_offsets) {
         auto search = has_long_offsets ? rows_passing<int64_t> : rows_passing<int32_t>;
         return to_capsule(without_gil(search, filter, array_in(strings)));
-      });
+      })
+      .def("stored_texts_passing",
+           [](ByteFilter& filter, const nb::bytes& batch, uint32_t events,
+              bool keeps_arrays) -> std::optional<std::pair<int64_t, nb::capsule>> {
+             auto found = without_gil(stored_texts_passing, filter, view_of(batch), events, keeps_arrays);
+             if (!found) return std::nullopt;
+             int64_t count = found->length;
+             return std::pair(count, to_capsule(std::move(*found)));
+           });
 
   nb::class_<SharedTerms>(m, "TermSet")
       .def("__init__",
