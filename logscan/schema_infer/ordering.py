@@ -5,14 +5,15 @@ from __future__ import annotations
 from logscan.common.errors import StatementError
 from logscan.plan import types
 from logscan.plan.expressions import Call, Expr, SortKey, Template
-from logscan.schema_infer.conversion import EXACT_DOUBLE_LIMIT, convert, each, read_number
+from logscan.schema_infer.conversion import EXACT_DIGITS, EXACT_DOUBLE_LIMIT, convert, each, read_number
 
 OTHER_TEXT = "$other_text"
 """The name of the key that orders the uncast text that is no number."""
 
 # Doubles tell smaller integers apart by themselves, and 5 must tie with 5.0.
 _LARGE_INTEGER = Template(f"CASE WHEN abs($0.d) >= {EXACT_DOUBLE_LIMIT} THEN $0.i END")
-_OTHER_TEXT = Template("CASE WHEN $1 IS NULL THEN $0 END", strict=False)
+# Longer ids than any exact integer tie as doubles, and then their digits tell them apart.
+_OTHER_TEXT = Template(f"CASE WHEN $1 IS NULL OR $1.d >= 1e{EXACT_DIGITS} THEN $0 END", strict=False)
 _IS_NULL = Template("($0 IS NULL)", strict=False)
 
 
