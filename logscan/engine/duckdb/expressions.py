@@ -9,8 +9,9 @@ from __future__ import annotations
 import itertools
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
+from logscan.functions.conditions import conjuncts
 from logscan.plan import types
 from logscan.plan.expressions import (
     TRUE,
@@ -29,8 +30,11 @@ from logscan.plan.expressions import (
     WindowCall,
     can_fail,
     is_volatile,
+    references,
 )
 from logscan.plan.nodes import Plan
+from logscan.plan.properties import COUNTS, Property
+from logscan.plan.tree import find_all
 from logscan.plan.types import Type
 
 FAILURE = re.compile(r"logscan:([0-9A-F]*):")
@@ -130,7 +134,9 @@ class ExpressionWriter:
                 if not any(map(can_fail, args[1:])):
                     return _joined("AND" if needs_all else "OR", parts)
                 if needs_all:
-                    return f"CASE {' '.join(f'WHEN ({part}) IS NOT TRUE THEN false' for part in parts)} ELSE true END"
+                    in_turn = " ".join(f"WHEN ({part}) IS NOT TRUE THEN false" for part in parts)
+                    keys = map(self.write, _join_keys(test) if wanted else ())
+                    return _joined("AND", [*keys, f"CASE {in_turn} ELSE true END"])
                 return f"CASE {' '.join(f'WHEN {part} THEN true' for part in parts)} END"
         return self.write(test) if wanted else f"(NOT {self.write(test)})"
 
@@ -223,6 +229,15 @@ def _joined(operator: str, parts: list[str]) -> str:
         starts = range(0, len(parts), _MAX_OPERANDS)
         return _joined(operator, [_joined(operator, parts[start : start + _MAX_OPERANDS]) for start in starts])
     return f"({f' {operator} '.join(parts)})"
+
+
+def _join_keys(test: Expr) -> Iterator[Expr]:
+    """The equalities that need not wait for their turn. With none outside a CASE, a join tries every pair of rows."""
+    for place, each in enumerate(conjuncts(test)):
+        if isinstance(each, Call) and each.has(Property.EQUAL) and all(map(references, each.args)):
+            counts = any(call.template.properties & COUNTS for call in find_all(each, Call))
+            if not (counts or is_volatile(each) or (place and can_fail(each))):
+                yield each
 
 
 def _literal(literal: Literal) -> str:
