@@ -61,6 +61,14 @@ def compare(operator: str, left: Expr, right: Expr) -> Expr:
     return Call(operator, (convert(left, target), convert(right, target)), template, type=BOOLEAN)
 
 
+def order_asked(test: Call) -> str:
+    """`<` if the test needs its first argument to be at most its second, `>` for at least, and both for equality."""
+    sides = test.args[:2]
+    if [side.type for side in sides] == [UNCAST, UNCAST]:
+        return "".join(sign for sign in "<>" if any(test == compare(sign + end, *sides) for end in ("", "=")))
+    return "<" * test.has(Property.AT_MOST) + ">" * test.has(Property.AT_LEAST)
+
+
 def _paired(left: Expr, right: Expr) -> list[tuple[Expr, Expr]]:
     if len(left.type.elements) != len(right.type.elements):
         raise StatementError(

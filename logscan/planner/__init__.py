@@ -6,6 +6,7 @@ from functools import partial
 from logscan.common.tuning import USUAL, Tuning
 from logscan.plan.nodes import Around, Query
 from logscan.plan.tree import find_all
+from logscan.planner.bands import bucket_bands
 from logscan.planner.broadcast import broadcast_late
 from logscan.planner.context import plan_around
 from logscan.planner.copies import limit_window_lists
@@ -31,6 +32,7 @@ RULES: tuple[Callable[[Query], Query], ...] = (
     keep_witnesses,
     search_in_kernel,
     push_filters_down,
+    bucket_bands,
     lift_limits,
     lower_limits,
     make_order_explicit,

@@ -9,7 +9,7 @@ import dataclasses
 from typing import NamedTuple
 
 from logscan.functions.aggregates import plain
-from logscan.functions.comparison import compare
+from logscan.functions.comparison import compare, order_asked
 from logscan.functions.conditions import all_of, any_of, conjuncts
 from logscan.plan import types
 from logscan.plan.expressions import (
@@ -77,11 +77,8 @@ def _compared(test: Expr, inner: Provided) -> _Compared | None:
     is_negated = isinstance(test, Call) and test.has(Property.NEGATES)
     if not isinstance(test := test.args[0] if isinstance(test, Call) and is_negated else test, Call):
         return None
-    sides = test.args[:2]
-    if [side.type for side in sides] == [types.UNCAST] * 2:
-        falls, rises = (any(test == compare(sign + end, *sides) for end in ("", "=")) for sign in "<>")
-    else:
-        falls, rises = test.has(Property.AT_MOST), test.has(Property.AT_LEAST)
+    sides, order = test.args[:2], order_asked(test)
+    falls, rises = "<" in order, ">" in order
     if not (falls or rises) or (falls and rises) != is_negated or any(find_all(test, Parameter)):
         return None
     for value, other, wants_greatest in ((sides[0], sides[1], rises), (sides[1], sides[0], falls)):

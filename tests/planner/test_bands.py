@@ -1,0 +1,67 @@
+"""A join on nearness goes by buckets, and gives the pairs that trying them all would."""
+
+import random
+import re
+
+import pytest
+from helpers import jsonl, lay_out, rows, seeds
+
+from logscan.common.tuning import Tuning
+from logscan.engine.duckdb.database import connect
+from logscan.engine.duckdb.expressions import ExpressionWriter
+from logscan.language import compile_statement
+from logscan.plan.expressions import references
+from logscan.plan.nodes import Join, Unnest
+from logscan.plan.tree import find_all
+from logscan.planner import plan_query
+
+BANDS = [
+    "b.{v} between a.{v} and a.{v} + {n}",
+    "a.{v} - {n} < b.{v} and a.{v} - 1 >= b.{v}",
+    "b.{v} - a.{v} between -{n} and 2",
+    "abs(a.{v} - b.{v}) <= {n}",
+]
+STATEMENTS = [
+    "select a.n, b.n from log a join log b on a.k = b.k and {} order by 1, 2",
+    "select a.n, b.n from log a left join log b on {} and b.n > 9 limit 200",
+    "select a.n, b.n from log a, log b where {} order by 1, 2",
+    "select n from log a where not exists (select 1 from log b where a.k = b.k and a.n <> b.n and {}) order by 1",
+    "select n, (select count(*) from log b where {}) from log a order by 1",
+]
+
+
+@pytest.mark.parametrize("seed", seeds(30, quick=1))
+def test_buckets_lose_and_repeat_no_pair(tmp_path, seed):
+    dice = random.Random(seed)
+
+    def value():
+        near = dice.choice([0, 0, 0, 5_100_000_000_000, -(2**62), 10**25]) + dice.randint(-12, 12)
+        return dice.choice([near] * 6 + [near + 0.5, "x", "5x", None])
+
+    events = [{"n": n, "k": n % 2, "ts": 1767225600 + dice.randrange(60), "v": value()} for n in range(70)]
+    source = lay_out(tmp_path, {"a": jsonl([*events, {"n": 70}])})
+    for statement in STATEMENTS:
+        band = dice.choice(BANDS).format(v=dice.choice(["v", "__time__"]), n=dice.choice([2, 5, 5, 7.5]))
+        written = statement.format(band)
+        assert rows(source, written) == rows(source, written, tuning=Tuning(is_optimised=False)), written
+
+
+@pytest.mark.parametrize("statement", STATEMENTS)
+def test_everyday_bands_get_buckets(statement):
+    for band in (band.format(v=name, n=60) for band in BANDS for name in ("ts", "__time__")):
+        assert len(list(find_all(plan_query(compile_statement(statement.format(band)).query), Unnest))) == 1, band
+
+
+def test_a_test_that_can_fail_waits_its_turn_and_leaves_a_join_its_keys(tmp_path):
+    statement = "select count(*) as n from log a join log b on a.k = b.k and cast(a.v || b.v as bigint) > 11"
+    source = lay_out(tmp_path, {"a": jsonl([{"k": 1, "v": "1"}, {"k": 1, "v": "2"}, {"v": "x"}])})
+    assert rows(source, statement) == [{"n": 3}]
+    on = next(find_all(compile_statement(statement).query, Join)).condition
+    writer = ExpressionWriter(str)
+    left, right = (
+        ", ".join(f"range::VARCHAR AS {writer.name(each)}" for each in references(on) if each.scan == scan)
+        for scan in {each.scan for each in references(on)}
+    )
+    sql = f"EXPLAIN FROM (SELECT {left} FROM range(99)) JOIN (SELECT {right} FROM range(99)) ON {writer.holds(on)}"
+    with connect(threads=1) as connection:
+        assert re.search("(?i)hash.join", connection.sql(sql).fetchall()[0][1])
