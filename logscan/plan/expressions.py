@@ -209,7 +209,7 @@ class Literal(Expr):
 
 @dataclass(frozen=True)
 class LongInteger(Literal):
-    """The double for an integer that no exact type holds. It keeps its digits, since it may be an id."""
+    """The double for an integer that it may not hold exactly. It keeps its digits, since it may be an id."""
 
     digits: str = field(kw_only=True)
 

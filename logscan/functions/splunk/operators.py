@@ -10,7 +10,7 @@ from logscan.functions.comparison import compare
 from logscan.functions.conditions import all_of, case
 from logscan.functions.splunk.values import as_number, as_text, first_of, for_any, is_number, is_set, sql, unless
 from logscan.functions.table import once
-from logscan.plan.expressions import Expr, Literal
+from logscan.plan.expressions import Expr, Literal, LongInteger
 from logscan.plan.properties import Property
 from logscan.plan.types import BOOLEAN, DOUBLE, UNCAST, VARCHAR
 from logscan.schema_infer.conversion import convert, read_number
@@ -59,6 +59,8 @@ def _compared(operator: str, left: Expr, right: Expr) -> Expr:
     kinds = {left.type, right.type}
     if kinds == {BOOLEAN}:
         return compare(operator, left, right)
+    if operator == "=" and UNCAST in kinds and any(isinstance(each, LongInteger) for each in (left, right)):
+        return compare(operator, left, right)  # By its digits, since as a double an id would equal its neighbours.
     if is_number(left) or is_number(right):
         return compare(operator, as_number(left), as_number(right))
 

@@ -30,8 +30,9 @@ from logscan.language.splunk.cursor import QUOTED, unquoted
 from logscan.language.splunk.rows import Rows
 from logscan.language.splunk.search import test_in
 from logscan.language.syntax import MAX_CHAIN
-from logscan.plan.expressions import Expr, Literal, text
+from logscan.plan.expressions import Expr, Literal, LongInteger, text
 from logscan.plan.types import BOOLEAN, DOUBLE
+from logscan.schema_infer.conversion import EXACT_DOUBLE_LIMIT
 
 _NUMBER = r"(?:[0-9]+\.[0-9]+|[0-9]+|\.[0-9]+)(?:[eE][+-]?[0-9]+)?(?![^\W\d])"
 _WORD = r"[^\W\d]\w*"
@@ -139,6 +140,8 @@ class ExpressionReader:
             cursor.expect(r"\)", "a closing bracket")
             return value
         if number := cursor.literal(_NUMBER):
+            if number[0].isdigit() and float(number[0]) >= EXACT_DOUBLE_LIMIT:
+                return LongInteger(float(number[0]), digits=number[0], type=DOUBLE)
             return Literal(float(number[0]), type=DOUBLE)
         if string := cursor.literal(QUOTED):
             return text(self._unmasked(unquoted(string[0], is_term=not self._is_in_regex)))
