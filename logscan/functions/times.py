@@ -126,6 +126,16 @@ def time_arithmetic(operator: str, left: Expr, right: Expr) -> Expr:
     return _shifted(moved, left.type.zone, to_local=False) if is_calendar else moved
 
 
+def seconds_added(moved: Call) -> float | None:
+    """How far the call moves its first argument, a timestamp, if it adds or subtracts a constant and even interval."""
+    match moved.args:
+        case (start, Call(args=(Literal(int(amount)) as written, Literal(str(unit)))) as step) if unit in _CLOCK_UNITS:
+            if start.type.name == "timestamp" and step == interval(written, unit):
+                signs = [sign for name, sign in (("+", 1), ("-", -1)) if moved == time_arithmetic(name, start, step)]
+                return signs[0] * amount * _INTERVALS[unit][0] / 1000 if signs else None
+    return None
+
+
 def _is_time(value: Expr) -> bool:
     is_event_time = isinstance(value, Field) and value.form == Form.TIME
     return is_event_time or value.type.name in ("timestamp", "date", "uncast")

@@ -1,7 +1,7 @@
 """Gives a key to a join on nearness, as in "events of this host within a minute of an error".
 
-DuckDB would try every pair of a host's events. So the numbers are cut into buckets as wide as the band, and each row of
-the right side goes into the two that its partners can be in. The tests stay, and no pair meets twice.
+DuckDB would try every pair of a host's events. So the numbers or times are cut into buckets as wide as the band, and
+each row of the right side goes into the two that its partners can be in. The tests stay, and no pair meets twice.
 """
 
 from __future__ import annotations
@@ -13,12 +13,13 @@ from typing import NamedTuple
 
 from logscan.functions import call
 from logscan.functions.comparison import compare, order_asked
-from logscan.functions.conditions import all_of, conjuncts
+from logscan.functions.conditions import all_of, attempt, conjuncts
+from logscan.functions.times import seconds_added
 from logscan.plan import types
-from logscan.plan.expressions import Call, Column, Expr, Literal, Template, can_fail, is_volatile, references
+from logscan.plan.expressions import Call, Column, Expr, Literal, Subquery, Template, is_volatile, references
 from logscan.plan.nodes import Filter, Join, Plan, Provided, Query, Unnest
 from logscan.plan.properties import Property
-from logscan.plan.tree import Tree, rewrite
+from logscan.plan.tree import Tree, find_all, rewrite
 from logscan.schema_infer.conversion import convert, read_number
 
 _SLACK = 0.01
@@ -78,8 +79,11 @@ def _band(condition: Expr, right: Plan, left: Provided | None = None) -> tuple[P
 
 
 def _operands(value: Expr, *constants: float) -> tuple[Expr, ...]:
+    """A value that fails has no bucket, since the join might never have asked for it."""
+    if value.type.name == "timestamp":
+        value = call("to_unixtime", value)
     number = read_number(value, counted=False) if value.type == types.UNCAST else value
-    return convert(number, types.DOUBLE), *(Literal(float(each), type=types.DOUBLE) for each in constants)
+    return attempt(convert(number, types.DOUBLE)), *(Literal(float(each), type=types.DOUBLE) for each in constants)
 
 
 def _bounds(test: Expr, right: Provided) -> Iterator[_Bound]:
@@ -93,12 +97,12 @@ def _bounds(test: Expr, right: Provided) -> Iterator[_Bound]:
         # The sum of these terms is at most zero.
         terms = list(itertools.islice(itertools.chain(_terms(subject, sign), _terms(large, -1)), _MOST_TERMS + 1))
         constants = [s * v.value for s, v in terms if isinstance(v, Literal) and isinstance(v.value, int | float)]
-        values = [(s, v) for s, v in terms if v.type in (types.BIGINT, types.UNCAST) and references(v)]
+        values = [(s, v) for s, v in terms if v.type.name in ("bigint", "uncast", "timestamp") and references(v)]
         if len(values) != 2 or len(constants) + 2 != len(terms) or len(terms) > _MOST_TERMS:
             return
         for (left_sign, left), (right_sign, own) in itertools.permutations(values):
             sides = [{each in right for each in references(value)} for value in (left, own)]
-            is_safe = not any(can_fail(value) or is_volatile(value) for value in (left, own))
+            is_safe = not any(is_volatile(value) or any(find_all(value, Subquery)) for value in (left, own))
             if left_sign != right_sign and sides == [{False}, {True}] and is_safe:
                 largest = max(map(abs, constants), default=0)
                 yield _Bound(left, own, left_sign > 0, -left_sign * sum(constants), largest, small.type != types.UNCAST)
@@ -110,6 +114,9 @@ def _terms(value: Expr, sign: int) -> Iterator[tuple[int, Expr]]:
     if isinstance(value, Call) and len(value.args) == 2 and (_is_call_of("+", value) or _is_call_of("-", value)):
         yield from _terms(value.args[0], sign)
         yield from _terms(value.args[1], sign if _is_call_of("+", value) else -sign)
+    elif isinstance(value, Call) and (seconds := seconds_added(value)) is not None:
+        yield from _terms(value.args[0], sign)
+        yield sign, Literal(seconds, type=types.DOUBLE)
     else:
         yield sign, value
 

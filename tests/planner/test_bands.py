@@ -20,6 +20,9 @@ BANDS = [
     "a.{v} - {n} < b.{v} and a.{v} - 1 >= b.{v}",
     "b.{v} - a.{v} between -{n} and 2",
     "abs(a.{v} - b.{v}) <= {n}",
+    "cast(b.ts as bigint) between cast(a.ts as bigint) - 3 and cast(a.ts as bigint) + {n}",
+    "from_unixtime(b.ts) between from_unixtime(a.ts) - interval '1' minute "
+    "and from_unixtime(a.ts) - interval '50' second",
 ]
 STATEMENTS = [
     "select a.n, b.n from log a join log b on a.k = b.k and {} order by 1, 2",
@@ -50,6 +53,15 @@ def test_buckets_lose_and_repeat_no_pair(tmp_path, seed):
 def test_everyday_bands_get_buckets(statement):
     for band in (band.format(v=name, n=60) for band in BANDS for name in ("ts", "__time__")):
         assert len(list(find_all(plan_query(compile_statement(statement.format(band)).query), Unnest))) == 1, band
+
+
+def test_a_time_that_fails_in_a_row_with_no_partner_is_no_error(tmp_path):
+    times = {"a": "2026-01-01T00:00:00Z", "b": "2026-01-01T01:04:00+01:00", "c": "2026-01-01T00:06:00Z"}
+    source = lay_out(tmp_path, {"a": jsonl([*({"k": 1, "n": n, "t": t} for n, t in times.items()), {"t": "never"}])})
+    own, other = (f"from_iso8601_timestamp({side}.t)" for side in "ab")
+    on = f"a.k = b.k and {other} > {own} and {other} <= {own} + interval '5' minute"
+    found = rows(source, f"select a.n || b.n as pair from log a join log b on {on} order by 1")
+    assert found == [{"pair": "ab"}, {"pair": "bc"}]
 
 
 def test_a_test_that_can_fail_waits_its_turn_and_leaves_a_join_its_keys(tmp_path):
