@@ -98,6 +98,22 @@ class _Tail(io.RawIOBase):
         return len(chunk)
 
 
+class _Head(io.RawIOBase):
+    """A file that keeps what is written to it only until that is past a limit."""
+
+    def __init__(self, limit: int) -> None:
+        self._limit = limit
+        self.kept = io.BytesIO()
+
+    def writable(self) -> bool:
+        return True
+
+    def write(self, data: Any) -> int:
+        if self.kept.tell() <= self._limit:
+            self.kept.write(data)
+        return len(data)
+
+
 def write_within(limit: int, advice: str, result: logscan.Result, file: IO[bytes], format: str) -> None:
     result.write(cast(IO[bytes], _LimitedFile(file, limit, advice)), format)
 
@@ -105,6 +121,17 @@ def write_within(limit: int, advice: str, result: logscan.Result, file: IO[bytes
 def json_lines(result: logscan.Result, limit: int) -> pa.Array:
     write_within(limit, _ASK_FOR_LESS, result, file := io.BytesIO(), "jsonl")
     return _lines_in(file)
+
+
+def all_or_first_json_lines(result: logscan.Result, lines: int, limit: int) -> tuple[pa.Array, bool]:
+    """A result's rows or, if they are past the limit, only so many of them, and whether they were cut."""
+    result.write(cast(IO[bytes], head := _Head(limit)), "jsonl")
+    if head.kept.tell() <= limit:
+        return _lines_in(head.kept), False
+    whole = head.kept.getvalue()
+    first = whole[: len(whole) - len(rest[0])] if (rest := whole.split(b"\n", lines)[lines:]) else whole
+    _LimitedFile(file := io.BytesIO(), limit, _ASK_FOR_LESS).write(first)
+    return _lines_in(file), True
 
 
 def last_json_lines(result: logscan.Result, lines: int, limit: int) -> tuple[pa.Array, int]:

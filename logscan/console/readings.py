@@ -17,13 +17,15 @@ from logscan.commands.search import Bucket
 from logscan.common.errors import UsageError
 from logscan.common.report import Report
 from logscan.common.times import iso_time, period_between, zone_named
-from logscan.console.parameters import Parameters, json_lines, with_text_values
+from logscan.console.parameters import Parameters, all_or_first_json_lines, json_lines, with_text_values
 from logscan.console.slots import Answer, QuerySlots, RunningRequest
+from logscan.console.statements import is_sql
 from logscan.console.wording import in_page_words
 from logscan.plan.expressions import CONTEXT_FIELD, GROUP_FIELD
 from logscan.scanner.summary import FieldSummary
 
 MAX_ROWS = 1000
+MAX_TABLE_ROWS = 20_000
 MAX_PROBLEMS = 100
 EVENTS_FOR_FIELDS = 2000
 MAX_FIELD_NAMES = 2000
@@ -63,10 +65,26 @@ class Question:
 
     def options_in(self, session: Branch) -> dict[str, Any]:
         """The options, with the page's order if the rows are events. A table has only its statement's order."""
-        is_reversed = (
-            self.parameters.flag("reverse") and session.query(self.source, self.statement, **self.options).is_events
-        )
-        return self.options | {"reverse": is_reversed}
+        return self._ordered if any(self._order.values()) and self._gives_events(session) else self.options
+
+    def window_in(self, session: Branch) -> tuple[tuple[int, int], dict[str, Any]]:
+        """The rows to give, and their options. A table may have a window of its own, since its chart needs more."""
+        if not (lines := min(self.parameters.number("table_lines", 0), MAX_TABLE_ROWS)):
+            return self.page, self.options_in(session)
+        if self._gives_events(session):
+            return self.page, self._ordered
+        return (self.parameters.number("table_offset", 0), lines), self.options
+
+    @property
+    def _order(self) -> dict[str, bool]:
+        return {name: self.parameters.flag(name) for name in ("reverse", "by_time")}
+
+    @property
+    def _ordered(self) -> dict[str, Any]:
+        return self.options | self._order
+
+    def _gives_events(self, session: Branch) -> bool:
+        return session.query(self.source, self.statement, **self.options).is_events
 
 
 class Reading(NamedTuple):
@@ -105,18 +123,22 @@ def _exactly(nanos: int) -> str:
 
 
 def _rows(session: Branch, question: Question) -> logscan.Result:
-    offset, lines = question.page
-    options = question.options_in(session) | ADDED_TO_EVENTS
-    return session.query(question.source, question.statement, offset=offset, lines=lines, **options)
+    (offset, lines), options = question.window_in(session)
+    return session.query(question.source, question.statement, offset=offset, lines=lines, **options | ADDED_TO_EVENTS)
 
 
-def _answer_rows(running: RunningRequest[Answer], result: logscan.Result, _: Question) -> Answer:
-    return rows_in(json_lines(result, running.session.tuning.max_reply_bytes), result)
+def _answer_rows(running: RunningRequest[Answer], result: logscan.Result, question: Question) -> Answer:
+    limit, fewer = running.session.tuning.max_reply_bytes, question.parameters.number("fewer_table_lines", 0)
+    if result.is_events or not fewer:
+        return rows_in(json_lines(result, limit), result)
+    # To refuse a table of large rows would take another pass.
+    lines, is_cut = all_or_first_json_lines(result, fewer, limit)
+    return rows_in(lines, result) | {"is_cut": is_cut}
 
 
 def _search(session: Branch, question: Question) -> SearchResult:
-    options = question.options_in(session) | ADDED_TO_EVENTS
-    return session.search(question.source, question.statement, question.page, **options)
+    window, options = question.window_in(session)
+    return session.search(question.source, question.statement, window, **options | ADDED_TO_EVENTS)
 
 
 def _answer_search(running: RunningRequest[Answer], result: SearchResult, question: Question) -> Answer:
@@ -186,9 +208,11 @@ def _answer_patterns(running: RunningRequest[Answer], result: logscan.Result, qu
     def plain(value: object) -> object:
         return value.timestamp() if isinstance(value, datetime) else value
 
-    # A filter finds the pattern of a field, or of an event as it was logged.
-    named = {name.lower() for name in whole_result(running.session, question).columns}
-    can_filter = bool(question.parameters.text("field")) or named.isdisjoint(("msg", "message"))
+    # A filter finds the pattern of a field, or of an event as it was logged. SQL's table has no place for one.
+    whole = whole_result(running.session, question)
+    is_as_logged = {name.lower() for name in whole.columns}.isdisjoint(("msg", "message"))
+    has_place = whole.is_events or not is_sql(question.statement, question.parameters.text("dialect"))
+    can_filter = bool(question.parameters.text("field")) or (is_as_logged and has_place)
     rows = ({name: plain(value) for name, value in row.items()} for row in result)
     return {"patterns": [row | {"can_filter": can_filter} for row in rows]}
 

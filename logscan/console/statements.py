@@ -14,10 +14,16 @@ from logscan.language.script import split_script
 from logscan.language.spl import INSTRUCTIONS
 from logscan.language.splunk.aggregates import NAMES as SPLUNK_AGGREGATES
 from logscan.language.splunk.commands import COMMANDS
+from logscan.language.splunk.cursor import QUOTED
 from logscan.plan.expressions import LEVEL_FIELD, PATTERN_FIELD
 
 _STAGES = ("where", "extend", "project", "project-away", "project-rename", "stats", "sort", "limit", "select")
 _EXACT_NUMBER = re.compile(r"-?\d{1,15}|-?(?=.{,16}\Z)\d+\.\d+")
+_STATS = re.compile(r"""'[^']*'|"[^"]*"|--[^\n]*|/\*.*?\*/|\|\||(\|)\s*stats\b""", re.DOTALL | re.IGNORECASE)
+_SPLUNK_PIECES = re.compile(rf"{QUOTED}|```.*?```|[\[\]]|\|\s*(?P<command>\w+)", re.DOTALL)
+_SPLUNK_KEEPS_PATTERN = (
+    "search where regex eval rex spath rename fillnull bin lookup sort reverse head tail dedup eventstats streamstats"
+).split()
 
 
 class Cell(NamedTuple):
@@ -47,21 +53,41 @@ def vocabulary() -> dict[str, dict[str, dict[str, str]]]:
 def narrowed(statement: str, dialect: str, cell: Cell, excludes: bool) -> str:
     """The statement, for just its events that have this value, or just the others."""
     statement = statement.strip().rstrip(";").rstrip() or "*"
-    if cell.kind == "pattern" and not cell.path:
+    if is_own_pattern := cell.kind == "pattern" and not cell.path:
         cell = Cell([PATTERN_FIELD], cell.value, "text")
     if not cell.path:
         raise UsageError("path must name a field.")
     if dialect.lower() == "splunk":
-        return f"{statement} | where {_splunk_test(cell, excludes)}"
+        place = _end_of_splunk_events(statement) if is_own_pattern else len(statement)
+        return f"{statement[:place].rstrip()} | where {_splunk_test(cell, excludes)} {statement[place:]}".rstrip()
     test, statement = _sql_test(cell, excludes), with_implied_pipe(statement)
     for part in reversed(list(split_script(statement))):
         if part.sql:
             search, sql = statement[: part.sql[0]], statement[part.sql[0] :].strip()
             return f"{search and f'{search} '}select * from ({sql}{_end_of_line(sql)}) where {test}"
         if part.pipeline and not part.defines:
-            before, after = statement[: part.pipeline[1]].rstrip(), statement[part.pipeline[1] :]
-            statement = f"{before}{_end_of_line(before) or ' '}| where {test}{after}"
+            place = _end_of_events(statement, *part.pipeline) if is_own_pattern else part.pipeline[1]
+            before, gap, after = statement[:place].rstrip(), " " * (place < part.pipeline[1]), statement[place:]
+            statement = f"{before}{_end_of_line(before) or ' '}| where {test}{gap}{after}"
     return statement
+
+
+def is_sql(statement: str, dialect: str) -> bool:
+    return dialect.lower() != "splunk" and any(part.sql for part in split_script(with_implied_pipe(statement)))
+
+
+def _end_of_events(statement: str, start: int, end: int) -> int:
+    """The last place in a pipeline where rows still have a pattern."""
+    return next((piece.start() for piece in _STATS.finditer(statement, start, end) if piece[1]), end)
+
+
+def _end_of_splunk_events(statement: str) -> int:
+    depth = 0
+    for piece in _SPLUNK_PIECES.finditer(statement):
+        depth += (piece[0] == "[") - (piece[0] == "]")
+        if piece["command"] and piece.start() and not depth and piece["command"].lower() not in _SPLUNK_KEEPS_PATTERN:
+            return piece.start()
+    return len(statement)
 
 
 def _sql_test(cell: Cell, excludes: bool) -> str:

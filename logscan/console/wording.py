@@ -11,7 +11,8 @@ _PHRASES = {
     # What the page has a control for.
     "use --dialect athena.": "choose the dialect Athena.",
     "add --dialect splunk.": "choose the dialect Splunk.",
-    "leave out --dialect splunk.": "choose the dialect SLS.",
+    "leave out --dialect splunk.": "choose the dialect SQL and SPL.",
+    "--by-time does not merge": "Oldest first does not merge",
     "--no-index ignores it.": "Force scan mode ignores it.",
     "Give --from too.": "Give a start too.",
     "Use --from and --to.": "Choose the time range instead.",

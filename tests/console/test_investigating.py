@@ -70,6 +70,24 @@ def test_patterns_say_what_is_new_and_filter_their_events(tmp_path, dialect):
         assert totals_after(url, asked, path=["msg"], value="job <*> done", kind="pattern") == [60, 3]
 
 
+@pytest.mark.parametrize(
+    ("dialect", "statement"),
+    [
+        ("sls", "* | limit 4 | extend s = '| stats' -- | stats\n| STATS count(*) by n"),
+        ("sls", "* | where n < 4 | stats c = count(*) | sort c"),
+        ("splunk", '* | where n < 4 | eval s="| top" ```| top``` | stats count by n | sort n'),
+        ("splunk", "[search n<4 | fields n] | fields n"),
+    ],
+)
+def test_a_pattern_s_filter_goes_before_the_stage_that_leaves_the_event_behind(tmp_path, dialect, statement):
+    events = [{"time": START + n, "n": n, "msg": f"job {n} done" if n else "starting"} for n in range(9)]
+    with serving(lay_out(tmp_path, {"a.jsonl": jsonl(events)})) as url:
+        asked = {"dialect": dialect, "statement": statement}
+        first = answer(url, "patterns", **asked)["patterns"][0]
+        assert (first["count"], first["can_filter"]) == (3, True)
+        assert totals_after(url, asked, path=[], value=first["pattern"], kind="pattern") == [3, 1]
+
+
 def test_a_job_cannot_take_a_hidden_value_out_in_a_pattern(tmp_path):
     job = {"name": "j", "source": str(tmp_path), "script": "* | extend p = __pattern__", "redact": ["password"]}
     with pytest.raises(logscan.StatementError, match="__pattern__"):
@@ -156,6 +174,7 @@ def test_hints_are_in_the_words_of_the_page_and_of_the_dialect(tmp_path):
     with serving(source) as url:
         assert said("sls", "* | top Hots").endswith("choose the dialect Splunk.")
         assert "For Splunk's top, put * | before it, and choose the dialect Splunk." in said("sls", "top Hots")
+        assert said("splunk", "* | project Host").endswith("choose the dialect SQL and SPL.")
         assert all("Did you mean Host?" in said("splunk", f"* | top {name}") for name in ("Hots", "host"))
         assert "The store's time field" in said("sls", "*")
         assert "Double quotes" in said("sls", 'select "zzz"') and "Double quotes" not in said("splunk", "* | top zzz")
@@ -166,7 +185,7 @@ def test_no_message_that_can_reach_the_page_names_a_flag():
     out_of_reach = (
         r"cli/|cost/|transform/|console/(__init__|wording)|commands/(in|explain)|api/(following|named_tables|term)"
     )
-    out_of_reach += r"|catalog/stores|scanner/(follow/|live_pipe)|language/by_time|functions/periods"
+    out_of_reach += r"|catalog/stores|scanner/(follow/|live_pipe)|functions/periods"
     root, named = Path(logscan.__file__).parent, []
     for path in root.rglob("*.py"):
         if not re.match(out_of_reach, str(path.relative_to(root))):

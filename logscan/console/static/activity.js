@@ -13,7 +13,7 @@ export function problemsOf({ complete, problems, problem_count: count = problems
 }
 
 // Notes that come with most answers are not shown as warnings.
-const noteOf = (note) => h("li", { class: /^(Skipped \d.* by remembered times|Compared \d)/.test(note) && "usual" }, visible(note));
+const noteOf = (note) => h("li", { class: /^(Skipped \d.* by (remembered|known) times|Compared \d)/.test(note) && "usual" }, visible(note));
 
 export const notesOf = (notes) => notes.length > 0 && h("ul", { class: "notes" }, notes.map(noteOf));
 
@@ -24,7 +24,7 @@ export function account(report) {
     "dl",
     { class: "account" },
     item("Analysis mode", report.mode[0].toUpperCase() + report.mode.slice(1), objects),
-    item("Scanned data volume", scanned(report), `${size(report.bytes_fetched)} as stored`),
+    item("Scanned data volume", scanned(report), `${size(report.bytes_fetched)} fetched`),
     report.bytes_materialised > 0 && item("Read to show events", size(report.bytes_materialised)),
     report.cost.prices !== "free" && item("Cost", money(report.cost)),
     item("Time", `${report.seconds.toFixed(2)} s`, `${counted(report.events_scanned, "event")} examined`),
@@ -36,6 +36,7 @@ function questionOf(request) {
   const bound = estimate.is_upper_bound ? "up to " : estimate.is_sampled ? "about " : "";
   const price = estimate.cost.prices === "free" ? "" : ` and cost ${bound}${money(estimate.cost)}`;
   const shown = estimate.bytes_materialised ? ` Of that, ${size(estimate.bytes_materialised)} is to show events.` : "";
+  const fetched = estimate.bytes_fetched ? `with ${size(estimate.bytes_fetched)} to fetch` : "already fetched";
   const advice = request.endpoint === "context" ? "" : " A shorter time range may read less.";
   return banner(
     "estimate",
@@ -43,7 +44,7 @@ function questionOf(request) {
       "div",
       {},
       h("strong", {}, `${label} will read ${bound}${size(estimate.bytes_scanned + estimate.bytes_materialised)}${price}.`),
-      `${shown} It is ${size(estimate.bytes_fetched)} as stored, in ${counted(estimate.objects_read, "object")}.${advice}`,
+      `${shown} That is in ${counted(estimate.objects_read, "object")}, ${fetched}.${advice}`,
     ),
     h("button", { class: "primary", onclick: () => request.confirm() }, "Scan"),
     h("button", { onclick: () => request.cancel() }, "Cancel"),

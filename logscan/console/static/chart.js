@@ -9,7 +9,10 @@ import { clock, tick, zoneName } from "./times.js";
 
 const MAX_BARS = 20;
 const MAX_SERIES = 8;
+const MAX_DOTS = 10000;
 const HEIGHT = 220;
+const TICK_PIXELS = 110;
+const TICK_SECONDS = [1, 5, 15, 30, 60, 300, 600, 900, 1800, 3600, 7200, 10800, 21600, 43200];
 const NUMBER = /^-?\d+(\.\d+)?(e[+-]?\d+)?$/i;
 
 const legend = (names) => h("p", { class: "legend" }, names.map((name, n) => h("span", {}, h("i", { class: `s${n}` }), visible(name))));
@@ -34,6 +37,16 @@ function runsOf(points, step) {
   return runs;
 }
 
+// Round times for an axis. Past a day, which has no fixed length, the rows' own times are used.
+function ticksOf(times, step, room, zone) {
+  const [first, last] = [times[0], times.at(-1)];
+  const gap = TICK_SECONDS.find((seconds) => seconds >= step && (last - first) / seconds <= room);
+  if (!gap || step >= 86400 || last - first < 2 * gap) return [times, step];
+  const ahead = secondsIn(clock(first, zone)) - Math.floor(first);
+  const start = Math.ceil((first + ahead) / gap) * gap - ahead;
+  return [Array.from({ length: Math.floor((last - start) / gap) + 1 }, (_, place) => start + place * gap), gap];
+}
+
 function seriesOf(rows, time, labels, measures) {
   const series = new Map();
   for (const row of rows.filter((each) => each.has(time))) {
@@ -55,19 +68,23 @@ function lines(all, { time: kind }) {
   const plot = h("div", { class: "plot" });
   const times = [...new Set(all.flatMap(({ points }) => points.map(({ time }) => time)))].sort((a, b) => a - b);
   const [covered, step] = [times.at(-1) - times[0] || 1, stepOf(times)];
+  const values = series.flatMap(({ points }) => points.map(({ text }) => Number(text)));
+  // So many dots would be slow to draw, and would hide each other.
+  const isCrowded = values.length > MAX_DOTS;
   drawn(plot, (width) => {
-    const { x, y, grid, labels } = frame(width - 4, HEIGHT, series.flatMap(({ points }) => points.map(({ text }) => Number(text))));
+    const { x, y, grid, labels } = frame(width - 4, HEIGHT, values);
     const share = (time) => (time - times[0]) / covered;
     const place = ({ time, text }) => [x(share(time)), y(Number(text))];
     const shapes = series.map(({ name, points }, n) => {
-      const runs = runsOf(points.sort((a, b) => a.time - b.time), step).filter((run) => run.length > 1);
-      const dots = points.map((point) => {
+      const runs = runsOf(points.sort((a, b) => a.time - b.time), step);
+      const dots = runs.filter((run) => run.length === 1 || !isCrowded).flat().map((point) => {
         const [cx, cy] = place(point);
         return svg("circle", { cx, cy, r: times.length > 80 ? 1.5 : 2.5 }, svg("title", {}, `${clock(point.time, zone)} ${name}: ${point.text}`));
       });
-      return svg("g", { class: `s${n}` }, runs.map((run) => svg("polyline", { points: run.map(place).join(" ") })), dots);
+      return svg("g", { class: `s${n}` }, runs.filter((run) => run.length > 1).map((run) => svg("polyline", { points: run.map(place).join(" ") })), dots);
     });
-    const ticks = labels(times.map((time) => [share(time), tick(time, covered, step, zone)]));
+    const [marks, gap] = ticksOf(times, step, width / TICK_PIXELS, zone);
+    const ticks = labels(marks.map((time) => [share(time), tick(time, covered, gap, zone)]));
     fill(plot, svg("svg", { width, height: HEIGHT, role: "img", "aria-label": "The rows over time" }, grid, shapes, ticks));
   });
   const rest = all.length > series.length && ` These are the ${series.length} largest of ${all.length} series.`;

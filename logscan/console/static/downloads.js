@@ -4,7 +4,7 @@ import { messageOf } from "./activity.js";
 import { $, banner, h, keepChildren } from "./dom.js";
 import { reading, size } from "./format.js";
 import { begin } from "./requests.js";
-import { state, update, view } from "./state.js";
+import { ordering, state, update } from "./state.js";
 
 const KEPT_MILLIS = 60000;
 
@@ -42,7 +42,7 @@ export function showDownloads() {
 }
 
 $("#download").addEventListener("change", ({ target }) => {
-  const parameters = { ...state.question, format: target.value, reverse: view.order === "newest" };
+  const parameters = { ...state.question, format: target.value, ...ordering() };
   target.value = "";
   begin(`download-${++serial}`, "download", parameters, { label: "The download", read: save, outlastsQuestion: true });
   update();

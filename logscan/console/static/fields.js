@@ -4,10 +4,10 @@ import { showMessages, showProgress } from "./activity.js";
 import { $, h, nothing, quiet, refill } from "./dom.js";
 import { insertField } from "./editor.js";
 import { columnButton, filterButtons } from "./filters.js";
-import { clipped, counted, percent, reading, visible, whole, wrapping } from "./format.js";
+import { clipped, counted, delimited, percent, reading, visible, whole, wrapping } from "./format.js";
 import { knownNames, sampleNames } from "./names.js";
 import { answerOf, forget, want } from "./requests.js";
-import { state, update, view } from "./state.js";
+import { ordering, state, update, view } from "./state.js";
 
 const MAX_NAMES = 300;
 const VALUES_AT_ONCE = 500;
@@ -21,7 +21,7 @@ function valueList({ path, in_array: inArray }, values, total) {
     return h(
       "li",
       {},
-      h("code", { title: visible(clipped(text, 2000)) }, visible(clipped(text, 300)) || "(empty)"),
+      h("code", { title: visible(clipped(text, 2000)) }, text ? visible(delimited(clipped(text, 300))) : "(empty)"),
       h("span", { class: "count" }, whole(count)),
       h("small", {}, percent(count / total)),
       filterButtons({ path, text, kind, inArray }),
@@ -78,8 +78,7 @@ export function showValues() {
     return;
   }
   const { field, offset } = state.values;
-  const { reverse } = state.requests.get("search").parameters;
-  const request = want("values", "values", { ...state.question, reverse, path: field.path, offset, lines: VALUES_AT_ONCE }, { label: "Counting the values" });
+  const request = want("values", "values", { ...state.question, ...ordering(), path: field.path, offset, lines: VALUES_AT_ONCE }, { label: "Counting the values" });
   const answer = answerOf(request);
   refill($("#values h2"), [field], () => h("span", {}, "Values of ", wrapping(field.name)));
   showMessages($("#values .messages"), request);

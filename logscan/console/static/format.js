@@ -17,7 +17,10 @@ export function money({ amount, currency }) {
   return { USD: `$${shown}`, CNY: `¥${shown}` }[currency] ?? `${shown} ${currency}`;
 }
 
-export const scanned = (report) => size(report.bytes_scanned) + (report.objects_cached && !report.bytes_scanned ? " (cached)" : "");
+export function scanned({ bytes_scanned: bytes, objects_cached: cached }) {
+  if (!cached) return size(bytes);
+  return `${size(bytes)} (${bytes ? "partly cached" : "cached"})`;
+}
 
 // What a request read, in a few words.
 export function reading(report) {
@@ -39,8 +42,11 @@ export const visible = (text) =>
     (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`,
   );
 
+// A text that is empty, or has space at an end, is quoted, since it would look like none or like another.
+export const delimited = (text) => (text && text === text.trim() ? text : JSON.stringify(text));
+
 // A field's name, which wraps after its dots and underscores, since long names often differ only at the end.
-export const wrapping = (name) => visible(name).split(/(?<=[._/])/).map((piece) => [piece, h("wbr")]);
+export const wrapping = (name) => visible(delimited(name)).split(/(?<=[._/])/).map((piece) => [piece, h("wbr")]);
 
 export const clipped = (text, length) => (text.length > length ? `${text.slice(0, length)}…` : text);
 

@@ -72,7 +72,8 @@ export function showLive() {
   $("#pause").textContent = live.paused ? "Resume" : "Pause";
   $("#pause").disabled = !isFollowing();
   $("#stop").textContent = isBusy ? "Stop" : "Start";
-  refill($("#live .remarks"), [live.notes, live.report?.problems.length], () => [live.report && problemsOf(live.report), notesOf(live.notes)]);
+  const endless = view.to && view.to !== "now" ? ["Live follow has no end, so these events can be later than the time range."] : [];
+  refill($("#live .remarks"), [live.notes, live.report?.problems.length, view.to], () => [live.report && problemsOf(live.report), notesOf([...endless, ...live.notes])]);
   const shown = (isFollowing() && live.paused) || live;
   if (shown.rows.length) showArrivals(shown, live.about);
   else refill($("#live .body"), [isFollowing()], () => nothing(isFollowing() ? "Waiting for events…" : "No events."));

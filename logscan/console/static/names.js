@@ -5,11 +5,17 @@ import { state, update, view } from "./state.js";
 
 const MAX_NAMES = 2000;
 
+// A column that the statement made, or renamed, is not the store's.
+function namesIn(answer) {
+  const made = answer?.columns.filter(([, type]) => type !== "member").map(([name]) => name);
+  return answer?.fields?.filter(({ path }) => !made.includes(path[0])).map(({ name }) => name);
+}
+
 export function knownNames() {
   const known = state.names.get(view.store) ?? [];
   const sampling = state.requests.get("names");
   const sampled = sampling?.parameters.store === view.store ? answerOf(sampling)?.fields : undefined;
-  const counted = answerOf(state.requests.get("search"))?.fields?.map(({ name }) => name);
+  const counted = namesIn(answerOf(state.requests.get("search")));
   const all = [...new Set([...known, ...(counted ?? []), ...(sampled ?? [])])].slice(0, MAX_NAMES);
   if (all.length === known.length && state.names.has(view.store)) return known;
   state.names.set(view.store, all);

@@ -6,7 +6,7 @@ import { levelTag } from "./events.js";
 import { narrow } from "./filters.js";
 import { clipped, percent, visible, whole } from "./format.js";
 import { answerOf, want } from "./requests.js";
-import { go, state, update, view } from "./state.js";
+import { go, ordering, state, update, view } from "./state.js";
 import { clock, zoneName } from "./times.js";
 
 const AT_ONCE = 200;
@@ -54,11 +54,12 @@ function listOf({ patterns }, { compare, offset }) {
   const turn = (text, to, disabled) => h("button", { disabled, onclick: () => update({ patternsOffset: to }) }, text);
   const isLast = shown.length === patterns.length;
   const place = h("span", {}, `${whole(offset + 1)} to ${whole(offset + shown.length)}`);
-  return [list, (offset > 0 || !isLast) && h("p", { class: "pager" }, place, turn("Previous", offset - AT_ONCE, !offset), turn("Next", offset + AT_ONCE, isLast))];
+  const why = shown[0].can_filter === false && notesOf(["To filter by a pattern, use a statement that gives whole events, with their own message."]);
+  return [why, list, (offset > 0 || !isLast) && h("p", { class: "pager" }, place, turn("Previous", offset - AT_ONCE, !offset), turn("Next", offset + AT_ONCE, isLast))];
 }
 
 export function showPatterns() {
-  const parameters = { ...state.question, compare: view.compare, offset: state.patternsOffset, lines: AT_ONCE + 1 };
+  const parameters = { ...state.question, ...ordering(), compare: view.compare, offset: state.patternsOffset, lines: AT_ONCE + 1 };
   const request = want("patterns", "patterns", parameters, { label: "Finding the patterns" });
   const answer = answerOf(request);
   $("#compare").value = view.compare;

@@ -9,19 +9,30 @@ import { highlighter, reading, whole } from "./format.js";
 import { showHistogram } from "./histogram.js";
 import { answerOf, begin, forget, want } from "./requests.js";
 import { rowOf } from "./rows.js";
-import { go, state, view } from "./state.js";
+import { go, ordering, state, view } from "./state.js";
 import { columnsOf, tableOf } from "./table.js";
 
-// The rows in a window and on a page. Large events get the next size.
-const SIZES = [[500, 50], [50, 50], [5, 5], [1, 1]];
+// The rows on a page, and in a window of events or of a table, whose chart needs them all. Large rows get the next size.
+const SIZES = [[50, 500, 10000], [50, 50, 500], [5, 5, 5], [1, 1, 1]];
 
 const parsed = new WeakMap();
 
-function wantedWindow() {
-  const [windowRows, pageRows] = SIZES[state.rowSize];
+const replyTo = (request) => request?.page ?? answerOf(request);
+
+// Until the server has said which the statement gives, both windows are asked for.
+function wantedWindow(search) {
+  const [pageRows, eventRows, tableRows] = SIZES[state.rowSize];
   const first = (view.page - 1) * pageRows;
   // One more row shows whether there is a next window.
-  return { offset: first - (first % windowRows), lines: windowRows + 1, reverse: view.order === "newest" };
+  const ofEvents = { offset: first - (first % eventRows), lines: eventRows + 1, ...ordering() };
+  const ofTable = { table_offset: first - (first % tableRows), table_lines: tableRows + 1, fewer_table_lines: SIZES[1][2] + 1 };
+  if (!replyTo(search)) return { ...ofEvents, ...ofTable };
+  return replyTo(search).is_events ? ofEvents : ofTable;
+}
+
+function windowOf({ parameters }, { is_events: isEvents }) {
+  const [start, lines] = isEvents ? [parameters.offset, parameters.lines] : [parameters.table_offset, parameters.table_lines];
+  return { start, windowRows: lines - 1 };
 }
 
 const holds = (request, wanted) => Object.entries(wanted).every(([name, value]) => request.parameters[name] === value);
@@ -32,11 +43,16 @@ function wantRows() {
     state.rowSize++;
     ["search", "rows"].filter(isTooLarge).forEach(forget);
   }
-  const wanted = wantedWindow();
-  const parameters = { ...state.question, ...wanted };
+  // A table that the server cut short is taken as a window of the next size.
+  for (const request of ["search", "rows"].map((part) => state.requests.get(part)).filter((each) => replyTo(each)?.is_cut)) {
+    request.parameters.table_lines = request.parameters.fewer_table_lines;
+    state.rowSize ||= 1;
+  }
   let search = state.requests.get("search");
+  const wanted = wantedWindow(search);
+  const parameters = { ...state.question, ...wanted };
   // Until it has given rows, it is the search that must fetch those that are wanted.
-  if (!search || !(holds(search, wanted) || search.page || answerOf(search))) search = begin("search", "search", parameters, { label: "The search" });
+  if (!search || !(holds(search, wanted) || replyTo(search))) search = begin("search", "search", parameters, { label: "The search" });
   if (!holds(search, wanted)) return [search, want("rows", "rows", parameters, { label: "This page" })];
   if (!answerOf(state.requests.get("rows"))) forget("rows");
   return [search, undefined];
@@ -44,21 +60,20 @@ function wantRows() {
 
 // The rows that a request has given. Those that came ahead of its answer are the same, and are not made again.
 function loadedBy(request) {
-  const reply = request.page ?? answerOf(request);
+  const reply = replyTo(request);
   if (!reply || request.status === "failed") return undefined;
-  const { offset: start, lines } = request.parameters;
-  if (!parsed.has(reply)) parsed.set(reply, { ...reply, rows: reply.rows.map(rowOf), start, windowRows: lines - 1 });
+  if (!parsed.has(reply)) parsed.set(reply, { ...reply, rows: reply.rows.map(rowOf), ...windowOf(request, reply) });
   return parsed.get(reply);
 }
 
 // Stands for later rows that were refused or have failed, so that the pager still leads back.
 function unreadBy(later, search) {
   if (!later || later.isActive || !loadedBy(search)) return undefined;
-  return { ...loadedBy(search), rows: [], start: later.parameters.offset, isUnread: true };
+  return { ...loadedBy(search), rows: [], ...windowOf(later, replyTo(search)), isUnread: true };
 }
 
 function showPager(loaded, counted) {
-  const [, pageRows] = SIZES[state.rowSize];
+  const [pageRows] = SIZES[state.rowSize];
   const first = (view.page - 1) * pageRows;
   const end = loaded.start + loaded.rows.length;
   const isLast = !loaded.isUnread && loaded.rows.length <= loaded.windowRows && (loaded.rows.length > 0 || loaded.start === 0);
@@ -73,7 +88,7 @@ function showPager(loaded, counted) {
 }
 
 function pageOf(loaded) {
-  const [, pageRows] = SIZES[state.rowSize];
+  const [pageRows] = SIZES[state.rowSize];
   if (loaded.isUnread) return null;
   const page = loaded.rows.slice((view.page - 1) * pageRows - loaded.start).slice(0, pageRows);
   if (!page.length) return nothing(view.page > 1 ? "This page is past the last row." : "Nothing matches.");

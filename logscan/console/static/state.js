@@ -5,7 +5,7 @@ const DEFAULTS = {
   compare: "", around: "",
 };
 const CHOICES = {
-  tab: /^(search|patterns|live|inspector|cost|jobs)$/, dialect: /^(sls|athena|splunk)$/, order: /^(newest|source)$/,
+  tab: /^(search|patterns|live|inspector|cost|jobs)$/, dialect: /^(sls|athena|splunk)$/, order: /^(newest|oldest|source)$/,
   page: /^[1-9]\d{0,11}$/, zone: /^(utc|local)$/, compare: /^(15m|1h|4h|1d|7d)$/, around: /^\d+:./s,
 };
 const AGO = /^-(\d+)([smhdw])$/;
@@ -31,6 +31,9 @@ export const state = {
   reach: null,
   ...fresh(),
 };
+
+// What puts events in the chosen order. Every request for them takes it, since a limit keeps other events in another.
+export const ordering = () => ({ reverse: view.order === "newest", by_time: view.order === "oldest" });
 
 let draw;
 let questionKey;

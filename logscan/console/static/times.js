@@ -2,7 +2,7 @@
 
 import { view } from "./state.js";
 
-const WRITTEN = /^(\d{4}-\d\d-\d\d)(?:[ T](\d\d:\d\d)(?:(:\d\d)(?:[.,](\d{1,9}))?)?)?$/;
+const WRITTEN = /^(\d{4}-\d\d-\d\d)(?:[ T](\d?\d:\d\d)(?:(:\d\d)(?:[.,](\d{1,9}))?)?)?(?: (UTC|local))?$/;
 const INSTANT = /^(\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d)(\.\d+)?Z$/;
 
 export const zoneName = () => (view.zone === "local" ? "local" : "UTC");
@@ -28,10 +28,11 @@ export function duration(seconds) {
 }
 
 // A typed date becomes an instant, so that a link means the same in every zone. The server reads any other bound.
-export function boundOf(typed, zone) {
+export function boundOf(typed, shownZone) {
   const text = typed.trim();
-  const [, day, minute = "00:00", second = ":00", fraction] = WRITTEN.exec(text) ?? [];
-  const seconds = Date.parse(`${day}T${minute}${second}${zone === "utc" ? "Z" : ""}`) / 1000;
+  const [, day, minute = "00:00", second = ":00", fraction, named] = WRITTEN.exec(text) ?? [];
+  const zone = named?.toLowerCase() ?? shownZone;
+  const seconds = Date.parse(`${day}T${minute.padStart(5, "0")}${second}${zone === "utc" ? "Z" : ""}`) / 1000;
   if (!day || !clock(seconds, zone).startsWith(day)) return text;
   return iso(seconds).replace("Z", fraction ? `.${fraction}Z` : "Z");
 }

@@ -3,6 +3,9 @@
 import pytest
 from browser import START
 from helpers import jsonl, lay_out, serving
+from selenium.webdriver import Keys
+
+from logscan.common.tuning import Tuning
 
 
 @pytest.mark.parametrize(
@@ -53,3 +56,37 @@ def test_a_table_and_its_chart_agree_on_the_zone(page, url, dialect, statement, 
     page.open(url, q=statement + " group by 1 order by 1" * (dialect == "sls"), dialect=dialect, zone="local")
     assert (page.text("#rows th"), page.text("#rows td")) == (heading, first)
     assert page.text("circle title").startswith(first)
+
+
+def test_a_time_chart_has_thousands_of_rows_and_round_times(page, url):
+    page.open(url, q="select from_unixtime(__time__) as t, count(*) where n >= 7 group by 1", zone="local")
+    assert (len(page.all("#chart circle")), page.all("#chart .banner")) == (3593, [])
+    assert page.texts('#chart text[text-anchor="middle"]') == ["04:00", "04:10", "04:20", "04:30", "04:40"]
+    page.one("#page").send_keys(Keys.CONTROL + "a" + Keys.NULL, "72", Keys.ENTER)
+    page.until(lambda: page.texts("#place") == ["3,551 to 3,593 of 3,593"])
+    assert page.reads() == ["search"]
+
+
+def test_a_longer_table_is_paged_and_its_chart_says_what_it_has(page, tmp_path):
+    with serving(lay_out(tmp_path, {"a": jsonl({"time": START + n, "n": n} for n in range(10_020))})) as url:
+        page.open(url, q="select from_unixtime(__time__) as t, n + 0 as a, n + 1 as b", page=200)
+        assert (page.texts("#rows td")[1], len(page.all("#chart polyline"))) == ("9950", 2)
+        assert "only rows 1 to 10,000" in page.text("#chart .banner")
+        page.click("#next")
+        assert (page.texts("#rows td")[1], page.text("#place")) == ("10000", "10,001 to 10,020 of 10,020")
+        page.click("#previous")
+        assert (page.texts("#rows td")[1], page.reads()) == ("9950", ["search", "rows"])
+
+
+def test_a_table_of_large_rows_is_still_one_pass(page, tmp_path):
+    source = lay_out(tmp_path, {"a": jsonl({"n": n, "pad": "x" * 100} for n in range(1200))})
+    with serving(source, tuning=Tuning(max_reply_bytes=100_000)) as url:
+        page.open(url, q="select n, pad", page=10)
+        assert (page.text("#rows td"), page.text("#place"), page.reads()) == ("450", "451 to 500", ["search"])
+        page.click("#next")
+        assert (page.text("#rows td"), page.reads()) == ("500", ["search", "rows"])
+        page.open(url, q="select n, pad", page=24)
+        assert (page.text("#rows td"), page.text("#place")) == ("1150", "1,151 to 1,200 of 1,200")
+    with serving(source, tuning=Tuning(max_reply_bytes=10_000)) as url:
+        page.open(url, q="select n, pad")
+        assert page.texts("#rows td")[::2] == ["0", "1", "2", "3", "4"]

@@ -71,3 +71,20 @@ def test_an_aggregate_cannot_be_followed(page, url):
     page.open(url, tab="live", q="select count(*)")
     assert "follow" in " ".join(page.texts("#mistake, #live .banner")).lower()
     assert page.text("#stop") == "Start"
+
+
+def test_following_says_that_it_passes_the_end_of_the_range(page, url):
+    page.open(url, tab="live", q="n: 30", **{"from": START, "to": START + 10})
+    page.until(lambda: page.numbers("#live") == [30])
+    assert "later than the time range" in page.text("#live .remarks")
+
+
+def test_patterns_under_a_limit_are_of_the_events_that_the_search_shows(page, tmp_path):
+    events = [{"time": START + n, "n": n, "msg": "started" if n < 5 else "stopped"} for n in range(10)]
+    with serving(lay_out(tmp_path, {"a": jsonl(events)})) as url:
+        page.open(url, tab="patterns", q="* | limit 2")
+        assert page.texts(".template") == ["stopped"]
+        page.click("#patterns .keep")
+        assert page.numbers() == [9, 8]
+        page.open(url, tab="patterns", q="select count(*)")
+        assert (page.all("#patterns .keep"), "To filter" in page.text("#patterns .notes")) == ([], True)

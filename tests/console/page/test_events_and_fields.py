@@ -112,3 +112,17 @@ def test_events_open_from_the_keyboard(page, url):
     assert page.texts(".document .value")[1] == "2"
     page.driver.switch_to.active_element.send_keys(Keys.ENTER, "/")
     assert (page.all(".document"), page.driver.switch_to.active_element) == ([], page.one("#statement"))
+
+
+def test_names_and_values_that_differ_only_in_space_can_be_told_apart(page, tmp_path):
+    with serving(lay_out(tmp_path, {"a": jsonl({"": 1, "v": v} for v in ["y", "y ", " ", ""])})) as url:
+        page.open(url)
+        assert page.texts(".field summary span") == ['""', "v"]
+        assert sorted(page.texts(".values code")) == ['" "', '"y "', "(empty)", "1", "y"]
+
+
+def test_a_column_that_a_statement_made_is_not_listed_as_the_store_s(page, url):
+    page.open(url, q="n: 1 | extend made = 1")
+    assert "made" in page.texts(".field summary span")
+    page.type("#statement", "select count(*)", Keys.ENTER)
+    assert sorted(page.texts(".known")) == ["host", "level", "n", "time"]

@@ -180,3 +180,20 @@ def test_a_store_that_cannot_be_listed_leaves_no_old_rows_and_can_be_tried_again
         store.fault = usual
         page.click(".again")
         assert (page.numbers(), page.texts(".banner")) == ([5], [])
+
+
+def test_the_figures_say_what_the_caches_hold(page, store):
+    with serving(store.source, endpoint_url=store.url, confirm_over="100B") as url:
+        page.open(url, q="select max(n)")
+        assert "to fetch" in page.text(".estimate")
+        page.click(SCAN)
+        page.open(url, q="select max(time)")
+        assert "That is in 2 objects, already fetched." in page.text(".estimate")
+
+
+def test_a_scan_that_the_cache_shortened_says_so(page, tmp_path):
+    with serving(source := lay_out(tmp_path, {"a": jsonl({"n": n} for n in range(999))})) as url:
+        page.open(url, q="select max(n)")
+        lay_out(source, {"b": jsonl([{"n": 1}])})
+        page.click("#run")
+        assert page.texts("#account dd")[1] == "9 B (partly cached)"

@@ -1,5 +1,7 @@
 """Searching, paging, the histogram and the time range."""
 
+import json
+
 import pytest
 from browser import START
 from helpers import jsonl, lay_out, serving
@@ -131,3 +133,27 @@ def test_a_key_is_asked_for(page, logs):
             page.one("dialog[open] input").send_keys(key, Keys.ENTER)
             page.until(lambda: page.texts("#lock p") != [""])
         page.until(lambda: page.numbers() == [7])
+
+
+@pytest.mark.parametrize("dialect", ["sls", "splunk"])
+def test_oldest_first_merges_the_logs_on_every_page_and_in_a_download(page, tmp_path, dialect):
+    logs = {name: jsonl({"time": START + n, "n": n} for n in range(first, 600, 2)) for first, name in enumerate("ba")}
+    with serving(lay_out(tmp_path, logs)) as url:
+        page.open(url, dialect=dialect)
+        page.choose("#order", "oldest")
+        assert page.numbers() == list(range(50))
+        page.open(url, dialect=dialect, order="oldest", page=10)
+        page.click("#next")
+        assert page.numbers() == list(range(500, 550))
+        page.choose("#download", "jsonl")
+        assert [int(json.loads(line)["n"]) for line in page.downloaded("log.jsonl").splitlines()] == list(range(600))
+
+
+@pytest.mark.parametrize(
+    ("zone", "typed"), [("local", "2023-11-14 22:20:05 UTC"), ("utc", "2023-11-15 3:50:05.000 local")]
+)
+def test_a_bound_may_name_its_zone_as_the_histogram_does(page, url, zone, typed):
+    page.open(url, zone=zone, order="source")
+    page.choose("#range", "custom")
+    page.type("#from", typed, Keys.ENTER)
+    assert page.numbers()[:1] == [5]
