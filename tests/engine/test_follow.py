@@ -197,6 +197,14 @@ def test_lines_written_just_before_a_rotation_are_shown(tmp_path, rotation, sour
     assert between_polls(tmp_path / "logs", source, f"{lines[0]}\n", script, len(lines)) == (lines, [])
 
 
+def test_the_last_event_of_a_rotated_copy_does_not_wait_behind_later_ones(tmp_path):
+    lines = [f"2026-01-02 03:04:05 INFO {n}" for n in range(6)]
+    first, end, later = ("".join(f"{line}\n" for line in part) for part in (lines[:2], lines[2:3], lines[3:]))
+    script = f"printf '{end}' >>app.log; cp app.log app.log-2026; printf '{later}' >app.log"
+    patient = QUICK._replace(follow_quiet_seconds=2)
+    assert between_polls(tmp_path / "logs", "app.log", first, script, 4, patient) == (lines, [])
+
+
 @pytest.mark.parametrize("rotation", ["mv b.log old/b.log.1", "mv b.log other", "mv b.log b.log.1", "rm b.log"])
 def test_a_file_that_was_empty_at_the_last_poll_is_read_to_its_end(tmp_path, rotation):
     lay_out(tmp_path, {"b.log": ""})

@@ -36,6 +36,8 @@ class _Pending(NamedTuple):
     """Whether this version was there at the start."""
     is_last_look: bool = False
     """Whether the file has left its name, and is read through its descriptor."""
+    has_ended: bool = False
+    """Whether it is the copy of a log that has been truncated, so that its last event need not wait for more lines."""
 
 
 class Tail:
@@ -192,7 +194,7 @@ class Tail:
             elif outcome.is_new and (self._was_read_elsewhere(log) if due[log].is_last_look else self._is_foreign(log)):
                 del self._pending[log.found.key]
             else:
-                ready.append((due[log], outcome))
+                ready.append((due[log], outcome._replace(quiet_seconds=0) if due[log].has_ended else outcome))
         if not ready:
             # They wait for other objects' cursors, and this round has led to none.
             for each in in_turn:
@@ -231,7 +233,7 @@ class Tail:
             if copy.found.key not in self.poller.listed:
                 rotated.found[copy.found.key] = copy.found
             self.poller.known[copy.found.key] = copy.found
-            self._pending[copy.found.key] = _Pending(self._follower.source.add(copy.found))
+            self._pending[copy.found.key] = _Pending(self._follower.source.add(copy.found), has_ended=True)
             return True
         self._context.diagnostics.note(
             f"{live.found.url} was truncated or replaced, and no copy of its end was found. "
