@@ -93,14 +93,19 @@ class IndexedAccess(Access):
         for split in splits:
             plain_scan = self._table.use_of_scanning(split.object, split.size, split.raw_size or 0)
             request.context.statistics.spare(BY_INDEX, plain_scan)
-            if not self.use.is_whole:
-                request.context.statistics.bytes_listed -= split.size  # Each part that is read is added again.
         if self.use.is_whole:
             yield from self._answer(splits, request)
         elif self._plan.rows_wanted and len(splits) == 1 and splits[0].object.key.endswith(row_blocks.SUFFIX):
+            request.context.statistics.bytes_listed -= splits[0].size
             yield from self._step_by_step(splits[0], request)
         else:
-            yield from self._scan_survivors(splits, self._survivors(splits, request), request)
+            survivors = self._survivors(splits, request)
+            unread = {split.number: split.size for split in splits if split.number in survivors}
+            request.context.statistics.bytes_listed -= sum(split.size for split in splits) - sum(unread.values())
+            for part in self._started_parts(splits, survivors):
+                # An object is listed whole until its parts take its place, since the budget foresees by that.
+                request.context.statistics.bytes_listed -= unread.pop(part.split.number, 0)
+                yield from self._scan(part, request)
 
     def may_have_hits(self, split: IndexedObject) -> bool:
         """Whether the summaries of the object's index blocks leave any of them."""
@@ -172,18 +177,16 @@ class IndexedAccess(Access):
                 if positions is None:
                     yield from self._scan(_Part(split, Selection(start=start)), request)
                     return
-                yield from self._scan_survivors([split], {split.number: positions}, request)
+                for part in self._started_parts([split], {split.number: positions}):
+                    yield from self._scan(part, request)
                 start = int(positions[-1]) + 1
 
-    def _scan_survivors(
-        self, splits: list[IndexedObject], survivors: dict[int, Positions | None], request: ReadRequest
-    ) -> Items:
+    def _started_parts(self, splits: list[IndexedObject], survivors: dict[int, Positions | None]) -> Iterator[_Part]:
         fetcher = self._table.fetcher
         tables = with_tables(fetcher, ((split, split.object) for split in splits if split.number in survivors))
         parts = (part for split, table in tables for part in self._raw_parts(split, table, survivors[split.number]))
         started = (part._replace(download=fetcher.open(part.split.object, *part.split.bounds)) for part in parts)
-        for part in prefetched(started):
-            yield from self._scan(part, request)
+        return prefetched(started)
 
     def _survivors(self, splits: list[IndexedObject], request: ReadRequest) -> dict[int, Positions | None]:
         """The positions in each object that has any. None if its index is damaged."""

@@ -65,7 +65,9 @@ def test_bytes_read_to_show_events_count_toward_the_limits(indexed, tmp_path):
     with pytest.raises(logscan.IncompleteResult, match="--max-cost"):
         rows(indexed, "Status:500", prices=dear / "dear.toml")
     asked = []
-    found = rows(indexed, "Status:500", prices=dear / "dear.toml", confirm=lambda text: not asked.append(text))
+    # With so few objects, one that a second thread had just fetched would halve the sum foreseen.
+    options = {"prices": dear / "dear.toml", "threads": 1}
+    found = rows(indexed, "Status:500", confirm=lambda text: not asked.append(text), **options)
     assert (len(found), len(asked)) == (240, 1)
 
 
