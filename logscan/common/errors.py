@@ -92,8 +92,8 @@ class IncompleteJob(LogscanError):
 
 
 def nearest(word: str, candidates: Iterable[str], count: int = 1, cutoff: float = 0.65) -> list[str]:
-    """The candidates that are spelt most like `word`, ignoring case."""
-    by_lower = {candidate.lower(): candidate for candidate in candidates}
+    """The candidates that are spelt most like `word`, ignoring case. Of two that differ only in that, the first."""
+    by_lower = {candidate.lower(): candidate for candidate in reversed(list(candidates))}
     return [by_lower[match] for match in difflib.get_close_matches(word.lower()[:200], by_lower, count, cutoff)]
 
 

@@ -233,8 +233,9 @@ def _nanos(moment: Moment, zone: tzinfo, now: int) -> int:
     ):
         number = Decimal(written)
         return int(number * next(unit for unit in (NANOS, 10**6, 1000, 1) if number * unit < 10**20))
+    in_iso = re.sub(r"(?i) ?(UTC|GMT)$", "Z", re.sub(r"(?<=\d[ T])(?=\d:)", "0", written))
     try:
-        return _nanos(datetime.fromisoformat(written), zone, now)
+        return _nanos(datetime.fromisoformat(in_iso), zone, now)
     except ValueError:
         raise UsageError(
             f"Cannot read the time {moment!r}. "

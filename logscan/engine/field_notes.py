@@ -85,7 +85,8 @@ def _missing(
 
 def _absent_note(context: RunContext, name: FieldName, known: list[strings.FieldCount]) -> str:
     written = dotted(name)
-    names = [_in_splunk(count) if _is_splunk(context) else count.name for count in known]
+    commonest_first = sorted(known, key=lambda count: -count.events)
+    names = [_in_splunk(count) if _is_splunk(context) else count.name for count in commonest_first]
     # What an index answers has no sample of events.
     names = names or [other for other in context.indexed_fields if other != written]
     near = nearest(written, names, count=3, cutoff=0.6)

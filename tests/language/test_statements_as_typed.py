@@ -100,6 +100,20 @@ def test_tables_need_no_source(logs, tmp_path):
     assert "Missing argument 'SOURCE'" in cli("query", "select count(*)").stderr
 
 
+@pytest.mark.parametrize(
+    "start", ["2026-01-05 03:12:02.728 UTC", "2026-01-05 3:12:02,728 gmt", "2026-01-05T4:12:02.728"]
+)
+def test_a_bound_as_logs_write_it(tmp_path, start):
+    logs = lay_out(tmp_path, {"a.jsonl": jsonl({"time": f"2026-01-05T03:12:02.{n}Z"} for n in (727, 728, 729))})
+    assert value(logs, "select count(*)", start=start, tz="Europe/Paris") == 2
+
+
+def test_a_misspelt_field_is_told_the_commoner_spelling(tmp_path):
+    for common, rare in (("Host", "host"), ("host", "Host")):
+        logs = lay_out(tmp_path / f"{common}-{rare}", {"a.jsonl": jsonl([{rare: "a"}, {common: "b"}, {common: "c"}])})
+        assert f"Did you mean {common}?" in logscan.query(logs, "select Hots").report.notes[0]
+
+
 def test_times_in_journalctls_words(tmp_path):
     events = [{"time": int(time.time()) - hours * 3600 + 60} for hours in (1, 30, 24 * 20, 24 * 300)]
     logs = lay_out(tmp_path / "logs", {"a.jsonl": jsonl(events)})
