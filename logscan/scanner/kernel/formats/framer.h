@@ -98,9 +98,9 @@ class LineFramer {
   }
 
   void drop_carried() {
-    carried_.clear();
+    if (carried_.size() > kKeptCapacity) carried_ = Buffer();
+    carried_.truncate(0);
     dropped_nuls_ = 0;
-    if (carried_.capacity() > kKeptCapacity) carried_.shrink_to_fit();
     carrying_ = skipping_ = false;
   }
 
@@ -143,7 +143,7 @@ class LineFramer {
 
   size_t max_line_, dropped_nuls_ = 0;
   int64_t fed_ = 0, carried_from_ = 0;
-  std::string carried_;
+  Buffer carried_;  // which can grow with no second copy in memory
   bool carrying_ = false, skipping_ = false;
   std::vector<int64_t> oversized_;
 };

@@ -3,6 +3,7 @@
 
 #include <memory>
 #include <optional>
+#include <unordered_map>
 
 #include "formats/documents.h"
 #include "formats/format.h"
@@ -20,10 +21,18 @@ class Search {
   Search(const std::vector<TermSpec>& specs, const Alternatives& alternatives, bool ignores_case, bool undoes_escapes,
          bool folds_all, Alphabet alphabet)
       : alphabet_(std::move(alphabet)), undoes_escapes_(undoes_escapes), folds_all_(ignores_case && folds_all) {
-    std::vector<Literal> literals;
+    std::vector<Term> all;
+    std::unordered_map<std::string, double> uses;
     for (const TermSpec& spec : specs) {
-      Term term(spec, ignores_case, alphabet_);
-      const Literal& literal = literals.emplace_back(term.longest_piece());
+      for (const Literal& piece : all.emplace_back(spec, ignores_case, alphabet_).pieces()) ++uses[piece.text()];
+    }
+    // A long piece is rare in the logs, but every term that shares it must be tried wherever it is.
+    auto worth = [&](const Literal& piece) { return piece.size() * piece.size() / uses.at(piece.text()); };
+    auto is_worth_less = [&](const Literal& a, const Literal& b) { return worth(a) < worth(b); };
+    std::vector<Literal> literals;
+    for (Term& term : all) {
+      const auto& pieces = term.pieces();
+      const Literal& literal = literals.emplace_back(*std::max_element(pieces.begin(), pieces.end(), is_worth_less));
       const std::string& text = literal.text();
       has_slash_ |= text.find('/') != std::string::npos;
       is_always_escaped_ |= find_special(text.data(), end_of(text)) != end_of(text);

@@ -33,10 +33,8 @@ class Term {
     if (pieces_.empty() || pieces.size() != gaps_.size() + 1) throw std::invalid_argument("a term is malformed");
   }
 
-  // A text that has the term has this.
-  const Literal& longest_piece() const {
-    return *std::max_element(pieces_.begin(), pieces_.end(), [](auto& a, auto& b) { return a.size() < b.size(); });
-  }
+  // A text that has the term has each of these.
+  const std::vector<Literal>& pieces() const { return pieces_; }
   bool is_one_piece() const { return gaps_.empty(); }
   // Whether its edges ask only about letters, digits and dots.
   bool has_word_edges() const {
