@@ -65,7 +65,7 @@ def test_the_report(logs):
         "complete": True,
         "problems": [],
         "notes": [
-            "No event seems to have the field Hots. Did you mean host?",
+            "No event seems to have the field Hots. Did you mean Host?",
             "Host was read from several spellings: Host, host.",
             "1 value of Status did not read as a number, and counted as NULL.",
         ],

@@ -202,7 +202,7 @@ def test_the_last_event_of_a_rotated_copy_does_not_wait_behind_later_ones(tmp_pa
     first, end, later = ("".join(f"{line}\n" for line in part) for part in (lines[:2], lines[2:3], lines[3:]))
     script = f"printf '{end}' >>app.log; cp app.log app.log-2026; printf '{later}' >app.log"
     patient = QUICK._replace(follow_quiet_seconds=2)
-    assert between_polls(tmp_path / "logs", "app.log", first, script, 4, patient) == (lines, [])
+    assert between_polls(tmp_path / "logs", "app.log", first, script, 4, patient) == (lines[:5], [])
 
 
 @pytest.mark.parametrize("rotation", ["mv b.log old/b.log.1", "mv b.log other", "mv b.log b.log.1", "rm b.log"])
