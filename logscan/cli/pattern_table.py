@@ -52,7 +52,7 @@ def lines_of(rows: Iterable[Row], zone: tzinfo, width: int, style: Painter) -> I
 
     if days:
         yield style(f"Times are in {zone}{f', on {min(days)}' if is_one_day else ''}.", DIM)
-    yield style(f"{cells({name: name for name in widths})}{_GAP}{'pattern' * is_beside}".rstrip(), BOLD)
+    yield style(f"{cells({name: name for name in widths})}{_GAP}{'pattern' if is_beside else ''}".rstrip(), BOLD)
     yield style("─" * width, DIM)
     for row in itertools.chain(measured, rows):
         pattern = "NULL" if row["pattern"] is None else defang(row["pattern"])

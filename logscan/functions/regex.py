@@ -88,7 +88,8 @@ def _position(value: Expr, pattern: Expr, start: Expr = _FIRST, occurrence: Expr
     if isinstance(pattern, Literal) and isinstance(pattern.value, str):
         # It is put in brackets, which an open \Q would quote.
         is_open = any(piece["quoted"] and not piece[0].endswith(r"\E") for piece in re2.pieces(pattern.value))
-        pattern = text(pattern.value + r"\E" * is_open)
+        if is_open:
+            pattern = text(pattern.value + r"\E")
     found = _regex_call("regexp_position", _POSITION, types.BIGINT, value, pattern, start, occurrence)
     if start == occurrence == _FIRST:
         return found

@@ -204,7 +204,7 @@ class BundleReader(SplitReader):
                     format.name,
                     found.fields,
                     self._may_filter(found.fields, format),
-                    span * is_learning,
+                    span if is_learning else 0,
                     selection.positions,
                     is_cut,
                     data,
