@@ -40,7 +40,7 @@ def test_it_installs_and_answers(clone, bucket, tmp_path, way):
 
     bucket.put("a.gz", gzip.compress(jsonl({"Status": status} for status in (200, 500, 503))))
     assert "SIMD" in output("logscan", "--version")
-    assert "web-3" in output("logscan", "demo")
+    assert "LOCK TABLE stock" in output("logscan", "demo")
     assert (
         output("logscan", "query", bucket.url, "select count(*) n where Status >= 500", "--prices", "s3") == '{"n":2}\n'
     )
