@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from logscan.access.survivors import as_numbers
+from logscan.access.survivors import as_numbers, int64_array
 from logscan.common.channel import Stop
 from logscan.common.files import TemporaryFile
 
@@ -128,12 +128,8 @@ class MergeSort:
         return parts.view(f"S{8 * len(self._keys)}").ravel()
 
 
-def as_column(numbers: np.ndarray) -> pa.Array:
-    return pa.Array.from_buffers(pa.int64(), len(numbers), [None, pa.py_buffer(numbers)])
-
-
 def _taken(rows: pa.RecordBatch, places: np.ndarray) -> pa.RecordBatch:
-    return rows.take(as_column(places))
+    return rows.take(int64_array(places))
 
 
 def _read(file: TemporaryFile) -> Iterator[pa.RecordBatch]:

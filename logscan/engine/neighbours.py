@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from logscan.access.survivors import Positions, as_numbers
+from logscan.access.survivors import Positions, as_numbers, int64_array
 from logscan.engine.duckdb.plans import PlanWriter
 from logscan.plan.nodes import Around, Reach
 
@@ -101,16 +101,12 @@ class PageOfHits:
     def _marked(self, rows: pa.Table, are_hits: Flags, groups: Positions) -> pa.Table:
         bits = as_flags(~are_hits).buffers()[1]
         is_context = pa.Array.from_buffers(pa.bool_(), len(are_hits), [bits, bits])
-        return rows.append_column(self._added[0], is_context).append_column(self._added[1], _as_integers(groups))
+        return rows.append_column(self._added[0], is_context).append_column(self._added[1], int64_array(groups))
 
 
 def as_flags(flags: Flags) -> pa.Array:
     """`pa.array` would import pandas, which is slow."""
     return pa.Array.from_buffers(pa.bool_(), len(flags), [None, pa.py_buffer(np.packbits(flags, bitorder="little"))])
-
-
-def _as_integers(numbers: Positions) -> pa.Array:
-    return pa.Array.from_buffers(pa.int64(), len(numbers), [None, pa.py_buffer(numbers)])
 
 
 def _taken(rows: pa.Table, places: Positions) -> pa.Table:

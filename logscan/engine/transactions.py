@@ -14,14 +14,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from logscan.access.survivors import as_numbers
+from logscan.access.survivors import as_numbers, int64_array
 from logscan.common.errors import QueryError
 from logscan.common.parallel import in_threads
 from logscan.common.statistics import Statistics
 from logscan.engine.context import RunContext
 from logscan.engine.duckdb import database, kernel_functions
 from logscan.engine.duckdb.plans import BATCH_TABLE, Stored
-from logscan.engine.merge_sort import Key, MergeSort, as_column
+from logscan.engine.merge_sort import Key, MergeSort
 from logscan.engine.timeline import run_bytes_of
 from logscan.output.spool import BatchSpool
 from logscan.plan.expressions import Column, Expr, SortKey, new_id, references
@@ -144,7 +144,7 @@ class _Members:
         start = 0
         for batch in self._spool:
             self._context.stop.check()
-            added = (as_column(each[start : start + batch.num_rows]) for each in self._added)
+            added = (int64_array(each[start : start + batch.num_rows]) for each in self._added)
             yield pa.record_batch([*batch.columns, *added], self.schema)
             start += batch.num_rows
 
@@ -166,7 +166,7 @@ def _grouped(grouping: Transactions, marks: pa.Table) -> list[np.ndarray]:
     order = order[np.argsort(keys[order], kind="stable")]
     codes = np.empty_like(order)
     try:
-        codes[order] = _numbers(strings.transactions(marks["event"].take(as_column(order)), *grouping.rules))
+        codes[order] = _numbers(strings.transactions(marks["event"].take(int64_array(order)), *grouping.rules))
     except ValueError:
         raise QueryError(
             "Events that lack some of transaction's fields had to be tried against too many open transactions. "

@@ -16,7 +16,7 @@ from logscan.plan.expressions import TRUE, AggregateCall, Call, Expr, SortKey, T
 from logscan.plan.properties import Property
 from logscan.plan.tree import substitute
 from logscan.plan.types import BIGINT, DOUBLE, NUMBER, UNCAST, Type
-from logscan.schema_infer.conversion import EXACT_DOUBLE_LIMIT, canonical, convert, read_number
+from logscan.schema_infer.conversion import EXACT_DOUBLE_LIMIT, canonical, convert, integer_part, read_number
 from logscan.schema_infer.ordering import ordering, sorted_array, spelling_order
 
 define = declarer(__name__, Kind.AGGREGATE)
@@ -192,7 +192,7 @@ def _sum_numbers(value: Expr) -> Expr:
 
 def sum_parts(number: Expr) -> tuple[AggregateCall, AggregateCall]:
     """The sums of the integers and of the rest."""
-    whole = Call("$integer_part", (number,), Template("$0.i"), type=_WIDE_INTEGER)
+    whole = integer_part(number)
     real = Call("$real_part", (number,), Template("$0.d"), type=DOUBLE)
     return plain("sum", _WIDE_INTEGER, whole), plain("sum", DOUBLE, case([call("is null", whole)], [real]))
 

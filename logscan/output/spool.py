@@ -39,19 +39,20 @@ class BatchSpool:
     def __init__(self, batches: Iterable[pa.RecordBatch], threads: int = 1) -> None:
         self._threads = threads
         self._spool = Spool()
-        for data in in_threads(_packed, batches, threads):
+        for data in in_threads(packed, batches, threads):
             self._spool.add(data)
 
     def __iter__(self) -> Iterator[pa.RecordBatch]:
-        return in_threads(_unpacked, self._spool, self._threads)
+        return in_threads(unpacked, self._spool, self._threads)
 
 
-def _packed(batch: pa.RecordBatch) -> pa.Buffer:
+def packed(batch: pa.RecordBatch) -> pa.Buffer:
+    """The batch as compressed bytes that stand alone."""
     sink = pa.BufferOutputStream()
     with pa.ipc.new_stream(sink, batch.schema, options=_LZ4) as writer:
         writer.write_batch(batch)
     return sink.getvalue()
 
 
-def _unpacked(data: bytes) -> pa.RecordBatch:
+def unpacked(data: bytes) -> pa.RecordBatch:
     return pa.ipc.open_stream(data, options=pa.ipc.IpcReadOptions(use_threads=False)).read_next_batch()

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from logscan.common.errors import StatementError
 from logscan.plan import types
-from logscan.plan.properties import Property
+from logscan.plan.properties import COUNTS, Property
 from logscan.plan.search import Search
 from logscan.plan.tree import Tree, substitute, walk
 from logscan.plan.types import Type
@@ -387,6 +387,11 @@ def can_fail(expr: Expr) -> bool:
         case Lambda(_, body):
             return can_fail(body)
     return isinstance(expr, Subquery)
+
+
+def adds_to_report(expr: Tree) -> bool:
+    """Whether the report counts some of its values, which would differ if it ran for other rows, or twice."""
+    return any(isinstance(node, Call) and node.template.properties & COUNTS for node in walk(expr))
 
 
 def is_volatile(expr: Tree) -> bool:

@@ -24,6 +24,7 @@ from logscan.plan.expressions import (
     Subquery,
     Template,
     WindowCall,
+    adds_to_report,
     can_fail,
     is_volatile,
     new_id,
@@ -49,7 +50,6 @@ from logscan.plan.nodes import (
     With,
     own_columns,
 )
-from logscan.plan.properties import COUNTS
 from logscan.plan.tree import Tree, find_all, map_children, rewrite, substitute, walk
 from logscan.planner.copies import bytes_of, within_copy_limit
 from logscan.planner.prune import drop_unused_columns
@@ -200,9 +200,8 @@ class _LateList:
         if not isinstance(value, Call | Column) or references(value := rewrite(value, with_list)) != [self._list]:
             return None
         bound = {parameter for each in find_all(value, Lambda) for parameter in each.parameters}
-        counts = any(call.template.properties & COUNTS for call in find_all(value, Call))
         is_closed = bound.issuperset(find_all(value, Parameter))
-        return value if is_closed and not (counts or can_fail(value) or is_volatile(value)) else None
+        return value if is_closed and not (adds_to_report(value) or can_fail(value) or is_volatile(value)) else None
 
     def _reading(self, tree: T) -> T:
         """The tree with the groups' columns in place of all that they decide."""

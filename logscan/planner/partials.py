@@ -22,13 +22,14 @@ from logscan.plan.expressions import (
     Literal,
     SortKey,
     Template,
+    adds_to_report,
     integer,
     is_volatile,
 )
 from logscan.plan.nodes import Aggregate, Extend, Gather, Limit, Plan, Provided, Query, Sort
 from logscan.plan.printing import Printer
-from logscan.plan.properties import COUNTS, Property
-from logscan.plan.tree import Tree, children, find_all, rewrite
+from logscan.plan.properties import Property
+from logscan.plan.tree import Tree, children, rewrite
 from logscan.planner.gather import gives_every_row, is_row_wise, runs_on_readers, with_gathered_columns
 from logscan.schema_infer.ordering import sort_bytes
 
@@ -68,12 +69,11 @@ def _pushed(node: Tree) -> Tree:
                 return halves.whole
         case Limit(Sort(Gather(stages, ordered=False) as whole, keys), offset, int(count)) if is_row_wise(stages):
             # The keys are computed twice, so they must give the same, and add nothing to the report.
-            counts = any(part.template.properties & COUNTS for key in keys for part in find_all(key, Call))
             values = [key.value for key in keys]
             if (
                 offset + count <= MAX_TOP_ROWS
                 and _on_readers(values, stages)
-                and not (counts or any(map(is_volatile, values)))
+                and not any(adds_to_report(value) or is_volatile(value) for value in values)
             ):
                 tops = Gather(Limit(Sort(stages, keys), 0, offset + count), by_time=whole.by_time)
                 return Limit(Sort(tops, keys), offset, count)

@@ -57,7 +57,7 @@ class Exported:
 
 
 def _mapping(function: Callable[..., object], result: pa.DataType = TEXT) -> Callable[..., pa.Array]:
-    return lambda texts, *args: pa.array(Exported(result, function(_capsule(texts), *args)))
+    return lambda texts, *args: pa.array(Exported(result, function(text_capsule(texts), *args)))
 
 
 numbers = _mapping(_kernel.numbers, NUMBER)
@@ -136,19 +136,19 @@ def field_values(events: pa.Array, names: Sequence[_Name], as_members: bool = Fa
 
 def field_counts(events: pa.Array) -> list[tuple[str, int]]:
     """The events' top-level names in order of appearance, each with its number of values."""
-    return _kernel.field_counts(_capsule(events))
+    return _kernel.field_counts(text_capsule(events))
 
 
 def event_columns(events: pa.Array, most_cells: int) -> tuple[int, dict[str, pa.Array]]:
     """How many of the events fill about so many cells, and a column of ordinary strings for each name in those."""
-    names, capsule = _kernel.event_columns(_capsule(events), most_cells)
+    names, capsule = _kernel.event_columns(text_capsule(events), most_cells)
     table = pa.array(Exported(pa.struct([pa.field("", pa.string())] * len(names)), capsule))
     return len(table), dict(zip(names, table.flatten(), strict=True))
 
 
 def csv_lines(columns: Sequence[pa.Array], kinds: Sequence[CsvKind], names: Sequence[pa.Array]) -> pa.Array:
     """A line of CSV for each row. A column of events has a cell for each of its `names`."""
-    lines = _kernel.csv_lines(list(map(_capsule, columns)), list(map(int, kinds)), list(map(_capsule, names)))
+    lines = _kernel.csv_lines(list(map(text_capsule, columns)), list(map(int, kinds)), list(map(text_capsule, names)))
     return pa.array(Exported(TEXT, lines))
 
 
@@ -157,8 +157,8 @@ def tally(texts: Sequence[pa.Array], times: Sequence[pa.Array], edges: Sequence[
 
     `texts` are the messages, outlines and levels, and `times` the seconds and nanoseconds.
     """
-    messages, outlines, levels = map(_capsule, texts)
-    seconds, nanos = (each.cast(pa.int64()).__arrow_c_array__()[1] for each in times)
+    messages, outlines, levels = map(text_capsule, texts)
+    seconds, nanos = map(integer_capsule, times)
     columns = pa.struct([("row", pa.int64()), ("count", pa.int64())])
     return list(pa.array(Exported(columns, _kernel.tally(messages, outlines, levels, seconds, nanos, edges))).flatten())
 
@@ -170,7 +170,7 @@ def each_element(joined: pa.Array) -> pa.Array:
 
 def variant_values(variants: pa.Array, name: FieldName, as_elements: bool = False) -> tuple[pa.Array, set[str]]:
     """A field's values in an index's column of unusually spelt events, and the spellings met."""
-    values, spellings = _kernel.variant_values(_capsule(variants), name, as_elements)
+    values, spellings = _kernel.variant_values(text_capsule(variants), name, as_elements)
     return pa.array(Exported(TEXT, values)), spellings
 
 
@@ -186,7 +186,7 @@ def rows_passing(byte_filter: _kernel.ByteFilter, texts: pa.Array) -> pa.Array:
 def token_filter(for_tokens: Sequence[pa.Array], for_words: Sequence[pa.Array]) -> bytes:
     """A Bloom filter, for `_kernel.may_hold_tokens` and `_kernel.may_hold_words`."""
     size = sum(texts.nbytes for texts in (*for_tokens, *for_words))
-    return _kernel.token_filter(list(map(_capsule, for_tokens)), list(map(_capsule, for_words)), size)
+    return _kernel.token_filter(list(map(text_capsule, for_tokens)), list(map(text_capsule, for_words)), size)
 
 
 def joined_bytes(texts: pa.Array) -> memoryview:
@@ -214,7 +214,7 @@ def filled_records(
 
     A copy keeps its NULLs, and its exact text if that is broken JSON.
     """
-    arguments = _capsule(tails), _capsule(events), rows.to_numpy().tobytes(), dropped, hidden, is_copy
+    arguments = text_capsule(tails), text_capsule(events), rows.to_numpy().tobytes(), dropped, hidden, is_copy
     return _mapping(_kernel.filled_records)(heads, *arguments)
 
 
@@ -228,7 +228,7 @@ def redacted_events(
 ) -> list[pa.Array]:
     """The events and their lines, redacted; and for each a `1` or `0` for each key, as it had a value or not."""
     columns = pa.struct([(name, TEXT) for name in ("event", "line", "found")])
-    return list(_mapping(_kernel.redacted_events, columns)(events, _capsule(lines), keys, copies).flatten())
+    return list(_mapping(_kernel.redacted_events, columns)(events, text_capsule(lines), keys, copies).flatten())
 
 
 def redacted_records(records: pa.Array, keys: Sequence[str]) -> list[pa.Array]:
@@ -246,19 +246,19 @@ def scrubbed(
     but leaves a text alone if its holder has none of the keys. With `fields`, each text is an event, of which only the
     fields with those names are changed.
     """
-    return _mapping(_kernel.scrubbed)(texts, _capsule(holders), keys, extent, fields)
+    return _mapping(_kernel.scrubbed)(texts, text_capsule(holders), keys, extent, fields)
 
 
 def merged(events: pa.Array, additions: pa.Array, additions_win: bool) -> pa.Array:
-    return _mapping(_kernel.merged)(events, _capsule(additions), additions_win)
+    return _mapping(_kernel.merged)(events, text_capsule(additions), additions_win)
 
 
 def census(events: pa.Array, depth: int, samples: int = 0) -> list[FieldCount]:
     """The events' field names in order of appearance, entering objects and arrays down to `depth` levels."""
-    return [FieldCount(*row) for row in _kernel.census(_capsule(events), depth, samples)]
+    return [FieldCount(*row) for row in _kernel.census(text_capsule(events), depth, samples)]
 
 
-def _capsule(texts: pa.Array | pa.ChunkedArray) -> object:
+def text_capsule(texts: pa.Array | pa.ChunkedArray) -> object:
     if isinstance(texts, pa.ChunkedArray):
         texts = texts.chunk(0) if texts.num_chunks == 1 else texts.combine_chunks()
     if texts.type not in (TEXT, pa.large_binary()):
@@ -266,4 +266,5 @@ def _capsule(texts: pa.Array | pa.ChunkedArray) -> object:
     return texts.__arrow_c_array__()[1]
 
 
-as_capsule = _capsule
+def integer_capsule(values: pa.Array) -> object:
+    return (values if values.type == pa.int64() else values.cast(pa.int64())).__arrow_c_array__()[1]

@@ -32,15 +32,15 @@ class Counts:
         self, seconds: pa.Array, levels: pa.Array, named: pa.Array, events: Sequence[pa.Array], marks_arrays: bool
     ) -> None:
         """A row's fields are those of its objects, of which the earlier hide the later: `named`, then `events`."""
-        texts = [strings.as_capsule(each) for each in (levels, named, *events)]
-        self._kernel.add(_integers(seconds), texts[0], texts[1], texts[2:], marks_arrays)
+        texts = [strings.text_capsule(each) for each in (levels, named, *events)]
+        self._kernel.add(strings.integer_capsule(seconds), texts[0], texts[1], texts[2:], marks_arrays)
 
     def take(self) -> pa.Array:
         """One row that carries what was added since the last call, for `merge`."""
         return pa.array(strings.Exported(pa.large_binary(), self._kernel.take()))
 
     def merge(self, taken: pa.Array) -> None:
-        self._kernel.merge(strings.as_capsule(taken))
+        self._kernel.merge(strings.text_capsule(taken))
 
     @property
     def events(self) -> int:
@@ -60,8 +60,5 @@ class Counts:
 
 def first_rows(keys: Sequence[pa.Array], are_descending: Sequence[bool], count: int) -> pa.Array:
     """The numbers of the rows that would be first if sorted by these integers, with NULLs last, in no order."""
-    return pa.array(strings.Exported(pa.int64(), _kernel.first_rows(list(map(_integers, keys)), are_descending, count)))
-
-
-def _integers(values: pa.Array) -> object:
-    return (values if values.type == pa.int64() else values.cast(pa.int64())).__arrow_c_array__()[1]
+    rows = _kernel.first_rows(list(map(strings.integer_capsule, keys)), are_descending, count)
+    return pa.array(strings.Exported(pa.int64(), rows))

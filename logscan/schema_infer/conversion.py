@@ -69,6 +69,11 @@ _READ_AND_COUNT = Template("logscan_number($0, 1)", properties=Property.READS_NU
 _OF_NUMBERS = {UNCAST: Property.SPELLS_NUMBER, DOUBLE: Property.SAME_NUMBER, NUMBER: Property.SAME_NUMBER}
 
 
+def integer_part(number: Expr) -> Expr:
+    """A NUMBER's exact value, or NULL if it was not spelt as an integer."""
+    return Call("$integer_part", (number,), Template("$0.i"), type=types.decimal(38, 0))
+
+
 def read_number(value: Expr, counted: bool = True) -> Expr:
     """Text as a NUMBER, or NULL. If `counted`, the report says how often it was not a number."""
     if counted:

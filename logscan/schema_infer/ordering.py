@@ -5,7 +5,7 @@ from __future__ import annotations
 from logscan.common.errors import StatementError
 from logscan.plan import types
 from logscan.plan.expressions import Call, Expr, SortKey, Template
-from logscan.schema_infer.conversion import EXACT_DIGITS, EXACT_DOUBLE_LIMIT, convert, each, read_number
+from logscan.schema_infer.conversion import EXACT_DIGITS, EXACT_DOUBLE_LIMIT, convert, each, integer_part, read_number
 
 OTHER_TEXT = "$other_text"
 """The name of the key that orders the uncast text that is no number."""
@@ -42,9 +42,8 @@ def ordering(value: Expr, descending: bool = False, nulls_first: bool = False) -
 
 def spelling_order(text: Expr, number: Expr, descending: bool) -> tuple[SortKey, ...]:
     """Keys for uncast text and its number, under which only identical texts tie. `sorted_array` has the same order."""
-    integer = Call("$integer_part", (number,), Template("$0.i"), type=types.decimal(38, 0))
     spelling = Call(OTHER_TEXT, (text, number), Template("$0", strict=False), type=types.VARCHAR)
-    return tuple(SortKey(part, descending) for part in (convert(number, types.DOUBLE), integer, spelling))
+    return tuple(SortKey(part, descending) for part in (convert(number, types.DOUBLE), integer_part(number), spelling))
 
 
 def sorted_array(array: Expr, descending: bool = False, nulls_first: bool = False) -> Expr:

@@ -6,8 +6,6 @@ import dataclasses
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-import pyarrow as pa
-
 from logscan.access.indexed import IndexedObject
 from logscan.catalog.sidecar import Sidecar
 from logscan.common.diagnostics import Findings
@@ -18,8 +16,6 @@ from logscan.common.tuning import Tuning
 from logscan.engine.reader_plan import ReaderPlan
 from logscan.scanner.splits import Split
 from logscan.scanner.stretches import Lesson
-
-_LZ4 = pa.ipc.IpcWriteOptions(compression="lz4", use_threads=False)
 
 
 class ScanSpec(NamedTuple):
@@ -79,14 +75,3 @@ def portable(splits: Sequence[Split]) -> list[Split]:
         return dataclasses.replace(split, sidecar=bare[split.sidecar])
 
     return [lightened(split) if isinstance(split, IndexedObject) else split for split in splits]
-
-
-def encoded(batch: pa.RecordBatch) -> bytes:
-    sink = pa.BufferOutputStream()
-    with pa.ipc.new_stream(sink, batch.schema, options=_LZ4) as writer:
-        writer.write_batch(batch)
-    return bytes(sink.getvalue())
-
-
-def decoded(data: bytes) -> pa.RecordBatch:
-    return pa.ipc.open_stream(data, options=pa.ipc.IpcReadOptions(use_threads=False)).read_next_batch()

@@ -17,11 +17,12 @@ from logscan.common.errors import ClusterError, QueryError, SourceError, UsageEr
 from logscan.common.report import Problem
 from logscan.common.statistics import Statistics
 from logscan.engine.cluster.connection import Cluster, Worker
-from logscan.engine.cluster.messages import Page, PageRequest, ScanSpec, SpecWanted, decoded, portable
+from logscan.engine.cluster.messages import Page, PageRequest, ScanSpec, SpecWanted, portable
 from logscan.engine.cluster.placement import Assignment, Placement
 from logscan.engine.context import RunContext
 from logscan.engine.reader_plan import ReaderPlan
 from logscan.engine.scheduler import Scheduler
+from logscan.output.spool import unpacked
 from logscan.scanner.splits import Split
 from logscan.storage import GONE, OVER_BUDGET, REPLACED, without_secrets
 
@@ -133,7 +134,7 @@ class ClusterScheduler(Scheduler):
                 self._lanes.current, done = assignment.lanes[place], place
                 if isinstance(item, QueryError):
                     raise item
-                self._send(self._checked(item, assignment, worker) if isinstance(item, Problem) else decoded(item))
+                self._send(self._checked(item, assignment, worker) if isinstance(item, Problem) else unpacked(item))
         self._finish(assignment.lanes[done : page.splits_done])
         return max(done, page.splits_done)
 
@@ -155,7 +156,7 @@ class ClusterScheduler(Scheduler):
         for lesson in page.lessons:
             self._table.learn(lesson)
         if page.sample:
-            events = decoded(page.sample).column(0)
+            events = unpacked(page.sample).column(0)
             self._context.diagnostics.offer_sample(lambda: events)
 
 

@@ -22,8 +22,9 @@ from logscan.common.errors import ClusterError, LogscanError, QueryError
 from logscan.common.report import Problem
 from logscan.common.signals import RESUMABLE, Resumable
 from logscan.common.statistics import Collector
-from logscan.engine.cluster.messages import Page, PageRequest, ScanSpec, SpecWanted, encoded
+from logscan.engine.cluster.messages import Page, PageRequest, ScanSpec, SpecWanted
 from logscan.engine.reader import Reader
+from logscan.output.spool import packed
 from logscan.plan.expressions import dotted
 from logscan.plan.tree import allow_deep_trees
 from logscan.scanner.batching import BatchPolicy
@@ -161,7 +162,7 @@ class _Assignment:
             if isinstance(item, Problem | QueryError):
                 items.append((self._splits_done, item))
             elif item is not RESUMABLE:
-                items.append((self._splits_done, encoded(item)))
+                items.append((self._splits_done, bytes(packed(item))))
                 size += item.nbytes
             elif self._plan.rows_wanted is not None and self._reader.rows_passed >= self._plan.rows_wanted:
                 break
@@ -222,4 +223,4 @@ class _Assignment:
         samples, spellings = self._diagnostics.samples, self._diagnostics.findings().spellings
         if not samples or all(map(spellings.get, names)):
             return None
-        return encoded(pa.record_batch([samples[0]()], ["event"]))
+        return bytes(packed(pa.record_batch([samples[0]()], ["event"])))

@@ -28,13 +28,13 @@ from logscan.plan.expressions import (
     Subquery,
     Template,
     WindowCall,
+    adds_to_report,
     can_fail,
     is_volatile,
     references,
 )
 from logscan.plan.nodes import Plan
-from logscan.plan.properties import COUNTS, Property
-from logscan.plan.tree import find_all
+from logscan.plan.properties import Property
 from logscan.plan.types import Type
 
 FAILURE = re.compile(r"logscan:([0-9A-F]*):")
@@ -234,10 +234,9 @@ def _joined(operator: str, parts: list[str]) -> str:
 def _join_keys(test: Expr) -> Iterator[Expr]:
     """The equalities that need not wait for their turn. With none outside a CASE, a join tries every pair of rows."""
     for place, each in enumerate(conjuncts(test)):
-        if isinstance(each, Call) and each.has(Property.EQUAL) and all(map(references, each.args)):
-            counts = any(call.template.properties & COUNTS for call in find_all(each, Call))
-            if not (counts or is_volatile(each) or (place and can_fail(each))):
-                yield each
+        is_key = isinstance(each, Call) and each.has(Property.EQUAL) and all(map(references, each.args))
+        if is_key and not (adds_to_report(each) or is_volatile(each) or (place and can_fail(each))):
+            yield each
 
 
 def _literal(literal: Literal) -> str:

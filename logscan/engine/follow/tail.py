@@ -9,7 +9,6 @@ from collections.abc import Callable, Container, Iterable, Iterator
 from typing import NamedTuple
 
 import pyarrow as pa
-from msgspec import structs
 from msgspec.structs import replace
 
 from logscan.common.report import Problem
@@ -97,12 +96,12 @@ class Tail:
             now, log = poller.held.reopened(before), self._follower.source.log(before)
             if moved := present.get(before.version):
                 # A cursor that went past what was listed under the new name would not be continued there.
-                now = structs.replace(now, size=moved.size, modified=moved.modified)
+                now = replace(now, size=moved.size, modified=moved.modified)
             is_written = (now.size, now.modified) != (before.size, before.modified)
             is_read = log.is_read(self._cursors) or before.key in self._passed_over
             if (is_written or not is_read) and now.size and not poller.held.has_later_name(before):
                 if not moved:
-                    now = structs.replace(now, modified=None)  # Its last event has nothing to wait for.
+                    now = replace(now, modified=None)  # Its last event has nothing to wait for.
                 self._passed_over.pop(now.key, None)
                 self._pending[now.key] = _Pending(self._follower.source.add(now), is_last_look=True)
 

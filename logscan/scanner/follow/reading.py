@@ -8,7 +8,6 @@ import time
 from collections.abc import Generator, Iterator
 from typing import NamedTuple
 
-from msgspec import structs
 from msgspec.structs import replace
 
 from logscan.common.signals import IDLE, Idle
@@ -177,7 +176,7 @@ class Reading:
         chunks = _from(start - first, self._digest.through(stored))
         if start:
             chunks = itertools.chain([b"\n"], chunks)  # A range starts after a line break.
-        part = LineRange(number, structs.replace(found, size=end), start, end, format, overlap=0)
+        part = LineRange(number, replace(found, size=end), start, end, format, overlap=0)
         return Started(part, _closing(chunks, stored))
 
 
