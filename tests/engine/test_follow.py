@@ -26,6 +26,8 @@ from logscan.storage.local import LocalStore
 QUICK = Tuning(local_poll_seconds=0.01, remote_poll_seconds=0.05, follow_quiet_seconds=0.05, first_retry_seconds=0.05)
 GLANCING = QUICK._replace(local_sweep_share=1e-9, glanced_files=4)
 """A folder is listed again only when something is seen to change."""
+LISTING = QUICK._replace(local_sweep_share=1)
+"""Every poll lists the folder, however long the last listing took."""
 PATIENCE = 30
 
 
@@ -555,13 +557,13 @@ def test_a_log_that_is_truncated_while_its_copy_is_compared_shows_once(tmp_path,
         return is_copy(lineage, compared)
 
     monkeypatch.setattr(Lineage, "is_copy", truncating_first)
-    with logscan.query(tmp_path, "*", follow=True, tuning=QUICK) as result:
+    with logscan.query(tmp_path, "*", follow=True, tuning=LISTING) as result:
         rows = iter(result)
         shown = [next(rows)["n"] for _ in range(50)]
         append(log, numbered(50, 51))
         shutil.copyfile(log, tmp_path_factory.mktemp("whole") / "copy").rename(copy)
         shown += [next(rows)["n"] for _ in range(2)]
-        assert truncated.wait(30)
+        assert truncated.is_set()
         append(log, numbered(52))
         shown.append(next(rows)["n"])
     assert shown == list(range(53))
