@@ -1,13 +1,15 @@
 """Puts the engine's hints, which speak of the command's flags, in the words of the page.
 
-Whole phrases are replaced, and never a flag alone, since a message may quote a statement or a log that has one.
+A hint is plain text by the time that it arrives, from a worker or from a job's stored state. Since it may hold a piece
+of a statement or a log, only whole phrases are replaced, and none inside quotes. tests/console/test_wording.py fails if
+a phrase leaves the source, or if a flag is left without one.
 """
 
 from __future__ import annotations
 
 import re
 
-_PHRASES = {
+PHRASES = {
     # What the page has a control for.
     "use --dialect athena.": "choose the dialect Athena.",
     "add --dialect splunk.": "choose the dialect Splunk.",
@@ -69,8 +71,9 @@ _PHRASES = {
         "Give the store the addressing style virtual."
     ),
 }
-_ANY_PHRASE = re.compile("|".join(map(re.escape, _PHRASES)))
+_QUOTED = r"""(?<!\w)(?P<quote>['"]).{0,1000}?(?P=quote)(?!\w)"""
+_PHRASE_OR_QUOTED = re.compile("|".join([*map(re.escape, PHRASES), _QUOTED]), re.DOTALL)
 
 
 def in_page_words(message: str) -> str:
-    return _ANY_PHRASE.sub(lambda phrase: _PHRASES[phrase[0]], message)
+    return _PHRASE_OR_QUOTED.sub(lambda found: PHRASES.get(found[0], found[0]), message)

@@ -1,12 +1,9 @@
 """What the page asks for around a search: filters, context, patterns, live follow, jobs and hints."""
 
-import ast
 import gzip
 import io
-import re
 import shutil
 import tarfile
-from pathlib import Path
 
 import pytest
 from helpers import jsonl, lay_out, serving
@@ -15,7 +12,6 @@ from page_requests import answer, lines_of
 
 import logscan
 from logscan.common.tuning import Tuning
-from logscan.console.wording import in_page_words
 
 pytestmark = pytest.mark.usefixtures("own_home")
 START = 1_767_225_600
@@ -179,20 +175,3 @@ def test_hints_are_in_the_words_of_the_page_and_of_the_dialect(tmp_path):
         assert "The store's time field" in said("sls", "*")
         assert "Double quotes" in said("sls", 'select "zzz"') and "Double quotes" not in said("splunk", "* | top zzz")
         assert "'--from'" in answer(url, "search", statement="select cast(Host as bigint)")["errorMessage"]
-
-
-def test_no_message_that_can_reach_the_page_names_a_flag():
-    out_of_reach = (
-        r"cli/|cost/|transform/|console/(__init__|wording)|commands/(in|explain)|api/(following|named_tables|term)"
-    )
-    out_of_reach += r"|catalog/stores|scanner/(follow/|live_pipe)|functions/periods"
-    root, named = Path(logscan.__file__).parent, []
-    for path in root.rglob("*.py"):
-        if not re.match(out_of_reach, str(path.relative_to(root))):
-            nodes = list(ast.walk(ast.parse(path.read_text())))
-            docstrings = {id(node.value) for node in nodes if isinstance(node, ast.Expr)}
-            found = (node.value for node in nodes if isinstance(node, ast.Constant) and id(node) not in docstrings)
-            named += [
-                text for text in found if isinstance(text, str) and re.search(r"(^|\s)--[a-z]{2}", in_page_words(text))
-            ]
-    assert [text for text in named if " " in text] == []
