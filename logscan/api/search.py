@@ -17,7 +17,7 @@ from logscan.common.errors import UsageError
 from logscan.common.times import Period
 from logscan.engine.coordinator import run_query
 from logscan.output.layout import Layout
-from logscan.plan.nodes import Summary
+from logscan.plan.nodes import Plan, Summary
 from logscan.plan.tree import find_all
 
 
@@ -25,9 +25,9 @@ def search(
     prepare: Preparer, source: OneOrMore, text: str, offset: int, lines: int, options: Mapping[str, Any]
 ) -> SearchResult:
     request, statement = prepare.compiled("query", source, text, options)
-    statement = statement.changed(partial(command.summarised, is_events=shown_layout(statement).is_events))
-    result = result_of_rows(prepare, command.search, request, paged(statement, offset, lines))
-    return SearchResult(result, request.settings.period)
+    summarised = statement.changed(partial(command.summarised, is_events=shown_layout(statement).is_events))
+    result = result_of_rows(prepare, command.search, request, paged(summarised, offset, lines))
+    return SearchResult(result, request.settings.period, statement.query.plan)
 
 
 def values(
@@ -43,8 +43,10 @@ def values(
 class SearchResult(Result):
     """Its rows, which can be taken once, are the page. `overview` then ends the pass."""
 
-    def __init__(self, result: Result, period: Period) -> None:
+    def __init__(self, result: Result, period: Period, plan: Plan) -> None:
         vars(self).update(vars(result))
+        self.has_own_order = command.has_own_order(plan)
+        self.depends_on_order = command.depends_on_order(plan)
         self._period = period
         self._rest: Generator[pa.RecordBatch] | None = None
 

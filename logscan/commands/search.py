@@ -41,8 +41,25 @@ from logscan.plan.expressions import (
     references,
     text,
 )
-from logscan.plan.nodes import Aggregate, Extend, Limit, Output, Plan, Query, Sort, Statement, Summary, Unnest, Window
-from logscan.plan.tree import substitute
+from logscan.plan.nodes import (
+    Aggregate,
+    Extend,
+    Join,
+    Limit,
+    Output,
+    Plan,
+    Query,
+    SetOperation,
+    Sort,
+    Stage,
+    Statement,
+    Summary,
+    Transactions,
+    Unnest,
+    Window,
+    With,
+)
+from logscan.plan.tree import substitute, walk
 from logscan.scanner.summary import FieldSummary
 
 TOP_VALUES = 5
@@ -96,6 +113,25 @@ def summarised(statement: Statement, is_events: bool) -> Query:
     named = _object_of([output for output in query.outputs if _is_named(output)])
     query = Query(_with_summary(query.plan, seconds, level, named, wholes, is_flat), query.outputs)
     return _with_level(query, level) if level and level.form == Form.LEVEL_HINT else query
+
+
+def has_own_order(plan: Plan) -> bool:
+    """Whether the statement puts its rows in an order other than that in which it is given its events."""
+    match plan:
+        case Sort(_, keys) if keys:
+            return True
+        case Aggregate() | SetOperation():
+            return True
+        case With(rows, body):
+            return has_own_order(rows) or has_own_order(body)
+        case Join(source) | Stage(source):
+            return has_own_order(source)
+    return False
+
+
+def depends_on_order(plan: Plan) -> bool:
+    """Whether its events in another order could give other rows, as under a limit, and so another overview."""
+    return any(isinstance(node, Limit | Window | Transactions | Aggregate) for node in walk(plan))
 
 
 def search(context: RunContext) -> Iterator[pa.RecordBatch]:

@@ -18,7 +18,7 @@ from logscan.common.errors import UsageError
 from logscan.common.report import Report
 from logscan.common.times import iso_time, period_between, zone_named
 from logscan.console.parameters import Parameters, all_or_first_json_lines, json_lines, with_text_values
-from logscan.console.slots import Answer, QuerySlots, RunningRequest
+from logscan.console.slots import Answer, QuerySlots, R, RunningRequest
 from logscan.console.statements import is_sql
 from logscan.console.wording import in_page_words
 from logscan.plan.expressions import CONTEXT_FIELD, GROUP_FIELD
@@ -63,28 +63,20 @@ class Question:
     def is_splunk(self) -> bool:
         return self.parameters.text("dialect").lower() == "splunk"
 
-    def options_in(self, session: Branch) -> dict[str, Any]:
-        """The options, with the page's order if the rows are events. A table has only its statement's order."""
-        return self._ordered if any(self._order.values()) and self._gives_events(session) else self.options
-
-    def window_in(self, session: Branch) -> tuple[tuple[int, int], dict[str, Any]]:
-        """The rows to give, and their options. A table may have a window of its own, since its chart needs more."""
-        if not (lines := min(self.parameters.number("table_lines", 0), MAX_TABLE_ROWS)):
-            return self.page, self.options_in(session)
-        if self._gives_events(session):
-            return self.page, self._ordered
-        return (self.parameters.number("table_offset", 0), lines), self.options
-
     @property
-    def _order(self) -> dict[str, bool]:
-        return {name: self.parameters.flag(name) for name in ("reverse", "by_time")}
+    def ordered_options(self) -> dict[str, Any]:
+        return self.options | {name: self.parameters.flag(name) for name in ("reverse", "by_time")}
 
-    @property
-    def _ordered(self) -> dict[str, Any]:
-        return self.options | self._order
+    def prepared(self, prepare: Callable[[tuple[int, int], dict[str, Any]], R]) -> R:
+        """What `prepare` makes of a window of rows and of options, which are first taken to be for events.
 
-    def _gives_events(self, session: Branch) -> bool:
-        return session.query(self.source, self.statement, **self.options).is_events
+        A table has only its statement's order, and may have a window of its own, since its chart needs more rows.
+        """
+        result = prepare(self.page, self.ordered_options)
+        if result.is_events:
+            return result
+        lines = min(self.parameters.number("table_lines", 0), MAX_TABLE_ROWS)
+        return prepare((self.parameters.number("table_offset", 0), lines) if lines else self.page, self.options)
 
 
 class Reading(NamedTuple):
@@ -114,7 +106,7 @@ def rows_in(lines: pa.Array, result: logscan.Result) -> Answer:
 
 
 def whole_result(session: Branch, question: Question) -> logscan.Result:
-    return session.query(question.source, question.statement, **question.options_in(session))
+    return question.prepared(lambda _, options: session.query(question.source, question.statement, **options))
 
 
 def _exactly(nanos: int) -> str:
@@ -123,8 +115,12 @@ def _exactly(nanos: int) -> str:
 
 
 def _rows(session: Branch, question: Question) -> logscan.Result:
-    (offset, lines), options = question.window_in(session)
-    return session.query(question.source, question.statement, offset=offset, lines=lines, **options | ADDED_TO_EVENTS)
+    def prepare(window: tuple[int, int], options: dict[str, Any]) -> logscan.Result:
+        offset, lines = window
+        options = options | ADDED_TO_EVENTS
+        return session.query(question.source, question.statement, offset=offset, lines=lines, **options)
+
+    return question.prepared(prepare)
 
 
 def _answer_rows(running: RunningRequest[Answer], result: logscan.Result, question: Question) -> Answer:
@@ -137,12 +133,15 @@ def _answer_rows(running: RunningRequest[Answer], result: logscan.Result, questi
 
 
 def _search(session: Branch, question: Question) -> SearchResult:
-    window, options = question.window_in(session)
-    return session.search(question.source, question.statement, window, **options | ADDED_TO_EVENTS)
+    def prepare(window: tuple[int, int], options: dict[str, Any]) -> SearchResult:
+        return session.search(question.source, question.statement, window, **options | ADDED_TO_EVENTS)
+
+    return question.prepared(prepare)
 
 
 def _answer_search(running: RunningRequest[Answer], result: SearchResult, question: Question) -> Answer:
     page = _answer_rows(running, result, question)
+    page |= {"has_own_order": result.has_own_order, "depends_on_order": result.depends_on_order}
     if result.is_reading:
         running.early.append({"page": page})
     total, buckets, fields, has_more_fields = result.overview()
@@ -160,16 +159,21 @@ def _shown_bucket(bucket: Bucket) -> Answer:
 
 
 def _shown_field(field: FieldSummary, is_splunk: bool) -> Answer:
-    """A name with several parts finds a key with dots too, but the way into an array starts at the very key."""
-    key, inside = (field.key, field.name[len(field.key) :]) if field.in_array else ("", f".{field.name}")
-    path = [*filter(None, [key]), *inside.split(".")[1:]]
     figures = {name: value for name, value in field._asdict().items() if name != "key"}
-    return figures | {"path": path if path and all(path) and not is_splunk else [field.name]}
+    return figures | {"path": [field.name] if is_splunk else _path_of(field)}
+
+
+def _path_of(field: FieldSummary) -> list[str]:
+    """A name with several parts finds a key with dots too, but not on the way into an array, or with an empty part."""
+    parts = field.name.split(".")
+    if all(parts) and not field.in_array:
+        return parts
+    return [field.key, *field.name[len(field.key) :].split(".")[1:]]
 
 
 def _values(session: Branch, question: Question) -> logscan.Result:
     name = ".".join(question.parameters.texts("path"))
-    return session.values(question.source, question.statement, name, question.page, **question.options_in(session))
+    return session.values(question.source, question.statement, name, question.page, **question.ordered_options)
 
 
 def _answer_values(running: RunningRequest[Answer], result: logscan.Result, _: Question) -> Answer:
@@ -200,7 +204,8 @@ def _answer_context(running: RunningRequest[Answer], result: logscan.Result, que
 def _patterns(session: Branch, question: Question) -> logscan.Result:
     offset, lines = question.page
     told: dict[str, Any] = {name: question.parameters.text(name) or None for name in ("field", "compare")}
-    options = question.options_in(session) | told
+    gives_events = session.query(question.source, question.statement, **question.options).is_events
+    options = (question.ordered_options if gives_events else question.options) | told
     return session.patterns(question.source, question.statement, offset=offset, lines=lines, **options)
 
 
@@ -209,7 +214,7 @@ def _answer_patterns(running: RunningRequest[Answer], result: logscan.Result, qu
         return value.timestamp() if isinstance(value, datetime) else value
 
     # A filter finds the pattern of a field, or of an event as it was logged. SQL's table has no place for one.
-    whole = whole_result(running.session, question)
+    whole = running.session.query(question.source, question.statement, **question.options)
     is_as_logged = {name.lower() for name in whole.columns}.isdisjoint(("msg", "message"))
     has_place = whole.is_events or not is_sql(question.statement, question.parameters.text("dialect"))
     can_filter = bool(question.parameters.text("field")) or (is_as_logged and has_place)
