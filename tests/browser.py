@@ -108,6 +108,10 @@ class Browser:
         test = "each.getBoundingClientRect().right > innerWidth"
         return self.run(f"return {found}.filter((each) => {test}).map((each) => each.textContent)", selector)
 
+    def download(self, format, waits=True):
+        self.click("#download summary", waits=False)
+        self.choose("#download", format, waits)
+
     def downloaded(self, name):
         self.until((path := self.downloads / name).exists)
         self.until(lambda: not list(self.downloads.glob("*.crdownload")))

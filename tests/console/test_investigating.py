@@ -44,6 +44,24 @@ def test_a_filter_on_any_listed_value_keeps_as_many_events_as_were_counted(tmp_p
         assert totals_after(url, asked, path=["__level__"], value="warn", kind="text") == [1, 2]
 
 
+@pytest.mark.parametrize("dialect", ["sls", "athena"])
+def test_a_filter_finds_a_listed_field_with_an_empty_key(tmp_path, dialect):
+    events = [{"": "a", "b.": "c", "o": {"": "d"}, "list": [{"": "e"}]}, {}]
+    with serving(lay_out(tmp_path, {"a.jsonl": jsonl(events)})) as url:
+        asked = {"dialect": dialect, "statement": EVERYTHING[dialect]}
+        totals = [
+            totals_after(
+                url,
+                asked,
+                path=field["path"],
+                value=field["values"][0][0],
+                kind="element" if field["in_array"] else "text",
+            )
+            for field in answer(url, "search", **asked)["fields"]
+        ]
+        assert totals == [[1, 1]] * 4
+
+
 def test_a_filter_applies_to_every_output(tmp_path):
     script = ".let a = * | extend k = 1; $a | where n < 2 -- few\n; $a; n > 0;"
     with serving(lay_out(tmp_path, {"a.jsonl": jsonl({"n": n} for n in range(3))})) as url:

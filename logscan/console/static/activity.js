@@ -31,9 +31,14 @@ export function account(report) {
   );
 }
 
-function questionOf(request) {
+function qualifierOf(estimate) {
+  if (estimate.is_upper_bound) return "up to ";
+  return estimate.is_sampled ? "about " : "";
+}
+
+function confirmationOf(request) {
   const { estimate, label } = request;
-  const bound = estimate.is_upper_bound ? "up to " : estimate.is_sampled ? "about " : "";
+  const bound = qualifierOf(estimate);
   const price = estimate.cost.prices === "free" ? "" : ` and cost ${bound}${money(estimate.cost)}`;
   const shown = estimate.bytes_materialised ? ` Of that, ${size(estimate.bytes_materialised)} is to show events.` : "";
   const fetched = estimate.bytes_fetched ? `with ${size(estimate.bytes_fetched)} to fetch` : "already fetched";
@@ -57,7 +62,7 @@ export const reasonOf = (error) => (error instanceof TypeError ? `The server can
 export function messageOf(request, ...buttons) {
   const again = h("button", { class: "again", onclick: () => request.retry() }, "Try again");
   const { status, error, label = "The request" } = request ?? {};
-  if (status === "asking") return questionOf(request);
+  if (status === "asking") return confirmationOf(request);
   if (status === "cancelled") return banner("plain", h("div", {}, `${label} was cancelled.`), again, buttons);
   if (status === "failed") return !error.isMistake && banner("error", h("div", {}, `${label} failed. ${reasonOf(error)}`), again, buttons);
   return status === "done" && request.answer?.report && problemsOf(request.answer.report);

@@ -17,7 +17,8 @@ function askForKey(message) {
     $("#lock p").textContent = sessionStorage.getItem("key") ? message : "";
     dialog.onclose = () => {
       sessionStorage.setItem("key", input.value.replace(/[^ -~]/g, "?"));
-      [input.value, unlocking] = ["", undefined];
+      input.value = "";
+      unlocking = undefined;
       resolve();
     };
     dialog.showModal();

@@ -1,8 +1,9 @@
 // A chart of a table's numbers: figures for one row, lines over time, or else bars.
 
-import { drawn, fill, h, svg } from "./dom.js";
+import { drawToWidth, fill, h, svg } from "./dom.js";
 import { counted, visible } from "./format.js";
 import { frame } from "./plot.js";
+import { LEVELS } from "./rows.js";
 import { view } from "./state.js";
 import { secondsIn } from "./table.js";
 import { clock, tick, zoneName } from "./times.js";
@@ -15,16 +16,26 @@ const TICK_PIXELS = 110;
 const TICK_SECONDS = [1, 5, 15, 30, 60, 300, 600, 900, 1800, 3600, 7200, 10800, 21600, 43200];
 const NUMBER = /^-?\d+(\.\d+)?(e[+-]?\d+)?$/i;
 
-const legend = (names) => h("p", { class: "legend" }, names.map((name, n) => h("span", {}, h("i", { class: `s${n}` }), visible(name))));
+// The class that colours each series. Levels keep the colours that they have in the histogram.
+function coloursOf(names) {
+  const levels = names.map((name) => (name.toLowerCase() === "null" ? "none" : name.toLowerCase()));
+  const areLevels = new Set(levels).size === levels.length && levels.every((level) => level === "none" || LEVELS.includes(level));
+  return levels.map((level, n) => (areLevels ? `by-level ${level}` : `s${n}`));
+}
 
-const divisor = (a, b) => (b ? divisor(b, a % b) : a);
+function legend(names) {
+  const colours = coloursOf(names);
+  return h("p", { class: "legend" }, names.map((name, n) => h("span", {}, h("i", { class: colours[n] }), visible(name))));
+}
+
+const commonDivisor = (a, b) => (b ? commonDivisor(b, a % b) : a);
 
 // The width of the buckets. Days and months vary in length, so for those it is the shortest gap.
 function stepOf(times) {
   const gaps = times.slice(1).map((time, place) => time - times[place]);
   const least = Math.min(...gaps);
   if (!gaps.length) return 1;
-  return least < 23 * 3600 && gaps.every(Number.isInteger) ? gaps.reduce(divisor) : least;
+  return least < 23 * 3600 && gaps.every(Number.isInteger) ? gaps.reduce(commonDivisor) : least;
 }
 
 // The runs of points in neighbouring buckets. A line must not cross a bucket that has no row.
@@ -62,8 +73,10 @@ function seriesOf(rows, time, labels, measures) {
   return [...series.values()].sort((a, b) => b.size - a.size || (a.name < b.name ? -1 : 1));
 }
 
-function lines(all, { time: kind }) {
+function lineChart(all, { time: kind }, untimed) {
   const series = all.slice(0, MAX_SERIES);
+  const names = series.map(({ name }) => name);
+  const colours = coloursOf(names);
   const zone = kind === "written" ? "utc" : view.zone;
   const plot = h("div", { class: "plot" });
   const times = [...new Set(all.flatMap(({ points }) => points.map(({ time }) => time)))].sort((a, b) => a - b);
@@ -71,7 +84,7 @@ function lines(all, { time: kind }) {
   const values = series.flatMap(({ points }) => points.map(({ text }) => Number(text)));
   // So many dots would be slow to draw, and would hide each other.
   const isCrowded = values.length > MAX_DOTS;
-  drawn(plot, (width) => {
+  drawToWidth(plot, (width) => {
     const { x, y, grid, labels } = frame(width - 4, HEIGHT, values);
     const share = (time) => (time - times[0]) / covered;
     const place = ({ time, text }) => [x(share(time)), y(Number(text))];
@@ -79,28 +92,30 @@ function lines(all, { time: kind }) {
       const runs = runsOf(points.sort((a, b) => a.time - b.time), step);
       const dots = runs.filter((run) => run.length === 1 || !isCrowded).flat().map((point) => {
         const [cx, cy] = place(point);
-        return svg("circle", { cx, cy, r: times.length > 80 ? 1.5 : 2.5 }, svg("title", {}, `${clock(point.time, zone)} ${name}: ${point.text}`));
+        return svg("circle", { cx, cy, r: times.length > 80 ? 1.5 : 2.5 }, svg("title", {}, `${clock(point.time, zone)} ${visible(name)}: ${point.text}`));
       });
-      return svg("g", { class: `s${n}` }, runs.filter((run) => run.length > 1).map((run) => svg("polyline", { points: run.map(place).join(" ") })), dots);
+      return svg("g", { class: colours[n] }, runs.filter((run) => run.length > 1).map((run) => svg("polyline", { points: run.map(place).join(" ") })), dots);
     });
     const [marks, gap] = ticksOf(times, step, width / TICK_PIXELS, zone);
     const ticks = labels(marks.map((time) => [share(time), tick(time, covered, gap, zone)]));
     fill(plot, svg("svg", { width, height: HEIGHT, role: "img", "aria-label": "The rows over time" }, grid, shapes, ticks));
   });
   const rest = all.length > series.length && ` These are the ${series.length} largest of ${all.length} series.`;
+  const omitted = untimed > 0 && ` It leaves out ${counted(untimed, "row")} with no time.`;
   const meaning = kind === "written" ? "as the statement wrote them" : zoneName();
-  return [legend(series.map(({ name }) => name)), plot, h("small", {}, `Times are ${meaning}.`, rest)];
+  return [legend(names), plot, h("small", {}, `Times are ${meaning}.`, rest, omitted)];
 }
 
-function bars(rows, labels, measures) {
+function barChart(rows, labels, measures) {
   const shown = rows.slice(0, MAX_BARS);
+  const colours = coloursOf(measures);
   const tops = measures.map((name) => Math.max(...shown.map((row) => Math.abs(row.get(name)?.text ?? 0))) || 1);
   const cells = shown.map((row) => {
     const label = visible(labels.map((name) => row.get(name)?.text ?? "null").join(" · "));
     const lengths = measures.map((name, n) => {
       const text = row.get(name)?.text ?? "";
       const style = { width: `calc((100% - 5.5em) * ${Math.abs(text) / tops[n]})` };
-      return h("div", {}, h("i", { class: `s${n}`, style }), text && Number(text).toLocaleString("en", { maximumSignificantDigits: 7 }));
+      return h("div", {}, h("i", { class: colours[n], style }), text && Number(text).toLocaleString("en", { maximumSignificantDigits: 7 }));
     });
     return [h("span", { title: label }, label), lengths];
   });
@@ -135,6 +150,6 @@ export function chartOf(columns, rows) {
   const measures = others.length ? measuresIn(others, time === columns[0]) : [];
   const labels = others.map(({ name }) => name).filter((name) => !measures.includes(name));
   if (!measures.length) return null;
-  if (!time) return { contents: bars(rows, labels, measures.slice(0, 3)) };
-  return { contents: lines(seriesOf(rows, time.name, labels, measures), time), isOverTime: true };
+  if (!time) return { contents: barChart(rows, labels, measures.slice(0, 3)) };
+  return { contents: lineChart(seriesOf(rows, time.name, labels, measures), time, rows.filter((row) => !row.has(time.name)).length), isOverTime: true };
 }

@@ -3,7 +3,7 @@
 import { showMessages, showProgress } from "./activity.js";
 import { $, h, nothing, refill } from "./dom.js";
 import { eventTable } from "./events.js";
-import { highlighter, reading, visible } from "./format.js";
+import { highlighter, usageOf, visible } from "./format.js";
 import { answerOf, forget, want } from "./requests.js";
 import { rowOf } from "./rows.js";
 import { go, state, update, view } from "./state.js";
@@ -25,7 +25,7 @@ function surroundings({ rows, hit, report }, reach) {
   if (hit === null) return nothing("That event is no longer there. Its log has changed or gone.");
   const list = eventTable(rows.map(rowOf), highlighter(answerOf(state.requests.get("search"))?.terms ?? []));
   list.querySelectorAll(".event")[hit].ariaCurrent = "true";
-  $("#context .used").textContent = reading(report);
+  $("#context .used").textContent = usageOf(report);
   return [edgeOf("before", hit, reach), list, edgeOf("after", rows.length - hit - 1, reach)];
 }
 
@@ -61,4 +61,6 @@ export function showContext() {
   if (refill($("#context .body"), [answer, view.columns], () => answer && surroundings(answer, reach))) keepPlace(reach, shownBefore);
 }
 
-dialog.addEventListener("close", () => view.around && !dialog.open && go({ around: "" }));
+dialog.addEventListener("close", () => {
+  if (view.around && !dialog.open) go({ around: "" });
+});

@@ -3,7 +3,7 @@
 export const $ = (selector) => document.querySelector(selector);
 
 const drawnFrom = new WeakMap();
-const sizers = new WeakMap();
+const resizeObservers = new WeakMap();
 
 export function fill(element, ...children) {
   element.replaceChildren();
@@ -26,8 +26,8 @@ export const svg = (tag, attributes = {}, ...children) =>
   filled(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 
 // A button with no frame. If its content is a sign, `label` says what it does.
-export const quiet = (content, onclick, label = undefined, attributes = {}) =>
-  h("button", { type: "button", class: "quiet", title: label, "aria-label": label, onclick, ...attributes }, content);
+export const quietButton = (content, onclick, { label, kind = "", ...attributes } = {}) =>
+  h("button", { type: "button", class: `quiet ${kind}`, title: label, "aria-label": label, onclick, ...attributes }, content);
 
 export const banner = (kind, ...content) => h("div", { class: `banner ${kind}`, role: kind === "error" && "alert" }, content);
 
@@ -70,14 +70,16 @@ export function table(headings, rows, { numeric = [], stacks = false } = {}) {
 }
 
 // Draws now, and whenever the element's width changes.
-export function drawn(element, draw) {
+export function drawToWidth(element, draw) {
   let width;
   const redraw = () => {
     if (!element.clientWidth || element.clientWidth === width) return;
     width = element.clientWidth;
     draw(width);
   };
-  sizers.get(element)?.disconnect();
-  sizers.set(element, new ResizeObserver(redraw)).get(element).observe(element);
+  resizeObservers.get(element)?.disconnect();
+  const observer = new ResizeObserver(redraw);
+  observer.observe(element);
+  resizeObservers.set(element, observer);
   redraw();
 }

@@ -1,7 +1,7 @@
 // The statement box: a transparent text area over a coloured copy of its text, with completion.
 
 import { $, fill, h } from "./dom.js";
-import { visible, wrapping } from "./format.js";
+import { visible, wrappableName } from "./format.js";
 
 const KEYWORDS = (
   "select from where group by order having limit offset as and or not in like between is null case when then else end " +
@@ -12,6 +12,7 @@ const WORD_BEFORE = /[\p{L}_@][\p{L}\d_.@-]*$/u;
 const WORD_AFTER = /^[\p{L}\d_.@]*/u;
 const MAX_COMPLETIONS = 9;
 const MAX_COLOURED = 20000;
+const MAX_LOOKED_BACK = 2000;
 
 const [box, mirror, list, mistake] = ["#statement", "#mirror", "#completions", "#mistake"].map($);
 let words = { commands: {}, functions: {} };
@@ -21,9 +22,13 @@ let fault = null;
 let offers = [];
 let chosen = -1;
 
+// The other quote is for names.
+const stringQuote = () => (isSplunk ? '"' : "'");
+
 function kindOf([token, quoted, number, pipe, word], after, isCommand) {
-  if (quoted) return token[0] === "'" === isSplunk ? "" : "string";
-  if (number || pipe) return number ? "digits" : "keyword";
+  if (quoted) return token[0] === stringQuote() ? "string" : "";
+  if (number) return "digits";
+  if (pipe) return "keyword";
   const name = word?.toLowerCase();
   if (after === "(" && Object.hasOwn(words.functions, name)) return "function";
   return KEYWORDS.includes(name) || (isCommand && Object.hasOwn(words.commands, name)) ? "keyword" : "";
@@ -35,29 +40,29 @@ function paint() {
   let isCommand = false;
   for (const match of text.slice(0, MAX_COLOURED).matchAll(TOKENS)) {
     const end = match.index + match[0].length;
-    const isFault = fault && match.index < fault[1] && end > fault[0];
+    const isFault = fault && match.index < fault.end && end > fault.start;
     const kind = `${kindOf(match, text[end], isCommand)} ${isFault ? "fault" : ""}`.trim();
     pieces.push(kind ? h("span", { class: kind }, match[0]) : match[0]);
     isCommand = match[0] === "|" || (isCommand && !match[0].trim());
   }
-  fill(mirror, pieces, text.slice(MAX_COLOURED), h("span", { class: fault?.[0] >= text.length && "fault" }, "\u00a0"));
+  fill(mirror, pieces, text.slice(MAX_COLOURED), h("span", { class: fault?.start >= text.length && "fault" }, "\u00a0"));
 }
 
 function nameAsWritten(name) {
   if (/^[\p{L}_][\p{L}\d_.]*$/u.test(name)) return name;
-  return isSplunk ? `'${name}'` : `"${name.replaceAll('"', '""')}"`;
+  return isSplunk ? `'${name.replace(/['\\]/g, "\\$&")}'` : `"${name.replaceAll('"', '""')}"`;
 }
 
 function offer(isAskedFor) {
-  const before = box.value.slice(Math.max(0, box.selectionStart - 2000), box.selectionStart);
+  const before = box.value.slice(Math.max(0, box.selectionStart - MAX_LOOKED_BACK), box.selectionStart);
   const typed = WORD_BEFORE.exec(before)?.[0] ?? "";
   const isCommand = /\|\s*$/.test(before.slice(0, before.length - typed.length));
-  const of = (names, kind, written) => names.map((name) => ({ name, kind, typed, text: written(name) }));
+  const offersOf = (names, kind, written) => names.map((name) => ({ name, kind, typed, text: written(name) }));
   const candidates = isCommand
-    ? of(Object.keys(words.commands), "command", (name) => `${name} `)
-    : [...of(fields, "field", nameAsWritten), ...of(Object.keys(words.functions), "function", (name) => `${name}(`)];
+    ? offersOf(Object.keys(words.commands), "command", (name) => `${name} `)
+    : [...offersOf(fields, "field", nameAsWritten), ...offersOf(Object.keys(words.functions), "function", (name) => `${name}(`)];
   const place = ({ name }) => name.toLowerCase().indexOf(typed.toLowerCase());
-  const isInText = (before.split(isSplunk ? '"' : "'").length - 1) % 2;
+  const isInText = (before.split(stringQuote()).length - 1) % 2 === 1;
   offers = (typed || isAskedFor || isCommand) && !isInText
     ? candidates.filter((each) => (place(each) === 0 || (place(each) > 0 && each.kind === "field")) && each.text !== typed)
     : [];
@@ -84,7 +89,7 @@ function showOffers() {
     };
     const usage = words[`${each.kind}s`]?.[each.name];
     const attributes = { id: `offer-${place}`, role: "option", "aria-selected": String(place === chosen), onpointerdown };
-    return h("li", attributes, h("code", {}, wrapping(each.name)), h("small", {}, usage || each.kind));
+    return h("li", attributes, h("code", {}, wrappableName(each.name)), h("small", {}, usage || each.kind));
   });
   fill(list, items);
   if (!offers.length) return;
@@ -142,7 +147,11 @@ box.addEventListener("keydown", (event) => {
 export function showMistake(error, statement) {
   // The server counts code points, and a string here counts UTF-16 units.
   const offset = (index) => [...box.value].slice(0, index).join("").length;
-  fault = error?.span && statement === box.value ? [offset(error.span[0]), Math.max(offset(error.span[1]), offset(error.span[0]) + 1)] : null;
+  fault = null;
+  if (error?.span && statement === box.value) {
+    const [start, end] = error.span.map(offset);
+    fault = { start, end: Math.max(end, start + 1) };
+  }
   mistake.hidden = !error;
   mistake.textContent = visible(error?.message ?? "");
   box.setAttribute("aria-invalid", String(Boolean(error)));
@@ -155,7 +164,8 @@ export function setStatement(text) {
 }
 
 export function setDialect(dialect, vocabulary) {
-  [isSplunk, words] = [dialect === "splunk", vocabulary];
+  isSplunk = dialect === "splunk";
+  words = vocabulary;
   box.placeholder = isSplunk ? "error | stats count by host" : "error | where status >= 500     or     select host, count(*) group by 1";
   showMistake(null);
 }

@@ -1,42 +1,56 @@
 // A list of events: each with its time, its level, and a summary or the chosen columns. A click opens one.
 
-import { fill, h, quiet } from "./dom.js";
+import { fill, h, quietButton } from "./dom.js";
 import { columnButton, filterButtons } from "./filters.js";
-import { clipped, indented, visible, whole, wrapping } from "./format.js";
+import { clipped, indented, visible, whole, wrappableName } from "./format.js";
 import { addressOf, jsonOf, leavesOf, levelOf, ownCells, secondsOf, textOf, timeOf } from "./rows.js";
-import { go, toggleColumn, view } from "./state.js";
+import { go, state, toggleColumn, view } from "./state.js";
 import { zoneName } from "./times.js";
 
 const SUMMARY_CHARACTERS = 700;
 const MAX_SHOWN_CHARACTERS = 200000;
-const LEADING_TIME = /^\d{4}-\d\d-\d\d[ T]\d\d:\d\d:\d\d(?:[.,]\d+)?(?:Z| UTC)? /;
-
-// The rows that are open, so that they stay so when their list is drawn again.
-const opened = new WeakSet();
+const LEADING_TIME = /^\d{4}-\d\d-\d\d[ T]\d\d:\d\d:\d\d(?:[.,]\d+)?(?:Z|[+-]\d\d:?\d\d| (?:UTC|GMT|[ECMP][SD]T|[CEW]ES?T))? /;
+const UNIX_TIME = /^\d{10}(\d{3}){0,3}(\.\d+)?$/;
 
 export const levelTag = (level) => level && h("span", { class: `level ${level}` }, level);
 
+// Whether a text only spells the row's time, as a date or as a number since the epoch.
+function isTimeOf(row, text) {
+  const seconds = secondsOf(row);
+  if (UNIX_TIME.test(text)) return text.slice(0, 10) === seconds;
+  return text.length > 15 && text.length < 40 && Math.floor(Date.parse(text) / 1000) === Number(seconds);
+}
+
+// A summary has room for little, so the message comes first and nested values last.
+function rankOf([name, { kind }]) {
+  if (name === "message") return 0;
+  if (name === "msg") return 1;
+  return kind === "json" ? 3 : 2;
+}
+
 // The time and the level have columns of their own, and a line of text already holds the fields that were cut from it.
 function summaryCells(row) {
-  const isTime = (text) => text.length > 15 && text.length < 40 && Math.floor(Date.parse(text) / 1000) === Number(secondsOf(row));
   const message = row.get("message")?.text ?? "";
   const isRepeated = (name, { text }) =>
     (name !== "message" && LEADING_TIME.test(message) && message.includes(text) && !view.q.includes(name)) ||
     (name === "level" && text.toLowerCase() === levelOf(row)) ||
-    isTime(text);
+    isTimeOf(row, text);
   const cells = ownCells(row).filter(([name], _, all) => name !== "_time" && (name !== "_raw" || all.length <= 2));
   const telling = cells.filter(([name, cell]) => !isRepeated(name, cell));
-  return (telling.length ? telling : cells).sort(([a], [b]) => (b === "message") - (a === "message"));
+  return (telling.length ? telling : cells).sort((a, b) => rankOf(a) - rankOf(b));
 }
 
 function summaryOf(row, mark) {
+  const pairs = [];
   let room = SUMMARY_CHARACTERS;
-  return summaryCells(row).map(([name, { text }]) => {
-    if (room <= 0) return null;
+  for (const [name, { text }] of summaryCells(row)) {
+    if (room <= 0) break;
     const shown = clipped(name === "message" && secondsOf(row) ? text.replace(LEADING_TIME, "") : text, room);
+    const label = name !== "message" && name !== "_raw" && h("span", { class: "name" }, visible(name));
+    pairs.push(h("span", { class: "pair" }, label, mark(shown)), " ");
     room -= name.length + shown.length + 2;
-    return [name !== "message" && name !== "_raw" && h("span", { class: "name" }, visible(name)), mark(shown), " "];
-  });
+  }
+  return pairs;
 }
 
 function longText(text, mark) {
@@ -48,7 +62,7 @@ function fieldsOf(row, mark) {
   const fields = leavesOf(row).map((leaf) => h(
     "div",
     {},
-    h("dt", {}, wrapping(leaf.label)),
+    h("dt", {}, wrappableName(leaf.label)),
     h("dd", { class: `value ${leaf.kind}` }, longText(leaf.kind === "json" ? indented(leaf.text) : leaf.text, mark)),
     h("dd", { class: "tools" }, filterButtons(leaf), columnButton(leaf.path.join("."))),
   ));
@@ -68,9 +82,9 @@ function detailOf(row, mark, width) {
   const actions = h(
     "p",
     { class: "actions" },
-    addressOf(row) && quiet("Surrounding events", () => go({ around: addressOf(row) }), undefined, { class: "quiet around" }),
-    quiet("JSON", flip, undefined, { class: "quiet as-json", "aria-pressed": "false" }),
-    navigator.clipboard && quiet("Copy", copy),
+    addressOf(row) && quietButton("Surrounding events", () => go({ around: addressOf(row) }), { kind: "around" }),
+    quietButton("JSON", flip, { kind: "as-json", "aria-pressed": "false" }),
+    navigator.clipboard && quietButton("Copy", copy),
   );
   return h("tr", { class: "detail" }, h("td", { colspan: width }, actions, body));
 }
@@ -78,7 +92,7 @@ function detailOf(row, mark, width) {
 // The table's rows for one event: its line, and its fields if it is open.
 export function eventLines(row, mark, { hasTimes, hasLevels }) {
   const level = levelOf(row);
-  const opener = h("button", { class: "opener", "aria-label": "Fields of this event", "aria-expanded": String(opened.has(row)) });
+  const opener = h("button", { class: "opener", "aria-label": "Fields of this event", "aria-expanded": String(state.openRows.has(row)) });
   const chosen = view.columns.map((name) => {
     const text = textOf(row, name);
     return h("td", { class: "chosen", "data-label": visible(name) }, h("span", { class: "line" }, text === undefined ? h("small", {}, "–") : mark(clipped(text, SUMMARY_CHARACTERS))));
@@ -93,11 +107,16 @@ export function eventLines(row, mark, { hasTimes, hasLevels }) {
   );
   line.addEventListener("click", ({ target }) => {
     if (target !== opener && !getSelection().isCollapsed && line.contains(getSelection().anchorNode)) return;
-    if (opened.delete(row)) line.nextElementSibling.remove();
-    else line.after(detailOf(opened.add(row) && row, mark, line.cells.length));
-    opener.ariaExpanded = String(opened.has(row));
+    if (state.openRows.has(row)) {
+      state.openRows.delete(row);
+      line.nextElementSibling.remove();
+    } else {
+      state.openRows.add(row);
+      line.after(detailOf(row, mark, line.cells.length));
+    }
+    opener.ariaExpanded = String(state.openRows.has(row));
   });
-  return [line, opened.has(row) && detailOf(row, mark, line.cells.length)];
+  return [line, state.openRows.has(row) && detailOf(row, mark, line.cells.length)];
 }
 
 function moveFocus(event) {
@@ -111,7 +130,7 @@ function moveFocus(event) {
 export const layoutOf = (rows) => ({ hasTimes: rows.some(secondsOf), hasLevels: rows.some(levelOf) });
 
 export function eventTable(rows, mark, layout = layoutOf(rows)) {
-  const chosen = view.columns.map((name) => h("th", {}, visible(name), quiet("×", () => toggleColumn(name), `Remove the column ${visible(name)}`)));
+  const chosen = view.columns.map((name) => h("th", {}, visible(name), quietButton("×", () => toggleColumn(name), { label: `Remove the column ${visible(name)}` })));
   const headings = [
     h("td"),
     layout.hasTimes && h("th", {}, `Time (${zoneName()})`),

@@ -1,10 +1,10 @@
 // The fields of the whole result with their commonest values, and the dialog that pages through one field's values.
 
 import { showMessages, showProgress } from "./activity.js";
-import { $, h, nothing, quiet, refill } from "./dom.js";
+import { $, h, nothing, quietButton, refill } from "./dom.js";
 import { insertField } from "./editor.js";
 import { columnButton, filterButtons } from "./filters.js";
-import { clipped, counted, delimited, percent, reading, visible, whole, wrapping } from "./format.js";
+import { clipped, counted, delimited, percent, usageOf, visible, whole, wrappableName } from "./format.js";
 import { knownNames, sampleNames } from "./names.js";
 import { answerOf, forget, want } from "./requests.js";
 import { ordering, state, update, view } from "./state.js";
@@ -34,9 +34,9 @@ function fieldOf(field, total) {
   const { name, distinct, values, events } = field;
   const ontoggle = ({ target }) => (target.open ? state.openFields.add(name) : state.openFields.delete(name));
   const inArray = field.in_array && h("small", { title: "In an array: a filter tests every element" }, " [ ]");
-  const summary = h("summary", {}, h("span", {}, wrapping(name), inArray), h("small", { title: "Distinct values" }, distinct === null ? "many" : whole(distinct)));
+  const summary = h("summary", {}, h("span", {}, wrappableName(name), inArray), h("small", { title: "Distinct values" }, distinct === null ? "many" : whole(distinct)));
   const rest = distinct === null ? "Count its values" : distinct > values.length && `${whole(distinct - values.length)} more`;
-  const more = rest && quiet(rest, () => update({ values: { field, total, offset: 0 } }), undefined, { class: "quiet more" });
+  const more = rest && quietButton(rest, () => update({ values: { field, total, offset: 0 } }), { kind: "more" });
   const footer = h("p", {}, h("small", {}, `In ${counted(events, "event")}`), more);
   const details = h("details", { open: state.openFields.has(name), ontoggle }, summary, valueList(field, values, total), footer);
   return h("div", { class: "field" }, details, columnButton(name));
@@ -50,8 +50,8 @@ function countedFields({ fields, total, more_fields: hasMore }) {
 
 // Beside a table there is nothing to count, so the store's names are listed, to click into the statement.
 function namedFields(names) {
-  const buttons = names.filter(isSought).slice(0, MAX_NAMES).map((name) => quiet(wrapping(name), () => insertField(name), undefined, { class: "quiet known" }));
-  return names.length ? [buttons, h("small", {}, "Seen in this store so far.")] : quiet("List the store's fields", sampleNames, undefined, { id: "sample" });
+  const buttons = names.filter(isSought).slice(0, MAX_NAMES).map((name) => quietButton(wrappableName(name), () => insertField(name), { kind: "known" }));
+  return names.length ? [buttons, h("small", {}, "Seen in this store so far.")] : quietButton("List the store's fields", sampleNames, { id: "sample" });
 }
 
 export function showFields(search) {
@@ -65,7 +65,7 @@ export function showFields(search) {
 
 function valuesPage({ field, total, offset }, { values, distinct, report }) {
   const turn = (text, to) => h("button", { disabled: to < 0 || to >= distinct, onclick: () => update({ values: { field, total, offset: to } }) }, text);
-  const place = `${whole(offset + 1)} to ${whole(offset + values.length)} of ${counted(distinct, "value")}. ${reading(report)}.`;
+  const place = `${whole(offset + 1)} to ${whole(offset + values.length)} of ${counted(distinct, "value")}. ${usageOf(report)}.`;
   const turns = distinct > VALUES_AT_ONCE && [turn("Previous", offset - VALUES_AT_ONCE), turn("Next", offset + VALUES_AT_ONCE)];
   return values.length ? [valueList(field, values, total), h("p", { class: "pager" }, h("span", {}, place), turns)] : nothing("No values.");
 }
@@ -80,7 +80,7 @@ export function showValues() {
   const { field, offset } = state.values;
   const request = want("values", "values", { ...state.question, ...ordering(), path: field.path, offset, lines: VALUES_AT_ONCE }, { label: "Counting the values" });
   const answer = answerOf(request);
-  refill($("#values h2"), [field], () => h("span", {}, "Values of ", wrapping(field.name)));
+  refill($("#values h2"), [field], () => h("span", {}, "Values of ", wrappableName(field.name)));
   showMessages($("#values .messages"), request);
   showProgress($("#values .progress"), [request]);
   refill($("#values .body"), [answer], () => answer && valuesPage(state.values, answer));

@@ -1,9 +1,10 @@
 // The + and − that keep or leave out a value, and the button that makes a field a column.
 
-import { h, quiet } from "./dom.js";
+import { h, quietButton } from "./dom.js";
+import { setStatement } from "./editor.js";
 import { clipped, visible } from "./format.js";
 import { formValues } from "./question.js";
-import { answerOf, begin } from "./requests.js";
+import { begin, replyTo } from "./requests.js";
 import { run, state, toggleColumn, update, view } from "./state.js";
 
 const MAX_VALUE_CHARACTERS = 2000;
@@ -13,7 +14,9 @@ export function narrow({ path, text, kind }, excludes, changes = {}) {
   const { q: statement, dialect } = formValues();
   const read = async (response) => {
     const narrowed = (await response.json()).statement;
-    run({ ...formValues(), q: narrowed, around: "", ...changes });
+    // The view may have this statement already, if its filter was only deleted in the editor.
+    setStatement(narrowed);
+    run({ ...formValues(), around: "", ...changes });
   };
   begin("narrow", "narrow", { statement, dialect, path, value: text, kind, excludes }, { label: "The filter", read });
   update();
@@ -21,22 +24,29 @@ export function narrow({ path, text, kind }, excludes, changes = {}) {
 
 // A log's own fields are text, whatever their JSON type. Only a column that the statement made has another.
 function kindOf({ path, kind, inArray }) {
-  const search = state.requests.get("search");
-  const columns = (answerOf(search) ?? search?.page)?.columns ?? [];
+  const columns = replyTo(state.requests.get("search"))?.columns ?? [];
   const isMade = path.length === 1 && columns.some(([name, type]) => name === path[0] && type !== "member");
-  return inArray ? "element" : isMade ? kind : "text";
+  if (inArray) return "element";
+  return isMade ? kind : "text";
+}
+
+// Splunk's dialect has no name for an event's source, or for a field with an empty key. To it a backtick starts a macro.
+function canBeNamed(path) {
+  if (view.dialect !== "splunk") return true;
+  const parts = path.join(".").replaceAll("{}", "").split(".");
+  return path[0] !== "__source__" && parts.every((part) => part && !part.includes("`"));
 }
 
 export function filterButtons(leaf) {
   const { path, text, kind } = leaf;
-  const canFilter = kind !== "json" && text.length <= MAX_VALUE_CHARACTERS && (path[0] !== "__source__" || view.dialect !== "splunk");
+  const canFilter = kind !== "json" && text.length <= MAX_VALUE_CHARACTERS && canBeNamed(path);
   const what = visible(`${path.join(".")} is ${clipped(text, 60)}`);
   const button = (sign, verb, excludes) =>
-    quiet(sign, () => narrow({ path, text, kind: kindOf(leaf) }, excludes), `${verb} events where ${what}`, { class: `quiet ${excludes ? "drop" : "keep"}` });
+    quietButton(sign, () => narrow({ path, text, kind: kindOf(leaf) }, excludes), { label: `${verb} events where ${what}`, kind: excludes ? "drop" : "keep" });
   return h("span", { class: "filters" }, canFilter && [button("+", "Keep only", false), button("−", "Leave out", true)]);
 }
 
 export function columnButton(name) {
-  const attributes = { class: "quiet column", "aria-pressed": String(view.columns.includes(name)) };
-  return quiet(null, () => toggleColumn(name), `Show ${visible(name)} as a column`, attributes);
+  const attributes = { label: `Show ${visible(name)} as a column`, kind: "column", "aria-pressed": String(view.columns.includes(name)) };
+  return quietButton(null, () => toggleColumn(name), attributes);
 }

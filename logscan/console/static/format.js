@@ -23,7 +23,7 @@ export function scanned({ bytes_scanned: bytes, objects_cached: cached }) {
 }
 
 // What a request read, in a few words.
-export function reading(report) {
+export function usageOf(report) {
   const shown = report.bytes_materialised > 0 && `${size(report.bytes_materialised)} read to show events`;
   return [`${scanned(report)} scanned`, shown, report.cost.prices !== "free" && money(report.cost)].filter(Boolean).join(", ");
 }
@@ -46,7 +46,7 @@ export const visible = (text) =>
 export const delimited = (text) => (text && text === text.trim() ? text : JSON.stringify(text));
 
 // A field's name, which wraps after its dots and underscores, since long names often differ only at the end.
-export const wrapping = (name) => visible(delimited(name)).split(/(?<=[._/])/).map((piece) => [piece, h("wbr")]);
+export const wrappableName = (name) => visible(delimited(name)).split(/(?<=[._/])/).map((piece) => [piece, h("wbr")]);
 
 export const clipped = (text, length) => (text.length > length ? `${text.slice(0, length)}…` : text);
 
@@ -61,8 +61,15 @@ export function indented(json) {
   let depth = 0;
   const line = () => "\n" + "  ".repeat(depth);
   return json.replace(/"[^"\\]*(?:\\.[^"\\]*)*"|\{\}|\[\]|[{}[\],:]/g, (token) => {
-    if (token === "{" || token === "[") return ++depth && token + line();
-    if (token === "}" || token === "]") return depth-- && line() + token;
-    return token === "," ? token + line() : token === ":" ? ": " : token;
+    if (token === "{" || token === "[") {
+      depth++;
+      return token + line();
+    }
+    if (token === "}" || token === "]") {
+      depth--;
+      return line() + token;
+    }
+    if (token === ",") return token + line();
+    return token === ":" ? ": " : token;
   });
 }

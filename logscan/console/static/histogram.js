@@ -1,6 +1,6 @@
 // Events over time, stacked by level. A click, a drag or the keyboard narrows the range.
 
-import { $, drawn, fill, h, hasChanged, quiet, svg } from "./dom.js";
+import { $, drawToWidth, fill, h, hasChanged, quietButton, svg } from "./dom.js";
 import { narrow } from "./filters.js";
 import { counted, whole } from "./format.js";
 import { frame } from "./plot.js";
@@ -31,12 +31,14 @@ function piece(level, box) {
   return [svg("rect", { class: `piece ${level}`, ...box }), texture && svg("rect", { fill: `url(#${texture})`, ...box })];
 }
 
-function legendOf(levels) {
-  return h("p", { class: "legend" }, levels.map(([level, count]) => {
+function legendOf(levels, untimed) {
+  const entries = levels.map(([level, count]) => {
     const content = [svg("svg", { width: 12, height: 12, "aria-hidden": "true" }, piece(level, { width: 12, height: 12, rx: 2 })), `${nameOf(level)} ${whole(count)}`];
     const keep = () => narrow({ path: ["__level__"], text: level, kind: "text" }, false);
-    return level === NO_LEVEL ? h("span", {}, content) : quiet(content, keep, undefined, { title: `Keep only ${level} events`, "data-level": level });
-  }));
+    return level === NO_LEVEL ? h("span", {}, content) : quietButton(content, keep, { title: `Keep only ${level} events`, "data-level": level });
+  });
+  const caveat = untimed > 0 && h("small", {}, `not counting ${counted(untimed, "event")} with no time`);
+  return h("p", { class: "legend" }, entries, caveat);
 }
 
 function barOf(bucket, across, y) {
@@ -50,7 +52,7 @@ function barOf(bucket, across, y) {
 }
 
 // Lets the pointer and the keyboard choose a run of buckets. `show` gets its two ends, or none.
-function listen(picture, count, under, show, choose) {
+function listenForChoice(picture, count, under, show, choose) {
   let [anchor, place] = [undefined, -1];
   const ends = () => [anchor ?? place, place].sort((a, b) => a - b);
   const clear = () => {
@@ -107,7 +109,7 @@ function pictureOf(buckets, width, detail) {
     for (const [name, value] of Object.entries(box)) shade.setAttribute(name, value);
     detail.textContent = ends ? `${counted(sum(chosen.map(({ count }) => count)), "event")} from ${clock(chosen[0].from)} to ${clock(chosen.at(-1).to)}${parts}` : usual;
   };
-  listen(picture, buckets.length, under, show, ([first, last]) => go({ from: iso(buckets[first].from), to: iso(buckets[last].to), page: "1" }));
+  listenForChoice(picture, buckets.length, under, show, ([first, last]) => go({ from: iso(buckets[first].from), to: iso(buckets[last].to), page: "1" }));
   show();
   return picture;
 }
@@ -123,10 +125,10 @@ export function showHistogram(search) {
   const detail = h("span", { role: "status" });
   const wider = () => go({ from: iso(Math.max(0, 2 * start - end)), to: iso(2 * end - start), page: "1" });
   const heading = [h("strong", {}, counted(total, "event")), untimed > 0 && h("small", {}, `${whole(untimed)} with no time`)];
-  fill($("#histogram figcaption"), heading, detail, (view.from || view.to) && quiet("Zoom out", wider));
-  fill($("#levels"), hasLevels(levels) && legendOf(levels));
+  fill($("#histogram figcaption"), heading, detail, (view.from || view.to) && quietButton("Zoom out", wider));
+  fill($("#levels"), hasLevels(levels) && legendOf(levels, untimed));
   figure.classList.toggle("plain", !hasLevels(levels));
-  drawn($("#histogram .plot"), (width) => {
+  drawToWidth($("#histogram .plot"), (width) => {
     const hadFocus = $("#histogram .plot").contains(document.activeElement);
     const picture = pictureOf(buckets, width, detail);
     fill($("#histogram .plot"), picture);

@@ -36,7 +36,7 @@ function cardOf({ name, state: condition, shards, listing, errors, notes, proble
   return h(
     "div",
     { class: "card job" },
-    h("div", { class: "toolbar" }, h("h2", {}, name, h("span", { class: `tag ${condition}` }, condition)), h("small", {}, cost)),
+    h("div", { class: "toolbar" }, h("h2", {}, visible(name), h("span", { class: `tag ${condition}` }, condition)), h("small", {}, cost)),
     [...new Set([problem, ...(errors ?? [])])].map((error) => error && banner("error", visible(error))),
     notes?.map((note) => banner("plain", visible(note))),
     condition === "unknown" ? banner("plain", "Its state cannot be reached, so its figures are not known.") : figuresOf(shards),

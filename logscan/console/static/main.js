@@ -56,7 +56,9 @@ function changeTab(tab) {
 
 for (const button of tabButtons) button.addEventListener("click", () => changeTab(button.dataset.tab));
 for (const dialog of document.querySelectorAll("dialog.panel")) {
-  dialog.addEventListener("click", ({ target }) => (target === dialog || target.matches(".close")) && dialog.close());
+  dialog.addEventListener("click", ({ target }) => {
+    if (target === dialog || target.matches(".close")) dialog.close();
+  });
 }
 addEventListener("keydown", (event) => {
   if (event.key !== "/" || event.ctrlKey || event.metaKey || event.target.matches("input, textarea, select")) return;

@@ -1,7 +1,7 @@
 // The patterns tab: the few things that the question's events say, and which of them are new.
 
 import { account, notesOf, showMessages } from "./activity.js";
-import { $, h, nothing, quiet, refill, table } from "./dom.js";
+import { $, h, nothing, quietButton, refill, table } from "./dom.js";
 import { levelTag } from "./events.js";
 import { narrow } from "./filters.js";
 import { clipped, percent, visible, whole } from "./format.js";
@@ -26,8 +26,8 @@ function templateOf({ pattern, example }) {
 
 function filtersOf({ pattern, can_filter: canFilter = true }) {
   const leaf = { path: [], text: pattern, kind: "pattern" };
-  const keep = quiet("+", () => narrow(leaf, false, { tab: "search" }), "Show this pattern's events", { class: "quiet keep" });
-  const drop = quiet("−", () => narrow(leaf, true), "Leave out this pattern", { class: "quiet drop" });
+  const keep = quietButton("+", () => narrow(leaf, false, { tab: "search" }), { label: "Show this pattern's events", kind: "keep" });
+  const drop = quietButton("−", () => narrow(leaf, true), { label: "Leave out this pattern", kind: "drop" });
   return h("span", { class: "filters" }, canFilter && pattern !== null && [keep, drop]);
 }
 
@@ -51,7 +51,7 @@ function listOf({ patterns }, { compare, offset }) {
   ]);
   const figures = ["Count", ...(compare ? ["Earlier", "Change"] : []), "Share"];
   const list = table([...figures, "Level", "Pattern", `Seen (${zoneName()})`, "Filter"], rows, { numeric: [...figures.keys()], stacks: true });
-  const turn = (text, to, disabled) => h("button", { disabled, onclick: () => update({ patternsOffset: to }) }, text);
+  const turn = (text, to, disabled) => h("button", { disabled, onclick: () => update({ patternsPage: { compare, offset: to } }) }, text);
   const isLast = shown.length === patterns.length;
   const place = h("span", {}, `${whole(offset + 1)} to ${whole(offset + shown.length)}`);
   const why = shown[0].can_filter === false && notesOf(["To filter by a pattern, use a statement that gives whole events, with their own message."]);
@@ -59,7 +59,8 @@ function listOf({ patterns }, { compare, offset }) {
 }
 
 export function showPatterns() {
-  const parameters = { ...state.question, ...ordering(), compare: view.compare, offset: state.patternsOffset, lines: AT_ONCE + 1 };
+  const offset = state.patternsPage?.compare === view.compare ? state.patternsPage.offset : 0;
+  const parameters = { ...state.question, ...ordering(), compare: view.compare, offset, lines: AT_ONCE + 1 };
   const request = want("patterns", "patterns", parameters, { label: "Finding the patterns" });
   const answer = answerOf(request);
   $("#compare").value = view.compare;
@@ -69,7 +70,4 @@ export function showPatterns() {
   return [request];
 }
 
-$("#compare").addEventListener("change", ({ target }) => {
-  state.patternsOffset = 0;
-  go({ compare: target.value });
-});
+$("#compare").addEventListener("change", ({ target }) => go({ compare: target.value }));

@@ -37,6 +37,10 @@ class Request {
     return this.status === "estimating" || this.status === "running";
   }
 
+  get isUnfinished() {
+    return this.isActive || this.status === "asking";
+  }
+
   change(changes) {
     Object.assign(this, changes);
     update();
@@ -94,9 +98,11 @@ class Request {
   }
 }
 
+export const forget = (part) => state.requests.get(part)?.drop();
+
 // Starts a part's request, in place of its last.
 export function begin(part, endpoint, parameters, options = {}) {
-  state.requests.get(part)?.drop();
+  forget(part);
   const request = new Request(part, endpoint, parameters, options);
   state.requests.set(part, request);
   return request;
@@ -108,6 +114,7 @@ export function want(part, endpoint, parameters, options) {
   return JSON.stringify(last?.parameters) === JSON.stringify(parameters) ? last : begin(part, endpoint, parameters, options);
 }
 
-export const forget = (part) => state.requests.get(part)?.drop();
-
 export const answerOf = (request) => (request?.status === "done" ? request.answer : undefined);
+
+// A request's rows, which a search may give ahead of its answer.
+export const replyTo = (request) => request?.page ?? answerOf(request);

@@ -30,15 +30,20 @@ function scalarOf(token) {
   return { text: token, kind: token === "true" || token === "false" ? "boolean" : "number" };
 }
 
+const asOneLeaf = (name, cell) => ({ label: name, path: [name], inArray: false, ...cell });
+
 // The values inside a cell, in order. It walks the text, since parsing it would round long numbers.
 function* leavesIn(name, cell) {
-  if (cell.kind !== "json") return yield { label: name, path: [name], inArray: false, ...cell };
+  if (cell.kind !== "json") {
+    yield asOneLeaf(name, cell);
+    return;
+  }
   // For each open bracket, the index or the key that is being read. A key is null until it has been.
   const steps = [];
   for (const [token] of cell.text.matchAll(JSON_TOKENS)) {
     if (token === "{" || token === "[") steps.push(token === "[" ? 0 : null);
     else if (token === "}" || token === "]") steps.pop();
-    else if (token === ",") steps.push(typeof steps.at(-1) === "number" ? steps.pop() + 1 : (steps.pop(), null));
+    else if (token === ",") steps[steps.length - 1] = typeof steps.at(-1) === "number" ? steps.at(-1) + 1 : null;
     else if (steps.at(-1) === null) steps[steps.length - 1] = JSON.parse(token);
     else if (token !== ":") {
       const keys = steps.filter((step) => typeof step === "string");
@@ -58,7 +63,8 @@ export function leavesOf(row, isWanted = () => true) {
   return [...ownCells(row), ...pairsOf(row), ...source].filter(([name]) => isWanted(name)).flatMap(([name, cell]) => {
     const leaves = [];
     for (const leaf of leavesIn(name, cell)) {
-      if (leaves.push(leaf) > MAX_LEAVES) return [{ label: name, path: [name], inArray: false, ...cell }];
+      if (leaves.length === MAX_LEAVES) return [asOneLeaf(name, cell)];
+      leaves.push(leaf);
     }
     return leaves;
   });

@@ -5,27 +5,32 @@ import { chartOf } from "./chart.js";
 import { $, banner, h, hasChanged, nothing, refill } from "./dom.js";
 import { eventTable } from "./events.js";
 import { showFields } from "./fields.js";
-import { highlighter, reading, whole } from "./format.js";
+import { highlighter, usageOf, whole } from "./format.js";
 import { showHistogram } from "./histogram.js";
-import { answerOf, begin, forget, want } from "./requests.js";
+import { answerOf, begin, forget, replyTo, want } from "./requests.js";
 import { rowOf } from "./rows.js";
 import { go, ordering, state, view } from "./state.js";
 import { columnsOf, tableOf } from "./table.js";
 
 // The rows on a page, and in a window of events or of a table, whose chart needs them all. Large rows get the next size.
-const SIZES = [[50, 500, 10000], [50, 50, 500], [5, 5, 5], [1, 1, 1]];
+const SIZES = [
+  { pageRows: 50, eventRows: 500, tableRows: 10000 },
+  { pageRows: 50, eventRows: 50, tableRows: 500 },
+  { pageRows: 5, eventRows: 5, tableRows: 5 },
+  { pageRows: 1, eventRows: 1, tableRows: 1 },
+];
+
+const ORDERS = { newest: "Newest first", oldest: "Oldest first", source: "Source order" };
 
 const parsed = new WeakMap();
 
-const replyTo = (request) => request?.page ?? answerOf(request);
-
 // Until the server has said which the statement gives, both windows are asked for.
 function wantedWindow(search) {
-  const [pageRows, eventRows, tableRows] = SIZES[state.rowSize];
+  const { pageRows, eventRows, tableRows } = SIZES[state.rowSize];
   const first = (view.page - 1) * pageRows;
   // One more row shows whether there is a next window.
   const ofEvents = { offset: first - (first % eventRows), lines: eventRows + 1, ...ordering() };
-  const ofTable = { table_offset: first - (first % tableRows), table_lines: tableRows + 1, fewer_table_lines: SIZES[1][2] + 1 };
+  const ofTable = { table_offset: first - (first % tableRows), table_lines: tableRows + 1, fewer_table_lines: SIZES[1].tableRows + 1 };
   if (!replyTo(search)) return { ...ofEvents, ...ofTable };
   return replyTo(search).is_events ? ofEvents : ofTable;
 }
@@ -37,7 +42,15 @@ function windowOf({ parameters }, { is_events: isEvents }) {
 
 const holds = (request, wanted) => Object.entries(wanted).every(([name, value]) => request.parameters[name] === value);
 
-function wantRows() {
+// Until it has given rows, it is the search that must fetch those that are wanted. After that its counts stand, unless
+// the order has changed which events there are, as it does under a limit.
+function isOutdated(search, wanted) {
+  const reply = replyTo(search);
+  if (!reply) return !holds(search, wanted);
+  return reply.is_events && reply.depends_on_order && !holds(search, ordering());
+}
+
+function shrinkWindowIfTooLarge() {
   const isTooLarge = (part) => state.requests.get(part)?.status === "failed" && state.requests.get(part).error.code === "ResultTooLarge";
   if (state.rowSize < SIZES.length - 1 && ["search", "rows"].some(isTooLarge)) {
     state.rowSize++;
@@ -48,11 +61,14 @@ function wantRows() {
     request.parameters.table_lines = request.parameters.fewer_table_lines;
     state.rowSize ||= 1;
   }
+}
+
+function wantRows() {
+  shrinkWindowIfTooLarge();
   let search = state.requests.get("search");
   const wanted = wantedWindow(search);
   const parameters = { ...state.question, ...wanted };
-  // Until it has given rows, it is the search that must fetch those that are wanted.
-  if (!search || !(holds(search, wanted) || replyTo(search))) search = begin("search", "search", parameters, { label: "The search" });
+  if (!search || isOutdated(search, wanted)) search = begin("search", "search", parameters, { label: "The search" });
   if (!holds(search, wanted)) return [search, want("rows", "rows", parameters, { label: "This page" })];
   if (!answerOf(state.requests.get("rows"))) forget("rows");
   return [search, undefined];
@@ -73,7 +89,7 @@ function unreadBy(later, search) {
 }
 
 function showPager(loaded, counted) {
-  const [pageRows] = SIZES[state.rowSize];
+  const { pageRows } = SIZES[state.rowSize];
   const first = (view.page - 1) * pageRows;
   const end = loaded.start + loaded.rows.length;
   const isLast = !loaded.isUnread && loaded.rows.length <= loaded.windowRows && (loaded.rows.length > 0 || loaded.start === 0);
@@ -88,7 +104,7 @@ function showPager(loaded, counted) {
 }
 
 function pageOf(loaded) {
-  const [pageRows] = SIZES[state.rowSize];
+  const { pageRows } = SIZES[state.rowSize];
   if (loaded.isUnread) return null;
   const page = loaded.rows.slice((view.page - 1) * pageRows - loaded.start).slice(0, pageRows);
   if (!page.length) return nothing(view.page > 1 ? "This page is past the last row." : "Nothing matches.");
@@ -111,6 +127,14 @@ function showPageTop() {
   if ($("#pager").contains(document.activeElement) || document.activeElement === document.body) $("#rows").focus({ preventScroll: true });
 }
 
+// A statement's own sort has the last word. The choice still settles its ties, and what a limit before it keeps.
+function showOrder({ is_events: isEvents, has_own_order: hasOwnOrder }) {
+  const textOf = (name) => (hasOwnOrder ? `Statement's order (input: ${name.toLowerCase()})` : name);
+  refill($("#order"), [hasOwnOrder], () => Object.entries(ORDERS).map(([value, name]) => h("option", { value }, textOf(name))));
+  $("#order").value = view.order;
+  $("#order").hidden = !isEvents;
+}
+
 function showRows(loaded, search, later) {
   const { report, total } = answerOf(search) ?? {};
   const laterReport = answerOf(later)?.report;
@@ -120,8 +144,7 @@ function showRows(loaded, search, later) {
   refill($("#notes"), [report, laterReport], () => notesOf([...new Set([report, laterReport].flatMap((each) => each?.notes ?? []))]));
   refill($("#chart"), [loaded, view.zone], () => chartAbove(loaded));
   refill($("#rows"), [loaded, view.page, view.zone, view.columns], () => pageOf(loaded));
-  $("#later").textContent = laterReport ? `To fetch these rows: ${reading(laterReport)}` : "";
-  $("#order").hidden = !loaded.is_events;
+  $("#later").textContent = laterReport ? `To fetch these rows: ${usageOf(laterReport)}` : "";
   showPager(loaded, total);
   if (isTurned) showPageTop();
 }
@@ -134,7 +157,7 @@ export function showSearch() {
   showMessages($("#result > .messages"), later);
   showHistogram(search);
   showFields(search);
-  $("#order").value = view.order;
+  if (replyTo(search)) showOrder(replyTo(search));
   // The last rows stay, dimmed, only while the next are on their way. They never stand under a question that they do not answer.
   $("#result").hidden = !loaded && (!source.isActive || $("#result").hidden);
   $("#result").classList.toggle("stale", !loaded);

@@ -1,4 +1,5 @@
-// All that the page knows. Every part draws itself from `view` and `state`, and changes them only through this file.
+// All that the page knows, but for what is being typed. Every part draws itself from `view` and `state`.
+// Only `go` and `run` change the view, and a handler that changes the state ends with `update`.
 
 const DEFAULTS = {
   tab: "search", store: "", dialect: "sls", q: "", from: "", to: "", scan: "", order: "newest", page: "1", zone: "utc",
@@ -16,7 +17,7 @@ const MAX_COLUMNS = 20;
 export const view = { ...DEFAULTS, columns: [] };
 
 // What lasts for one question. Asking another, or the same again, starts it afresh.
-const fresh = () => ({ rowSize: 0, patternsOffset: 0, values: null, isMeasuring: false, live: null });
+const fresh = () => ({ rowSize: 0, patternsPage: null, values: null, isMeasuring: false, live: null });
 
 // What a link does not restore.
 export const state = {
@@ -28,7 +29,13 @@ export const state = {
   names: new Map(),
   openFields: new Set(),
   fieldFilter: "",
+  // The rows that are open, so that they stay so when their list is drawn again.
+  openRows: new WeakSet(),
+  // How many surrounding events are wanted on each side, and which side last grew.
   reach: null,
+  downloadsBegun: 0,
+  // Whether a download has been chosen since a file was last sent to the browser.
+  hasUnusedClick: false,
   ...fresh(),
 };
 
@@ -77,7 +84,8 @@ function restore() {
 }
 
 export function load(setup, drawPage) {
-  [state.setup, draw] = [setup, drawPage];
+  state.setup = setup;
+  draw = drawPage;
   addEventListener("popstate", restore);
   restore();
 }

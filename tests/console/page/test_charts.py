@@ -19,7 +19,7 @@ def test_counts_get_bars_on_either_side_of_their_key(page, url, columns):
 def test_one_row_gets_figures_and_a_download(page, url):
     page.open(url, q="select count(*) as c, max(n) as m")
     assert page.texts(".figures dd") == ["3600", "3599"]
-    page.choose("#download", "csv")
+    page.download("csv")
     assert page.downloaded("log.csv") == "c,m\n3600,3599\n"
 
 
@@ -90,3 +90,11 @@ def test_a_table_of_large_rows_is_still_one_pass(page, tmp_path):
     with serving(source, tuning=Tuning(max_reply_bytes=10_000)) as url:
         page.open(url, q="select n, pad")
         assert page.texts("#rows td")[::2] == ["0", "1", "2", "3", "4"]
+
+
+def test_a_chart_by_level_has_the_levels_colours_and_says_what_it_leaves_out(page, url):
+    page.open(url)
+    red = page.one(".piece.error").value_of_css_property("fill")
+    page.open(url, q="select if(n > 0, __time__ - __time__ % 600) t, level, count(*) group by 1, 2")
+    assert page.one("#chart .error polyline").value_of_css_property("stroke") == red
+    assert page.text("#chart > small").endswith("It leaves out 1 row with no time.")

@@ -126,3 +126,27 @@ def test_a_column_that_a_statement_made_is_not_listed_as_the_store_s(page, url):
     assert "made" in page.texts(".field summary span")
     page.type("#statement", "select count(*)", Keys.ENTER)
     assert sorted(page.texts(".known")) == ["host", "level", "n", "time"]
+
+
+def test_splunk_s_dialect_offers_no_filter_on_a_field_that_it_cannot_name(page, tmp_path):
+    event = {"": "a", "o": {"": "b"}, "list": [{"": "c"}], "`m`": "d", "n": 1}
+    with serving(lay_out(tmp_path, {"a": jsonl([event])})) as url:
+        page.open(url, dialect="splunk")
+        page.click(".opener")
+        offered = {button.get_attribute("aria-label").split()[4] for button in page.all(".keep")}
+        assert offered - {"_raw"} == {"n"}
+
+
+def test_a_filter_that_was_deleted_in_the_editor_can_be_added_again(page, url):
+    page.open(url, q="* | where \"host\" = 'h3'")
+    page.type("#statement", "*")
+    page.click(".opener")
+    page.labelled("Keep only events where host is h3", "#rows")
+    assert (page.value("#statement"), page.one("#edited").is_displayed()) == ("* | where \"host\" = 'h3'", False)
+
+
+def test_a_summary_starts_with_the_message_and_does_not_repeat_the_time(page, tmp_path):
+    event = {"time": 1_700_000_400_123, "user": {"id": 1}, "action": "login", "msg": "refused"}
+    with serving(lay_out(tmp_path, {"a": jsonl([event])})) as url:
+        page.open(url)
+        assert page.texts("#rows .name") == ["msg", "action", "user"]

@@ -4,7 +4,7 @@ import gzip
 
 import pytest
 from helpers import jsonl, lay_out, serving
-from selenium.webdriver import Keys
+from selenium.webdriver import ActionChains, Keys
 
 import logscan
 
@@ -34,7 +34,7 @@ def test_nothing_over_the_threshold_is_read_unasked(page, logs):
         page.click("#more-after")
         confirm(page, "#context", "Finding the surrounding events", reads := [*reads, "context"])
         page.click("#context .close")
-        page.choose("#download", "jsonl")
+        page.download("jsonl")
         confirm(page, "#tray", "The download", reads := [*reads, "context"])
         page.click(".dismiss")
         page.tab("patterns")
@@ -124,7 +124,7 @@ def test_a_download_outlasts_next_and_a_new_search_and_is_cancelled_alone(page, 
         page.open(url)
         page.click(SCAN)
         for format in "jsonl", "csv":
-            page.choose("#download", format, waits=False)
+            page.download(format, waits=False)
             start_held(page, store, "#tray")
         page.click("#next", waits=False)
         assert (page.numbers()[0], page.texts("figcaption strong")) == (1149, ["1,200 events"])
@@ -135,7 +135,32 @@ def test_a_download_outlasts_next_and_a_new_search_and_is_cancelled_alone(page, 
         assert len(page.downloaded("log.jsonl").splitlines()) == 1200
         page.settle()
         saved, cancelled = page.texts("#downloads .banner div")
-        assert (saved.startswith("Saved log.jsonl"), cancelled) == (True, "The download was cancelled.")
+        assert ("was sent to the browser" in saved, cancelled) == (True, "The download was cancelled.")
+
+
+def test_each_download_gives_a_file_by_the_mouse_or_the_keyboard(page, url):
+    page.open(url, q="select count(*) c")
+    for format, text in ("csv", "c\n3600\n"), ("jsonl", '{"c":3600}\n'):
+        page.download(format)
+        assert page.downloaded(f"log.{format}") == text
+    ActionChains(page.driver).send_keys(Keys.ENTER, Keys.TAB * 3, Keys.ENTER).perform()
+    assert ("3600" in page.downloaded("log.log"), page.all("#download[open]")) == (True, [])
+
+
+def test_a_file_with_no_click_of_its_own_waits_for_one(page, store):
+    with store.serving(confirm_over="100B") as url:
+        page.open(url)
+        page.click(SCAN)
+        for _ in range(2):
+            page.download("csv", waits=False)
+            start_held(page, store, "#tray")
+        store.is_open.set()
+        page.settle()
+        first = page.downloaded("log.csv")
+        page.type("#statement", "other", Keys.ENTER)
+        assert ["is ready" in text for text in page.texts("#downloads .banner div")] == [True]
+        page.click(".save")
+        assert (page.downloaded("log (1).csv"), page.texts(".save")) == (first, ["Save again"])
 
 
 def test_a_download_does_not_end_the_search_that_is_counting(page, store):
@@ -143,7 +168,7 @@ def test_a_download_does_not_end_the_search_that_is_counting(page, store):
         page.open(url, order="source")
         start_held(page, store)
         page.until(lambda: page.numbers()[:1] == [0])
-        page.choose("#download", "csv", waits=False)
+        page.download("csv", waits=False)
         page.click(f"#tray {SCAN}", waits=False)
         store.is_open.set()
         page.settle()
@@ -165,7 +190,7 @@ def test_a_store_that_fails_mid_scan_makes_every_answer_say_so(page, store, fail
         page.click(f"#patterns {SCAN}")
         assert "b.jsonl" in page.text("#patterns .incomplete")
         page.tab("search")
-        page.choose("#download", "jsonl")
+        page.download("jsonl")
         page.click(f"#tray {SCAN}")
         assert (len(page.downloaded("log-incomplete.jsonl")) > 0, len(page.texts(".incomplete"))) == (True, 2)
 

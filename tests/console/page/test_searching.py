@@ -145,7 +145,7 @@ def test_oldest_first_merges_the_logs_on_every_page_and_in_a_download(page, tmp_
         page.open(url, dialect=dialect, order="oldest", page=10)
         page.click("#next")
         assert page.numbers() == list(range(500, 550))
-        page.choose("#download", "jsonl")
+        page.download("jsonl")
         assert [int(json.loads(line)["n"]) for line in page.downloaded("log.jsonl").splitlines()] == list(range(600))
 
 
@@ -157,3 +157,36 @@ def test_a_bound_may_name_its_zone_as_the_histogram_does(page, url, zone, typed)
     page.choose("#range", "custom")
     page.type("#from", typed, Keys.ENTER)
     assert page.numbers()[:1] == [5]
+
+
+def test_the_legend_says_what_it_does_not_count(page, tmp_path):
+    events = [{"time": START, "level": "error"}, {"level": "error"}, {"level": "info"}]
+    with serving(lay_out(tmp_path, {"a": jsonl(events)})) as url:
+        page.open(url)
+        assert page.texts("#levels .legend > *") == ["error 1", "not counting 2 events with no time"]
+
+
+@pytest.mark.parametrize(
+    ("dialect", "statement", "first"),
+    [
+        ("sls", "* | sort n | where n > 4", 5),
+        ("sls", "select * from log order by n", 0),
+        ("splunk", "* | sort n | eventstats count", 0),
+        ("splunk", "* | tail 2", 0),
+    ],
+)
+def test_the_order_menu_gives_way_to_a_statement_s_own_sort(page, url, dialect, statement, first):
+    page.open(url, dialect=dialect, q=statement)
+    assert (page.numbers()[0], page.text("#order :checked")) == (first, "Statement's order (input: newest first)")
+    page.type("#statement", "error", Keys.ENTER)
+    assert page.text("#order :checked") == "Newest first"
+
+
+def test_another_order_counts_again_only_if_it_keeps_other_events(page, url):
+    page.open(url, q="* | limit 1")
+    assert page.texts("#levels button") == ["info 1"]
+    page.choose("#order", "oldest")
+    assert (page.numbers(), page.texts("#levels button")) == ([0], ["error 1"])
+    page.open(url)
+    page.choose("#order", "oldest")
+    assert page.reads() == ["search", "rows"]
