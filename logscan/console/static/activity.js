@@ -6,20 +6,24 @@ import { state } from "./state.js";
 
 export function problemsOf({ complete, problems, problem_count: count = problems.length }) {
   if (complete) return null;
-  const items = problems.map(({ object, reason }) => h("li", {}, h("code", {}, visible(object)), `: ${visible(reason)}`));
+  const items = problems.map(({ object, reason }) =>
+    h("li", {}, h("code", {}, visible(object)), `: ${visible(reason)}`),
+  );
   const more = count > items.length && h("li", {}, `and ${count - items.length} more`);
   const heading = h("strong", {}, "This result is incomplete.");
   return banner("incomplete", h("div", {}, heading, " Some logs could not be read.", h("ul", {}, items, more)));
 }
 
 // Notes that come with most answers are not shown as warnings.
-const noteOf = (note) => h("li", { class: /^(Skipped \d.* by (remembered|known) times|Compared \d)/.test(note) && "usual" }, visible(note));
+const noteOf = (note) =>
+  h("li", { class: /^(Skipped \d.* by (remembered|known) times|Compared \d)/.test(note) && "usual" }, visible(note));
 
 export const notesOf = (notes) => notes.length > 0 && h("ul", { class: "notes" }, notes.map(noteOf));
 
 export function account(report) {
   const item = (name, value, title) => h("div", { title }, h("dt", {}, name), h("dd", {}, value));
-  const objects = `${counted(report.objects_read, "object")} read, ${report.objects_cached} cached, ${report.objects_indexed} indexed`;
+  const { objects_read: read, objects_cached: cached, objects_indexed: indexed } = report;
+  const objects = `${counted(read, "object")} read, ${cached} cached, ${indexed} indexed`;
   return h(
     "dl",
     { class: "account" },
@@ -48,7 +52,11 @@ function confirmationOf(request) {
     h(
       "div",
       {},
-      h("strong", {}, `${label} will read ${bound}${size(estimate.bytes_scanned + estimate.bytes_materialised)}${price}.`),
+      h(
+        "strong",
+        {},
+        `${label} will read ${bound}${size(estimate.bytes_scanned + estimate.bytes_materialised)}${price}.`,
+      ),
       `${shown} That is in ${counted(estimate.objects_read, "object")}, ${fetched}.${advice}`,
     ),
     h("button", { class: "primary", onclick: () => request.confirm() }, "Scan"),
@@ -56,7 +64,8 @@ function confirmationOf(request) {
   );
 }
 
-export const reasonOf = (error) => (error instanceof TypeError ? `The server cannot be reached: ${error.message}` : visible(error.message));
+export const reasonOf = (error) =>
+  error instanceof TypeError ? `The server cannot be reached: ${error.message}` : visible(error.message);
 
 // What there is to say of a request, if anything. The editor shows a mistake in the statement.
 export function messageOf(request, ...buttons) {
@@ -64,12 +73,18 @@ export function messageOf(request, ...buttons) {
   const { status, error, label = "The request" } = request ?? {};
   if (status === "asking") return confirmationOf(request);
   if (status === "cancelled") return banner("plain", h("div", {}, `${label} was cancelled.`), again, buttons);
-  if (status === "failed") return !error.isMistake && banner("error", h("div", {}, `${label} failed. ${reasonOf(error)}`), again, buttons);
+  if (status === "failed") {
+    return !error.isMistake && banner("error", h("div", {}, `${label} failed. ${reasonOf(error)}`), again, buttons);
+  }
   return status === "done" && request.answer?.report && problemsOf(request.answer.report);
 }
 
 export function showMessages(element, ...requests) {
-  refill(element, requests.flatMap((request) => [request, request?.status]), () => requests.map((request) => messageOf(request)));
+  refill(
+    element,
+    requests.flatMap((request) => [request, request?.status]),
+    () => requests.map((request) => messageOf(request)),
+  );
 }
 
 function progressText({ status, progress, endpoint }) {
@@ -82,17 +97,33 @@ function progressText({ status, progress, endpoint }) {
 // A line for each request that is taking a while. Its button stays put while its figures change.
 export function showProgress(element, requests) {
   const slow = requests.filter((request) => request?.isActive && request.isSlow && request.label && !request.isQuiet);
-  keepChildren(element, slow.map(({ id }) => id), (place) => {
-    const request = slow[place];
-    const cancel = h("button", { "aria-label": `Cancel: ${request.label}`, onclick: () => request.cancel() }, "Cancel");
-    return h("div", { class: "banner running", "data-part": request.part }, h("progress", { "aria-label": request.label }), h("span"), cancel);
-  });
+  keepChildren(
+    element,
+    slow.map(({ id }) => id),
+    (place) => {
+      const request = slow[place];
+      const cancel = h(
+        "button",
+        { "aria-label": `Cancel: ${request.label}`, onclick: () => request.cancel() },
+        "Cancel",
+      );
+      return h(
+        "div",
+        { class: "banner running", "data-part": request.part },
+        h("progress", { "aria-label": request.label }),
+        h("span"),
+        cancel,
+      );
+    },
+  );
   for (const [place, request] of slow.entries()) {
     const [bar, text] = element.children[place].children;
     const { bytes_fetched: fetched = 0, bytes_listed: listed } = request.progress ?? {};
     // A bar with no value is drawn as full by some browsers.
     bar.value = listed ? fetched / listed : 0;
-    if (hasChanged(text, [request.status, request.progress])) text.textContent = `${request.label}: ${progressText(request)}`;
+    if (hasChanged(text, [request.status, request.progress])) {
+      text.textContent = `${request.label}: ${progressText(request)}`;
+    }
   }
 }
 

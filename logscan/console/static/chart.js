@@ -19,13 +19,18 @@ const NUMBER = /^-?\d+(\.\d+)?(e[+-]?\d+)?$/i;
 // The class that colours each series. Levels keep the colours that they have in the histogram.
 function coloursOf(names) {
   const levels = names.map((name) => (name.toLowerCase() === "null" ? "none" : name.toLowerCase()));
-  const areLevels = new Set(levels).size === levels.length && levels.every((level) => level === "none" || LEVELS.includes(level));
+  const areLevels =
+    new Set(levels).size === levels.length && levels.every((level) => level === "none" || LEVELS.includes(level));
   return levels.map((level, n) => (areLevels ? `by-level ${level}` : `s${n}`));
 }
 
 function legend(names) {
   const colours = coloursOf(names);
-  return h("p", { class: "legend" }, names.map((name, n) => h("span", {}, h("i", { class: colours[n] }), visible(name))));
+  return h(
+    "p",
+    { class: "legend" },
+    names.map((name, n) => h("span", {}, h("i", { class: colours[n] }), visible(name))),
+  );
 }
 
 const commonDivisor = (a, b) => (b ? commonDivisor(b, a % b) : a);
@@ -89,16 +94,34 @@ function lineChart(all, { time: kind }, untimed) {
     const share = (time) => (time - times[0]) / covered;
     const place = ({ time, text }) => [x(share(time)), y(Number(text))];
     const shapes = series.map(({ name, points }, n) => {
-      const runs = runsOf(points.sort((a, b) => a.time - b.time), step);
-      const dots = runs.filter((run) => run.length === 1 || !isCrowded).flat().map((point) => {
-        const [cx, cy] = place(point);
-        return svg("circle", { cx, cy, r: times.length > 80 ? 1.5 : 2.5 }, svg("title", {}, `${clock(point.time, zone)} ${visible(name)}: ${point.text}`));
-      });
-      return svg("g", { class: colours[n] }, runs.filter((run) => run.length > 1).map((run) => svg("polyline", { points: run.map(place).join(" ") })), dots);
+      const runs = runsOf(
+        points.sort((a, b) => a.time - b.time),
+        step,
+      );
+      const dots = runs
+        .filter((run) => run.length === 1 || !isCrowded)
+        .flat()
+        .map((point) => {
+          const [cx, cy] = place(point);
+          return svg(
+            "circle",
+            { cx, cy, r: times.length > 80 ? 1.5 : 2.5 },
+            svg("title", {}, `${clock(point.time, zone)} ${visible(name)}: ${point.text}`),
+          );
+        });
+      return svg(
+        "g",
+        { class: colours[n] },
+        runs.filter((run) => run.length > 1).map((run) => svg("polyline", { points: run.map(place).join(" ") })),
+        dots,
+      );
     });
     const [marks, gap] = ticksOf(times, step, width / TICK_PIXELS, zone);
     const ticks = labels(marks.map((time) => [share(time), tick(time, covered, gap, zone)]));
-    fill(plot, svg("svg", { width, height: HEIGHT, role: "img", "aria-label": "The rows over time" }, grid, shapes, ticks));
+    fill(
+      plot,
+      svg("svg", { width, height: HEIGHT, role: "img", "aria-label": "The rows over time" }, grid, shapes, ticks),
+    );
   });
   const rest = all.length > series.length && ` These are the ${series.length} largest of ${all.length} series.`;
   const omitted = untimed > 0 && ` It leaves out ${counted(untimed, "row")} with no time.`;
@@ -115,7 +138,12 @@ function barChart(rows, labels, measures) {
     const lengths = measures.map((name, n) => {
       const text = row.get(name)?.text ?? "";
       const style = { width: `calc((100% - 5.5em) * ${Math.abs(text) / tops[n]})` };
-      return h("div", {}, h("i", { class: colours[n], style }), text && Number(text).toLocaleString("en", { maximumSignificantDigits: 7 }));
+      return h(
+        "div",
+        {},
+        h("i", { class: colours[n], style }),
+        text && Number(text).toLocaleString("en", { maximumSignificantDigits: 7 }),
+      );
     });
     return [h("span", { title: label }, label), lengths];
   });
@@ -124,10 +152,17 @@ function barChart(rows, labels, measures) {
   return [legend(measures), h("div", { class: "bars", style }, cells), rest];
 }
 
-const isNumeric = ({ cells }) => cells.length > 0 && cells.every(({ text }) => NUMBER.test(text) && Number.isFinite(Number(text)));
+const isNumeric = ({ cells }) =>
+  cells.length > 0 && cells.every(({ text }) => NUMBER.test(text) && Number.isFinite(Number(text)));
 
 const figures = (columns) =>
-  h("dl", { class: "figures" }, columns.slice(0, MAX_SERIES).map(({ name, cells }) => h("div", {}, h("dt", {}, visible(name)), h("dd", {}, cells[0].text))));
+  h(
+    "dl",
+    { class: "figures" },
+    columns
+      .slice(0, MAX_SERIES)
+      .map(({ name, cells }) => h("div", {}, h("dt", {}, visible(name)), h("dd", {}, cells[0].text))),
+  );
 
 // A log's own numbers are text, and may be keys such as a status. They are measures only if no column is a number.
 // A first column is a key too, unless the keys come last, as in `select count(*), Host`.
@@ -151,5 +186,12 @@ export function chartOf(columns, rows) {
   const labels = others.map(({ name }) => name).filter((name) => !measures.includes(name));
   if (!measures.length) return null;
   if (!time) return { contents: barChart(rows, labels, measures.slice(0, 3)) };
-  return { contents: lineChart(seriesOf(rows, time.name, labels, measures), time, rows.filter((row) => !row.has(time.name)).length), isOverTime: true };
+  return {
+    contents: lineChart(
+      seriesOf(rows, time.name, labels, measures),
+      time,
+      rows.filter((row) => !row.has(time.name)).length,
+    ),
+    isOverTime: true,
+  };
 }

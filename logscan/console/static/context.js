@@ -16,7 +16,9 @@ const dialog = $("#context");
 // Each step more than doubles the reach, since each reads the object again.
 function edgeOf(side, found, reach) {
   if (found < reach[side]) return h("p", { class: "edge" }, `The ${side === "before" ? "start" : "end"} of the log.`);
-  if (found >= MAX_REACH) return h("p", { class: "edge" }, "To go further, open the last event here and ask for its surroundings.");
+  if (found >= MAX_REACH) {
+    return h("p", { class: "edge" }, "To go further, open the last event here and ask for its surroundings.");
+  }
   const onclick = () => update({ reach: { ...reach, [side]: Math.min(MAX_REACH, 2 * reach[side] + 10), grown: side } });
   return h("p", { class: "edge" }, h("button", { id: `more-${side}`, onclick }, `More ${side}`));
 }
@@ -32,7 +34,9 @@ function surroundings({ rows, hit, report }, reach) {
 // At first the hit is in the middle. After more have come, the view stays on the event that was at that edge.
 function keepPlace({ grown }, shownBefore) {
   const events = [...dialog.querySelectorAll(".event")];
-  const edge = { before: events.at(-shownBefore), after: events[shownBefore - 1] }[grown] ?? dialog.querySelector("[aria-current]");
+  const edge =
+    { before: events.at(-shownBefore), after: events[shownBefore - 1] }[grown] ??
+    dialog.querySelector("[aria-current]");
   edge?.scrollIntoView({ block: "center" });
   edge?.querySelector(".opener").focus({ preventScroll: true });
 }
@@ -44,10 +48,19 @@ export function showContext() {
     forget("context");
     return;
   }
-  if (state.reach?.around !== view.around) state.reach = { around: view.around, before: FIRST_REACH, after: FIRST_REACH };
+  if (state.reach?.around !== view.around) {
+    state.reach = { around: view.around, before: FIRST_REACH, after: FIRST_REACH };
+  }
   const { reach } = state;
   const [, position, source] = /^(\d+):(.*)$/s.exec(view.around);
-  const parameters = { store: view.store, scan: state.question.scan, source, position, before: reach.before, after: reach.after };
+  const parameters = {
+    store: view.store,
+    scan: state.question.scan,
+    source,
+    position,
+    before: reach.before,
+    after: reach.after,
+  };
   const request = want("context", "context", parameters, { label: "Finding the surrounding events" });
   const answer = answerOf(request);
   if (!dialog.open) dialog.showModal();
@@ -58,7 +71,9 @@ export function showContext() {
   if (!answer && reach.grown) return;
   $("#context .used").hidden = !answer;
   const shownBefore = dialog.querySelectorAll(".event").length;
-  if (refill($("#context .body"), [answer, view.columns], () => answer && surroundings(answer, reach))) keepPlace(reach, shownBefore);
+  if (refill($("#context .body"), [answer, view.columns], () => answer && surroundings(answer, reach))) {
+    keepPlace(reach, shownBefore);
+  }
 }
 
 dialog.addEventListener("close", () => {

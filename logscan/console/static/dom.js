@@ -27,9 +27,14 @@ export const svg = (tag, attributes = {}, ...children) =>
 
 // A button with no frame. If its content is a sign, `label` says what it does.
 export const quietButton = (content, onclick, { label, kind = "", ...attributes } = {}) =>
-  h("button", { type: "button", class: `quiet ${kind}`, title: label, "aria-label": label, onclick, ...attributes }, content);
+  h(
+    "button",
+    { type: "button", class: `quiet ${kind}`, title: label, "aria-label": label, onclick, ...attributes },
+    content,
+  );
 
-export const banner = (kind, ...content) => h("div", { class: `banner ${kind}`, role: kind === "error" && "alert" }, content);
+export const banner = (kind, ...content) =>
+  h("div", { class: `banner ${kind}`, role: kind === "error" && "alert" }, content);
 
 export const nothing = (...content) => h("p", { class: "nothing" }, content);
 
@@ -40,8 +45,8 @@ export function hasChanged(element, inputs) {
   return last?.length !== inputs.length || inputs.some((input, place) => input !== last[place]);
 }
 
-// Fills an element anew only if its inputs have changed, so that what is open or selected in it stays, and says whether it did.
-// The focus goes back to the control with the same label.
+// Fills an element anew only if its inputs have changed, so that what is open or selected in it stays.
+// It says whether it did. The focus goes back to the control with the same label.
 export function refill(element, inputs, contents) {
   if (!hasChanged(element, inputs)) return false;
   const label = element.contains(document.activeElement) && document.activeElement.getAttribute("aria-label");
@@ -50,7 +55,7 @@ export function refill(element, inputs, contents) {
   return true;
 }
 
-// Gives an element a child for each key, and leaves those that it has in place, since a button in one may be half clicked.
+// Gives an element a child for each key, and leaves those that it has, since a button in one may be half clicked.
 export function keepChildren(element, keys, childOf) {
   for (const child of [...element.children]) if (!keys.includes(child.dataset.key)) child.remove();
   for (const [place, key] of keys.entries()) {
@@ -62,10 +67,15 @@ export function keepChildren(element, keys, childOf) {
 // A table, whose `headings` and rows are lists of contents. The columns in `numeric` align right.
 // On a narrow screen, one that `stacks` shows each row as a block, with a heading beside each number.
 export function table(headings, rows, { numeric = [], stacks = false } = {}) {
-  const attributes = (place) => numeric.includes(place) ? { class: "number", "data-label": stacks && headings[place] } : {};
+  const attributes = (place) =>
+    numeric.includes(place) ? { class: "number", "data-label": stacks && headings[place] } : {};
   const cells = (tag, row) => row.map((cell, place) => h(tag, attributes(place), cell));
   const head = h("thead", {}, h("tr", {}, cells("th", headings)));
-  const body = h("tbody", {}, rows.map((row) => h("tr", {}, cells("td", row))));
+  const body = h(
+    "tbody",
+    {},
+    rows.map((row) => h("tr", {}, cells("td", row))),
+  );
   return h("div", { class: "scroll" }, h("table", { class: stacks && "stacks" }, head, body));
 }
 

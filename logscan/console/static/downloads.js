@@ -1,7 +1,7 @@
 // Downloads of every row. Each goes on whatever the page does next, and says how it ended.
 //
-// Chromium takes one file from a page for each click or key, and holds back or drops any more. No browser tells the page
-// whether it saved a file. So a file that has no click of its own waits for one, and none is ever said to be saved.
+// Chromium takes one file from a page for each click or key, and holds back or drops any more. No browser tells the
+// page whether it saved a file. So a file with no click of its own waits for one, and none is ever said to be saved.
 
 import { messageOf } from "./activity.js";
 import { $, banner, h, keepChildren } from "./dom.js";
@@ -38,8 +38,17 @@ function fileBanner(request, dismiss) {
   const outcome = `${file.name}, ${size(file.blob.size)}, ${file.isSent ? "was sent to the browser" : "is ready"}.`;
   const caveat = !file.isComplete && h("strong", {}, " It is incomplete, since some logs could not be read.");
   const onclick = () => sendToBrowser(request, file);
-  const save = h("button", { class: file.isSent ? "save" : "save primary", onclick }, file.isSent ? "Save again" : "Save");
-  return banner(file.isComplete ? "plain" : "incomplete", h("div", {}, `${outcome} ${usageOf(file.usage)}.`, caveat), save, dismiss);
+  const save = h(
+    "button",
+    { class: file.isSent ? "save" : "save primary", onclick },
+    file.isSent ? "Save again" : "Save",
+  );
+  return banner(
+    file.isComplete ? "plain" : "incomplete",
+    h("div", {}, `${outcome} ${usageOf(file.usage)}.`, caveat),
+    save,
+    dismiss,
+  );
 }
 
 function outcomeOf(request) {
@@ -56,7 +65,9 @@ function outcomeOf(request) {
 }
 
 export function showDownloads() {
-  const downloads = [...state.requests.values()].filter(({ endpoint, isActive }) => endpoint === "download" && !isActive);
+  const downloads = [...state.requests.values()].filter(
+    ({ endpoint, isActive }) => endpoint === "download" && !isActive,
+  );
   const keys = downloads.map(({ id, status, answer }) => `${id} ${status} ${answer?.isSent}`);
   keepChildren($("#downloads"), keys, (place) => outcomeOf(downloads[place]));
 }
@@ -69,7 +80,11 @@ function closeMenu() {
 function download(format) {
   const number = state.downloadsBegun + 1;
   const parameters = { ...state.question, format, ...ordering() };
-  begin(`download-${number}`, "download", parameters, { label: "The download", read: readFile, outlastsQuestion: true });
+  begin(`download-${number}`, "download", parameters, {
+    label: "The download",
+    read: readFile,
+    outlastsQuestion: true,
+  });
   update({ downloadsBegun: number, hasUnusedClick: true });
 }
 

@@ -4,8 +4,8 @@ import { $, fill, h } from "./dom.js";
 import { visible, wrappableName } from "./format.js";
 
 const KEYWORDS = (
-  "select from where group by order having limit offset as and or not in like between is null case when then else end " +
-  "distinct join left inner on union with asc desc over partition cast"
+  "select from where group by order having limit offset as and or not in like between is null case when then else " +
+  "end distinct join left inner on union with asc desc over partition cast"
 ).split(" ");
 const TOKENS = /('(?:[^']|'')*'?|"(?:\\.|[^"\\])*"?)|(\b\d+(?:\.\d+)?\b)|(\|)|([\p{L}_][\p{L}\d_]*(?:-[a-z]+)*)|[^]/gu;
 const WORD_BEFORE = /[\p{L}_@][\p{L}\d_.@-]*$/u;
@@ -45,7 +45,12 @@ function paint() {
     pieces.push(kind ? h("span", { class: kind }, match[0]) : match[0]);
     isCommand = match[0] === "|" || (isCommand && !match[0].trim());
   }
-  fill(mirror, pieces, text.slice(MAX_COLOURED), h("span", { class: fault?.start >= text.length && "fault" }, "\u00a0"));
+  fill(
+    mirror,
+    pieces,
+    text.slice(MAX_COLOURED),
+    h("span", { class: fault?.start >= text.length && "fault" }, "\u00a0"),
+  );
 }
 
 function nameAsWritten(name) {
@@ -60,12 +65,18 @@ function offer(isAskedFor) {
   const offersOf = (names, kind, written) => names.map((name) => ({ name, kind, typed, text: written(name) }));
   const candidates = isCommand
     ? offersOf(Object.keys(words.commands), "command", (name) => `${name} `)
-    : [...offersOf(fields, "field", nameAsWritten), ...offersOf(Object.keys(words.functions), "function", (name) => `${name}(`)];
+    : [
+        ...offersOf(fields, "field", nameAsWritten),
+        ...offersOf(Object.keys(words.functions), "function", (name) => `${name}(`),
+      ];
   const place = ({ name }) => name.toLowerCase().indexOf(typed.toLowerCase());
   const isInText = (before.split(stringQuote()).length - 1) % 2 === 1;
-  offers = (typed || isAskedFor || isCommand) && !isInText
-    ? candidates.filter((each) => (place(each) === 0 || (place(each) > 0 && each.kind === "field")) && each.text !== typed)
-    : [];
+  offers =
+    (typed || isAskedFor || isCommand) && !isInText
+      ? candidates.filter(
+          (each) => (place(each) === 0 || (place(each) > 0 && each.kind === "field")) && each.text !== typed,
+        )
+      : [];
   offers = offers.sort((a, b) => Math.sign(place(a)) - Math.sign(place(b))).slice(0, MAX_COMPLETIONS);
   chosen = -1;
   showOffers();
@@ -88,7 +99,12 @@ function showOffers() {
       take(each);
     };
     const usage = words[`${each.kind}s`]?.[each.name];
-    const attributes = { id: `offer-${place}`, role: "option", "aria-selected": String(place === chosen), onpointerdown };
+    const attributes = {
+      id: `offer-${place}`,
+      role: "option",
+      "aria-selected": String(place === chosen),
+      onpointerdown,
+    };
     return h("li", attributes, h("code", {}, wrappableName(each.name)), h("small", {}, usage || each.kind));
   });
   fill(list, items);
@@ -166,7 +182,9 @@ export function setStatement(text) {
 export function setDialect(dialect, vocabulary) {
   isSplunk = dialect === "splunk";
   words = vocabulary;
-  box.placeholder = isSplunk ? "error | stats count by host" : "error | where status >= 500     or     select host, count(*) group by 1";
+  box.placeholder = isSplunk
+    ? "error | stats count by host"
+    : "error | where status >= 500     or     select host, count(*) group by 1";
   showMistake(null);
 }
 

@@ -9,7 +9,8 @@ import { zoneName } from "./times.js";
 
 const SUMMARY_CHARACTERS = 700;
 const MAX_SHOWN_CHARACTERS = 200000;
-const LEADING_TIME = /^\d{4}-\d\d-\d\d[ T]\d\d:\d\d:\d\d(?:[.,]\d+)?(?:Z|[+-]\d\d:?\d\d| (?:UTC|GMT|[ECMP][SD]T|[CEW]ES?T))? /;
+const LEADING_TIME =
+  /^\d{4}-\d\d-\d\d[ T]\d\d:\d\d:\d\d(?:[.,]\d+)?(?:Z|[+-]\d\d:?\d\d| (?:UTC|GMT|[ECMP][SD]T|[CEW]ES?T))? /;
 const UNIX_TIME = /^\d{10}(\d{3}){0,3}(\.\d+)?$/;
 
 export const levelTag = (level) => level && h("span", { class: `level ${level}` }, level);
@@ -31,8 +32,12 @@ function rankOf([name, { kind }]) {
 // The time and the level have columns of their own, and a line of text already holds the fields that were cut from it.
 function summaryCells(row) {
   const message = row.get("message")?.text ?? "";
+  const spaced = ` ${message} `;
+  const isInMessage = (name, text) =>
+    [text, `"${text}"`].some((value) => spaced.includes(` ${name}=${value} `)) ||
+    (LEADING_TIME.test(message) && message.includes(text));
   const isRepeated = (name, { text }) =>
-    (name !== "message" && LEADING_TIME.test(message) && message.includes(text) && !view.q.includes(name)) ||
+    (name !== "message" && isInMessage(name, text) && !view.q.includes(name)) ||
     (name === "level" && text.toLowerCase() === levelOf(row)) ||
     isTimeOf(row, text);
   const cells = ownCells(row).filter(([name], _, all) => name !== "_time" && (name !== "_raw" || all.length <= 2));
@@ -55,17 +60,22 @@ function summaryOf(row, mark) {
 
 function longText(text, mark) {
   const rest = text.length - MAX_SHOWN_CHARACTERS;
-  return [mark(text.slice(0, MAX_SHOWN_CHARACTERS)), rest > 0 && h("small", {}, ` … ${whole(rest)} more characters are in the download`)];
+  return [
+    mark(text.slice(0, MAX_SHOWN_CHARACTERS)),
+    rest > 0 && h("small", {}, ` … ${whole(rest)} more characters are in the download`),
+  ];
 }
 
 function fieldsOf(row, mark) {
-  const fields = leavesOf(row).map((leaf) => h(
-    "div",
-    {},
-    h("dt", {}, wrappableName(leaf.label)),
-    h("dd", { class: `value ${leaf.kind}` }, longText(leaf.kind === "json" ? indented(leaf.text) : leaf.text, mark)),
-    h("dd", { class: "tools" }, filterButtons(leaf), columnButton(leaf.path.join("."))),
-  ));
+  const fields = leavesOf(row).map((leaf) =>
+    h(
+      "div",
+      {},
+      h("dt", {}, wrappableName(leaf.label)),
+      h("dd", { class: `value ${leaf.kind}` }, longText(leaf.kind === "json" ? indented(leaf.text) : leaf.text, mark)),
+      h("dd", { class: "tools" }, filterButtons(leaf), columnButton(leaf.path.join("."))),
+    ),
+  );
   return h("dl", { class: "document" }, fields);
 }
 
@@ -77,7 +87,10 @@ function detailOf(row, mark, width) {
     fill(body, isJson ? h("pre", { class: "document" }, longText(indented(jsonOf(row)), mark)) : fieldsOf(row, mark));
   };
   const copy = async ({ target }) => {
-    target.textContent = await navigator.clipboard.writeText(jsonOf(row)).then(() => "Copied", () => "The browser would not copy");
+    target.textContent = await navigator.clipboard.writeText(jsonOf(row)).then(
+      () => "Copied",
+      () => "The browser would not copy",
+    );
   };
   const actions = h(
     "p",
@@ -92,10 +105,18 @@ function detailOf(row, mark, width) {
 // The table's rows for one event: its line, and its fields if it is open.
 export function eventLines(row, mark, { hasTimes, hasLevels }) {
   const level = levelOf(row);
-  const opener = h("button", { class: "opener", "aria-label": "Fields of this event", "aria-expanded": String(state.openRows.has(row)) });
+  const opener = h("button", {
+    class: "opener",
+    "aria-label": "Fields of this event",
+    "aria-expanded": String(state.openRows.has(row)),
+  });
   const chosen = view.columns.map((name) => {
     const text = textOf(row, name);
-    return h("td", { class: "chosen", "data-label": visible(name) }, h("span", { class: "line" }, text === undefined ? h("small", {}, "–") : mark(clipped(text, SUMMARY_CHARACTERS))));
+    return h(
+      "td",
+      { class: "chosen", "data-label": visible(name) },
+      h("span", { class: "line" }, text === undefined ? h("small", {}, "–") : mark(clipped(text, SUMMARY_CHARACTERS))),
+    );
   });
   const line = h(
     "tr",
@@ -130,13 +151,24 @@ function moveFocus(event) {
 export const layoutOf = (rows) => ({ hasTimes: rows.some(secondsOf), hasLevels: rows.some(levelOf) });
 
 export function eventTable(rows, mark, layout = layoutOf(rows)) {
-  const chosen = view.columns.map((name) => h("th", {}, visible(name), quietButton("×", () => toggleColumn(name), { label: `Remove the column ${visible(name)}` })));
+  const chosen = view.columns.map((name) =>
+    h(
+      "th",
+      {},
+      visible(name),
+      quietButton("×", () => toggleColumn(name), { label: `Remove the column ${visible(name)}` }),
+    ),
+  );
   const headings = [
     h("td"),
     layout.hasTimes && h("th", {}, `Time (${zoneName()})`),
     layout.hasLevels && h("th", {}, "Level"),
     chosen.length ? chosen : h("th", {}, "Event"),
   ];
-  const body = h("tbody", { onkeydown: moveFocus }, rows.map((row) => eventLines(row, mark, layout)));
+  const body = h(
+    "tbody",
+    { onkeydown: moveFocus },
+    rows.map((row) => eventLines(row, mark, layout)),
+  );
   return h("div", { class: "scroll" }, h("table", { class: "events" }, h("thead", {}, h("tr", {}, headings)), body));
 }

@@ -30,7 +30,7 @@ function kindOf({ path, kind, inArray }) {
   return isMade ? kind : "text";
 }
 
-// Splunk's dialect has no name for an event's source, or for a field with an empty key. To it a backtick starts a macro.
+// Splunk's dialect cannot name an event's source, or a field with an empty key. To it a backtick starts a macro.
 function canBeNamed(path) {
   if (view.dialect !== "splunk") return true;
   const parts = path.join(".").replaceAll("{}", "").split(".");
@@ -42,11 +42,22 @@ export function filterButtons(leaf) {
   const canFilter = kind !== "json" && text.length <= MAX_VALUE_CHARACTERS && canBeNamed(path);
   const what = visible(`${path.join(".")} is ${clipped(text, 60)}`);
   const button = (sign, verb, excludes) =>
-    quietButton(sign, () => narrow({ path, text, kind: kindOf(leaf) }, excludes), { label: `${verb} events where ${what}`, kind: excludes ? "drop" : "keep" });
-  return h("span", { class: "filters" }, canFilter && [button("+", "Keep only", false), button("−", "Leave out", true)]);
+    quietButton(sign, () => narrow({ path, text, kind: kindOf(leaf) }, excludes), {
+      label: `${verb} events where ${what}`,
+      kind: excludes ? "drop" : "keep",
+    });
+  return h(
+    "span",
+    { class: "filters" },
+    canFilter && [button("+", "Keep only", false), button("−", "Leave out", true)],
+  );
 }
 
 export function columnButton(name) {
-  const attributes = { label: `Show ${visible(name)} as a column`, kind: "column", "aria-pressed": String(view.columns.includes(name)) };
+  const attributes = {
+    label: `Show ${visible(name)} as a column`,
+    kind: "column",
+    "aria-pressed": String(view.columns.includes(name)),
+  };
   return quietButton(null, () => toggleColumn(name), attributes);
 }

@@ -25,7 +25,9 @@ export function scanned({ bytes_scanned: bytes, objects_cached: cached }) {
 // What a request read, in a few words.
 export function usageOf(report) {
   const shown = report.bytes_materialised > 0 && `${size(report.bytes_materialised)} read to show events`;
-  return [`${scanned(report)} scanned`, shown, report.cost.prices !== "free" && money(report.cost)].filter(Boolean).join(", ");
+  return [`${scanned(report)} scanned`, shown, report.cost.prices !== "free" && money(report.cost)]
+    .filter(Boolean)
+    .join(", ");
 }
 
 // A share is never rounded to all or to none.
@@ -46,14 +48,20 @@ export const visible = (text) =>
 export const delimited = (text) => (text && text === text.trim() ? text : JSON.stringify(text));
 
 // A field's name, which wraps after its dots and underscores, since long names often differ only at the end.
-export const wrappableName = (name) => visible(delimited(name)).split(/(?<=[._/])/).map((piece) => [piece, h("wbr")]);
+export const wrappableName = (name) =>
+  visible(delimited(name))
+    .split(/(?<=[._/])/)
+    .map((piece) => [piece, h("wbr")]);
 
 export const clipped = (text, length) => (text.length > length ? `${text.slice(0, length)}…` : text);
 
 export function highlighter(terms) {
   const escaped = terms.slice(0, 200).map((term) => term.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"));
   const pattern = new RegExp(`(${escaped.sort((a, b) => b.length - a.length).join("|") || "(?!)"})`, "i");
-  return (text) => visible(text).split(pattern).map((piece, place) => (place % 2 ? h("mark", {}, piece) : piece));
+  return (text) =>
+    visible(text)
+      .split(pattern)
+      .map((piece, place) => (place % 2 ? h("mark", {}, piece) : piece));
 }
 
 // JSON text, indented. It is never parsed, since that would round long numbers.

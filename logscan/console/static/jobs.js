@@ -9,8 +9,14 @@ import { duration } from "./times.js";
 
 const REFRESH_MILLIS = 10000;
 const SHARD_COLUMNS = {
-  shard: "Shard", checkpoint: "Checkpoint", lag_seconds: "Lag, s", objects_waiting: "Waiting",
-  events_in: "In", events_out: "Out", events_dropped: "Dropped", errors: "Errors",
+  shard: "Shard",
+  checkpoint: "Checkpoint",
+  lag_seconds: "Lag, s",
+  objects_waiting: "Waiting",
+  events_in: "In",
+  events_out: "Out",
+  events_dropped: "Dropped",
+  errors: "Errors",
 };
 
 function figuresOf(shards) {
@@ -26,25 +32,45 @@ function figuresOf(shards) {
   const used = shards.filter((shard) => keys.slice(1).some((key) => shard[key]));
   const rows = used.map((shard) => [...keys.map((key) => whole(shard[key])), visible(shard.last_object ?? "")]);
   return [
-    h("dl", { class: "figures" }, Object.entries(figures).map(([term, text]) => h("div", {}, h("dt", {}, term), h("dd", {}, text)))),
-    rows.length > 0 && table([...Object.values(SHARD_COLUMNS), "Last object"], rows, { numeric: [...keys.keys()], stacks: true }),
+    h(
+      "dl",
+      { class: "figures" },
+      Object.entries(figures).map(([term, text]) => h("div", {}, h("dt", {}, term), h("dd", {}, text))),
+    ),
+    rows.length > 0 &&
+      table([...Object.values(SHARD_COLUMNS), "Last object"], rows, { numeric: [...keys.keys()], stacks: true }),
   ];
 }
 
 function cardOf({ name, state: condition, shards, listing, errors, notes, problem }) {
-  const cost = listing?.currency && `Listing: ${counted(listing.requests, "request")}, ${money({ ...listing, amount: listing.cost_a_day })} a day`;
+  const cost =
+    listing?.currency &&
+    `Listing: ${counted(listing.requests, "request")}, ${money({ ...listing, amount: listing.cost_a_day })} a day`;
   return h(
     "div",
     { class: "card job" },
-    h("div", { class: "toolbar" }, h("h2", {}, visible(name), h("span", { class: `tag ${condition}` }, condition)), h("small", {}, cost)),
+    h(
+      "div",
+      { class: "toolbar" },
+      h("h2", {}, visible(name), h("span", { class: `tag ${condition}` }, condition)),
+      h("small", {}, cost),
+    ),
     [...new Set([problem, ...(errors ?? [])])].map((error) => error && banner("error", visible(error))),
     notes?.map((note) => banner("plain", visible(note))),
-    condition === "unknown" ? banner("plain", "Its state cannot be reached, so its figures are not known.") : figuresOf(shards),
+    condition === "unknown"
+      ? banner("plain", "Its state cannot be reached, so its figures are not known.")
+      : figuresOf(shards),
   );
 }
 
 const noJobs = () =>
-  h("p", { class: "card nothing" }, "No job for these logs has run on this machine. Start one with ", h("code", {}, "logscan transform run JOB.toml"), ".");
+  h(
+    "p",
+    { class: "card nothing" },
+    "No job for these logs has run on this machine. Start one with ",
+    h("code", {}, "logscan transform run JOB.toml"),
+    ".",
+  );
 
 export function showJobs() {
   const request = want("jobs", "jobs", {}, { label: "Asking for the jobs", read: readJson });

@@ -15,7 +15,16 @@ const MAX_NOTES = 5;
 const TAIL_ROWS = 50;
 
 // `paused` holds the rows and the count at the moment of the pause, while `rows` goes on.
-const unstarted = () => ({ rows: [], count: 0, skipped: 0, notes: [], lastBatch: null, report: null, paused: null, isStopped: false });
+const unstarted = () => ({
+  rows: [],
+  count: 0,
+  skipped: 0,
+  notes: [],
+  lastBatch: null,
+  report: null,
+  paused: null,
+  isStopped: false,
+});
 
 export const isFollowing = () => state.requests.get("follow")?.status === "running";
 
@@ -44,12 +53,27 @@ function showArrivals({ rows, count }, lastBatch) {
   const [layout, mark] = [layoutOf(rows), highlighter(lastBatch.terms)];
   const added = count - body.dataset.count;
   body.dataset.count = count;
-  const inputs = [state.requests.get("follow") ?? state.live, view.zone, view.columns, layout.hasTimes, layout.hasLevels, !lastBatch.is_events && count];
+  const inputs = [
+    state.requests.get("follow") ?? state.live,
+    view.zone,
+    view.columns,
+    layout.hasTimes,
+    layout.hasLevels,
+    !lastBatch.is_events && count,
+  ];
   if (hasChanged(body, inputs) || added < 0) {
-    fill(body, lastBatch.is_events ? eventTable(rows, mark, layout) : tableOf(columnsOf({ ...lastBatch, rows }), rows, mark));
+    fill(
+      body,
+      lastBatch.is_events ? eventTable(rows, mark, layout) : tableOf(columnsOf({ ...lastBatch, rows }), rows, mark),
+    );
   } else if (added > 0) {
     const list = body.querySelector("tbody");
-    list.prepend(...rows.slice(0, added).flatMap((row) => eventLines(row, mark, layout)).filter(Boolean));
+    list.prepend(
+      ...rows
+        .slice(0, added)
+        .flatMap((row) => eventLines(row, mark, layout))
+        .filter(Boolean),
+    );
     const surplus = list.querySelectorAll(".event")[MAX_ROWS];
     while (surplus?.isConnected) list.lastChild.remove();
   }
@@ -66,15 +90,21 @@ export function showLive() {
   state.live ??= unstarted();
   const { live } = state;
   const parameters = { ...state.question, end: "", tail: TAIL_ROWS };
-  const request = live.isStopped ? undefined : want("follow", "follow", parameters, { label: "Following", read: readArrivals });
+  const request = live.isStopped
+    ? undefined
+    : want("follow", "follow", parameters, { label: "Following", read: readArrivals });
   const isBusy = request?.isUnfinished;
   showMessages($("#live .messages"), request);
   $("#live .used").textContent = isBusy && !isFollowing() ? "Not started." : statusOf(live);
   $("#pause").textContent = live.paused ? "Resume" : "Pause";
   $("#pause").disabled = !isFollowing();
   $("#stop").textContent = isBusy ? "Stop" : "Start";
-  const endless = view.to && view.to !== "now" ? ["Live follow has no end, so these events can be later than the time range."] : [];
-  refill($("#live .remarks"), [live.notes, live.report?.problems.length, view.to], () => [live.report && problemsOf(live.report), notesOf([...endless, ...live.notes])]);
+  const endless =
+    view.to && view.to !== "now" ? ["Live follow has no end, so these events can be later than the time range."] : [];
+  refill($("#live .remarks"), [live.notes, live.report?.problems.length, view.to], () => [
+    live.report && problemsOf(live.report),
+    notesOf([...endless, ...live.notes]),
+  ]);
   const shown = (isFollowing() && live.paused) || live;
   if (shown.rows.length) showArrivals(shown, live.lastBatch);
   else refill($("#live .body"), [isFollowing()], () => nothing(isFollowing() ? "Waiting for events…" : "No events."));

@@ -18,7 +18,14 @@ import { showSearch } from "./search.js";
 import { go, load, state, view } from "./state.js";
 
 // Each draws its tab, and gives the requests that it made for the question.
-const TABS = { search: showSearch, patterns: showPatterns, live: showLive, inspector: showInspector, cost: showCost, jobs: showJobs };
+const TABS = {
+  search: showSearch,
+  patterns: showPatterns,
+  live: showLive,
+  inspector: showInspector,
+  cost: showCost,
+  jobs: showJobs,
+};
 const WITHOUT_QUESTION = ["cost", "jobs"];
 
 const tabButtons = [...document.querySelectorAll("nav button")];
@@ -38,7 +45,11 @@ function draw() {
   const narrowing = state.requests.get("narrow");
   showQuestion([narrowing, ...(isLost ? [] : TABS[view.tab]())]);
   const sampling = state.requests.get("names");
-  showMessages($("#asides"), narrowing, sampling?.status === "failed" && sampling.parameters.store === view.store ? sampling : undefined);
+  showMessages(
+    $("#asides"),
+    narrowing,
+    sampling?.status === "failed" && sampling.parameters.store === view.store ? sampling : undefined,
+  );
   showValues();
   showContext();
   showDownloads();
@@ -66,7 +77,10 @@ addEventListener("keydown", (event) => {
   $("#statement").focus();
 });
 
-const setup = await send("setup").then((response) => response.json(), (error) => {
-  fill($("#trouble"), banner("error", reasonOf(error)));
-});
+const setup = await send("setup").then(
+  (response) => response.json(),
+  (error) => {
+    fill($("#trouble"), banner("error", reasonOf(error)));
+  },
+);
 if (setup) load(setup, draw);

@@ -1,4 +1,4 @@
-// The names of a store's fields, to complete and to list. Searches tell them at no cost, so the store is seldom sampled.
+// The names of a store's fields, to complete and to list. Searches tell them, so the store is seldom sampled.
 
 import { answerOf, begin } from "./requests.js";
 import { state, update, view } from "./state.js";
@@ -24,6 +24,11 @@ export function knownNames() {
 
 // Reads the store's first events.
 export function sampleNames() {
-  begin("names", "fields", { store: view.store }, { label: "Listing the fields", isQuiet: true, outlastsQuestion: true });
+  begin(
+    "names",
+    "fields",
+    { store: view.store },
+    { label: "Listing the fields", isQuiet: true, outlastsQuestion: true },
+  );
   update();
 }

@@ -18,15 +18,25 @@ function changeOf({ count, earlier }) {
 }
 
 function templateOf({ pattern, example }) {
-  const pieces = visible(pattern ?? "").split(/(<\*>)/).map((text, place) => (place % 2 ? h("var", {}, text) : text));
+  const pieces = visible(pattern ?? "")
+    .split(/(<\*>)/)
+    .map((text, place) => (place % 2 ? h("var", {}, text) : text));
   const shown = h("span", { class: "template" }, pattern === null ? h("small", {}, "no message") : pieces);
   if (!example) return shown;
-  return h("details", {}, h("summary", {}, shown, h("small", {}, visible(clipped(example, 300)))), h("pre", {}, visible(example)));
+  return h(
+    "details",
+    {},
+    h("summary", {}, shown, h("small", {}, visible(clipped(example, 300)))),
+    h("pre", {}, visible(example)),
+  );
 }
 
 function filtersOf({ pattern, can_filter: canFilter = true }) {
   const leaf = { path: [], text: pattern, kind: "pattern" };
-  const keep = quietButton("+", () => narrow(leaf, false, { tab: "search" }), { label: "Show this pattern's events", kind: "keep" });
+  const keep = quietButton("+", () => narrow(leaf, false, { tab: "search" }), {
+    label: "Show this pattern's events",
+    kind: "keep",
+  });
   const drop = quietButton("−", () => narrow(leaf, true), { label: "Leave out this pattern", kind: "drop" });
   return h("span", { class: "filters" }, canFilter && pattern !== null && [keep, drop]);
 }
@@ -34,11 +44,20 @@ function filtersOf({ pattern, can_filter: canFilter = true }) {
 function seenOf({ first, last }) {
   if (first === null) return null;
   const [from, to] = [first, last].map((seconds) => clock(seconds));
-  return h("time", {}, from, from !== to && h("span", {}, ` to ${to.slice(from.slice(0, 10) === to.slice(0, 10) ? 11 : 0)}`));
+  return h(
+    "time",
+    {},
+    from,
+    from !== to && h("span", {}, ` to ${to.slice(from.slice(0, 10) === to.slice(0, 10) ? 11 : 0)}`),
+  );
 }
 
 function listOf({ patterns }, { compare, offset }) {
-  if (!patterns.length) return nothing(compare ? "Nothing matches in either period. With no time range, the later one ends now." : "Nothing matches.");
+  if (!patterns.length) {
+    return nothing(
+      compare ? "Nothing matches in either period. With no time range, the later one ends now." : "Nothing matches.",
+    );
+  }
   const shown = patterns.slice(0, AT_ONCE);
   const rows = shown.map((each) => [
     whole(each.count),
@@ -50,12 +69,29 @@ function listOf({ patterns }, { compare, offset }) {
     filtersOf(each),
   ]);
   const figures = ["Count", ...(compare ? ["Earlier", "Change"] : []), "Share"];
-  const list = table([...figures, "Level", "Pattern", `Seen (${zoneName()})`, "Filter"], rows, { numeric: [...figures.keys()], stacks: true });
-  const turn = (text, to, disabled) => h("button", { disabled, onclick: () => update({ patternsPage: { compare, offset: to } }) }, text);
+  const list = table([...figures, "Level", "Pattern", `Seen (${zoneName()})`, "Filter"], rows, {
+    numeric: [...figures.keys()],
+    stacks: true,
+  });
+  const turn = (text, to, disabled) =>
+    h("button", { disabled, onclick: () => update({ patternsPage: { compare, offset: to } }) }, text);
   const isLast = shown.length === patterns.length;
   const place = h("span", {}, `${whole(offset + 1)} to ${whole(offset + shown.length)}`);
-  const why = shown[0].can_filter === false && notesOf(["To filter by a pattern, use a statement that gives whole events, with their own message."]);
-  return [why, list, (offset > 0 || !isLast) && h("p", { class: "pager" }, place, turn("Previous", offset - AT_ONCE, !offset), turn("Next", offset + AT_ONCE, isLast))];
+  const why =
+    shown[0].can_filter === false &&
+    notesOf(["To filter by a pattern, use a statement that gives whole events, with their own message."]);
+  return [
+    why,
+    list,
+    (offset > 0 || !isLast) &&
+      h(
+        "p",
+        { class: "pager" },
+        place,
+        turn("Previous", offset - AT_ONCE, !offset),
+        turn("Next", offset + AT_ONCE, isLast),
+      ),
+  ];
 }
 
 export function showPatterns() {
@@ -66,7 +102,11 @@ export function showPatterns() {
   $("#compare").value = view.compare;
   showMessages($("#patterns .messages"), request);
   refill($("#patterns .used"), [answer], () => answer && account(answer.report));
-  refill($("#patterns .body"), [answer, view.zone], () => answer && [notesOf(answer.report.notes), listOf(answer, parameters)]);
+  refill(
+    $("#patterns .body"),
+    [answer, view.zone],
+    () => answer && [notesOf(answer.report.notes), listOf(answer, parameters)],
+  );
   return [request];
 }
 

@@ -13,7 +13,8 @@ const bounds = { from: $("#from"), to: $("#to") };
 let zone = view.zone;
 
 // An untouched bound is not read again, since a local time can occur twice.
-const boundIn = (name) => (bounds[name].value === shownBound(view[name], zone) ? view[name] : boundOf(bounds[name].value, zone));
+const boundIn = (name) =>
+  bounds[name].value === shownBound(view[name], zone) ? view[name] : boundOf(bounds[name].value, zone);
 
 export function formValues() {
   const [from, to] = range.value === "custom" ? ["from", "to"].map(boundIn) : [range.value, ""];
@@ -21,7 +22,8 @@ export function formValues() {
 }
 
 // A text area makes every line end a newline.
-export const isEdited = () => Object.entries(formValues()).some(([name, value]) => value !== view[name].replace(/\r\n?/g, "\n"));
+export const isEdited = () =>
+  Object.entries(formValues()).some(([name, value]) => value !== view[name].replace(/\r\n?/g, "\n"));
 
 export const isServed = () => state.setup.stores.includes(view.store);
 
@@ -46,7 +48,11 @@ function showEdited() {
 export function showQuestion(requests) {
   if (hasChanged(store, [view.store])) {
     const unknown = !isServed() && h("option", { value: view.store, disabled: true }, "Choose…");
-    fill(store, unknown, state.setup.stores.map((name) => h("option", { value: name }, name))).value = view.store;
+    fill(
+      store,
+      unknown,
+      state.setup.stores.map((name) => h("option", { value: name }, name)),
+    ).value = view.store;
   }
   if (hasChanged($("#zone"), [view.zone])) showZone();
   if (hasChanged(range, [view.from, view.to])) showRange();

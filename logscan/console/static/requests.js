@@ -86,7 +86,10 @@ class Request {
 
   // Every request that reads logs passes here, so none reads over the threshold unasked.
   async #permission(signal) {
-    const { estimate } = await readAnswer(await send("estimate", { ...this.parameters, of: this.endpoint }, signal), this);
+    const { estimate } = await readAnswer(
+      await send("estimate", { ...this.parameters, of: this.endpoint }, signal),
+      this,
+    );
     signal.throwIfAborted();
     if (estimate.bytes_scanned + estimate.bytes_materialised > state.setup.confirm_over) {
       await new Promise((resolve) => {
@@ -111,7 +114,9 @@ export function begin(part, endpoint, parameters, options = {}) {
 // A part's request, which is started only if it differs from its last. So drawing again never reads again.
 export function want(part, endpoint, parameters, options) {
   const last = state.requests.get(part);
-  return JSON.stringify(last?.parameters) === JSON.stringify(parameters) ? last : begin(part, endpoint, parameters, options);
+  return JSON.stringify(last?.parameters) === JSON.stringify(parameters)
+    ? last
+    : begin(part, endpoint, parameters, options);
 }
 
 export const answerOf = (request) => (request?.status === "done" ? request.answer : undefined);

@@ -2,7 +2,16 @@
 
 import { clock } from "./times.js";
 
-const SYSTEM = ["__time__", "__time_ns_part__", "__source__", "__offset__", "__text_fields__", "__level__", "__context__", "__group__"];
+const SYSTEM = [
+  "__time__",
+  "__time_ns_part__",
+  "__source__",
+  "__offset__",
+  "__text_fields__",
+  "__level__",
+  "__context__",
+  "__group__",
+];
 const JSON_TOKENS = /"[^"\\]*(?:\\.[^"\\]*)*"|\{\}|\[\]|[{}[\],:]|[^\s{}[\],:"]+/g;
 const MAX_LEAVES = 500;
 
@@ -22,7 +31,8 @@ export function timeOf(row) {
 }
 
 // What names the event in a link, if it is known where it came from.
-export const addressOf = (row) => row.has("__source__") && row.has("__offset__") && `${row.get("__offset__").text}:${row.get("__source__").text}`;
+export const addressOf = (row) =>
+  row.has("__source__") && row.has("__offset__") && `${row.get("__offset__").text}:${row.get("__source__").text}`;
 
 function scalarOf(token) {
   if (token[0] === '"') return { text: JSON.parse(token), kind: "text" };
@@ -55,19 +65,23 @@ function* leavesIn(name, cell) {
 
 // A text event's level and pairs, which a statement can name though the event does not hold them.
 const pairsOf = (row) =>
-  Object.entries(JSON.parse(row.get("__text_fields__")?.text ?? "{}")).filter(([name]) => !row.has(name)).map(([name, text]) => [name, { text, kind: "text" }]);
+  Object.entries(JSON.parse(row.get("__text_fields__")?.text ?? "{}"))
+    .filter(([name]) => !row.has(name))
+    .map(([name, text]) => [name, { text, kind: "text" }]);
 
 // Every value in an event, with its path. A field with too many stays whole.
 export function leavesOf(row, isWanted = () => true) {
   const source = [...row].filter(([name]) => name === "__source__");
-  return [...ownCells(row), ...pairsOf(row), ...source].filter(([name]) => isWanted(name)).flatMap(([name, cell]) => {
-    const leaves = [];
-    for (const leaf of leavesIn(name, cell)) {
-      if (leaves.length === MAX_LEAVES) return [asOneLeaf(name, cell)];
-      leaves.push(leaf);
-    }
-    return leaves;
-  });
+  return [...ownCells(row), ...pairsOf(row), ...source]
+    .filter(([name]) => isWanted(name))
+    .flatMap(([name, cell]) => {
+      const leaves = [];
+      for (const leaf of leavesIn(name, cell)) {
+        if (leaves.length === MAX_LEAVES) return [asOneLeaf(name, cell)];
+        leaves.push(leaf);
+      }
+      return leaves;
+    });
 }
 
 // The text of a field that may be nested, or in an array.
@@ -78,4 +92,6 @@ export function textOf(row, name) {
 }
 
 export const jsonOf = (row) =>
-  `{${ownCells(row).map(([name, { text, kind }]) => `${JSON.stringify(name)}:${kind === "text" ? JSON.stringify(text) : text}`).join(",")}}`;
+  `{${ownCells(row)
+    .map(([name, { text, kind }]) => `${JSON.stringify(name)}:${kind === "text" ? JSON.stringify(text) : text}`)
+    .join(",")}}`;

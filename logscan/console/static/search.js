@@ -12,7 +12,8 @@ import { rowOf } from "./rows.js";
 import { go, ordering, state, view } from "./state.js";
 import { columnsOf, tableOf } from "./table.js";
 
-// The rows on a page, and in a window of events or of a table, whose chart needs them all. Large rows get the next size.
+// The rows on a page, and in a window of events or of a table, whose chart needs them all.
+// Large rows get the next size.
 const SIZES = [
   { pageRows: 50, eventRows: 500, tableRows: 10000 },
   { pageRows: 50, eventRows: 50, tableRows: 500 },
@@ -30,13 +31,19 @@ function wantedWindow(search) {
   const first = (view.page - 1) * pageRows;
   // One more row shows whether there is a next window.
   const ofEvents = { offset: first - (first % eventRows), lines: eventRows + 1, ...ordering() };
-  const ofTable = { table_offset: first - (first % tableRows), table_lines: tableRows + 1, fewer_table_lines: SIZES[1].tableRows + 1 };
+  const ofTable = {
+    table_offset: first - (first % tableRows),
+    table_lines: tableRows + 1,
+    fewer_table_lines: SIZES[1].tableRows + 1,
+  };
   if (!replyTo(search)) return { ...ofEvents, ...ofTable };
   return replyTo(search).is_events ? ofEvents : ofTable;
 }
 
 function windowOf({ parameters }, { is_events: isEvents }) {
-  const [start, lines] = isEvents ? [parameters.offset, parameters.lines] : [parameters.table_offset, parameters.table_lines];
+  const [start, lines] = isEvents
+    ? [parameters.offset, parameters.lines]
+    : [parameters.table_offset, parameters.table_lines];
   return { start, windowRows: lines - 1 };
 }
 
@@ -51,13 +58,14 @@ function isOutdated(search, wanted) {
 }
 
 function shrinkWindowIfTooLarge() {
-  const isTooLarge = (part) => state.requests.get(part)?.status === "failed" && state.requests.get(part).error.code === "ResultTooLarge";
-  if (state.rowSize < SIZES.length - 1 && ["search", "rows"].some(isTooLarge)) {
+  const requests = ["search", "rows"].map((part) => state.requests.get(part)).filter(Boolean);
+  const refused = requests.filter(({ status, error }) => status === "failed" && error.code === "ResultTooLarge");
+  if (refused.length && state.rowSize < SIZES.length - 1) {
     state.rowSize++;
-    ["search", "rows"].filter(isTooLarge).forEach(forget);
+    for (const request of refused) request.drop();
   }
   // A table that the server cut short is taken as a window of the next size.
-  for (const request of ["search", "rows"].map((part) => state.requests.get(part)).filter((each) => replyTo(each)?.is_cut)) {
+  for (const request of requests.filter((each) => replyTo(each)?.is_cut)) {
     request.parameters.table_lines = request.parameters.fewer_table_lines;
     state.rowSize ||= 1;
   }
@@ -88,14 +96,16 @@ function unreadBy(later, search) {
   return { ...loadedBy(search), rows: [], ...windowOf(later, replyTo(search)), isUnread: true };
 }
 
-function showPager(loaded, counted) {
+function showPager(loaded, eventCount) {
   const { pageRows } = SIZES[state.rowSize];
   const first = (view.page - 1) * pageRows;
   const end = loaded.start + loaded.rows.length;
-  const isLast = !loaded.isUnread && loaded.rows.length <= loaded.windowRows && (loaded.rows.length > 0 || loaded.start === 0);
-  const total = isLast ? end : loaded.is_events && counted;
+  const isLast =
+    !loaded.isUnread && loaded.rows.length <= loaded.windowRows && (loaded.rows.length > 0 || loaded.start === 0);
+  const total = isLast ? end : loaded.is_events && eventCount;
   const last = Math.min(first + pageRows, end);
-  $("#place").textContent = last > first ? `${whole(first + 1)} to ${whole(last)}${total ? ` of ${whole(total)}` : ""}` : "";
+  $("#place").textContent =
+    last > first ? `${whole(first + 1)} to ${whole(last)}${total ? ` of ${whole(total)}` : ""}` : "";
   $("#pager output").textContent = total ? `of ${whole(Math.ceil(total / pageRows))}` : "";
   if (hasChanged($("#page"), [view.page, loaded])) $("#page").value = view.page;
   $("#previous").disabled = first === 0;
@@ -117,20 +127,25 @@ function chartAbove(loaded) {
   const charted = rows.slice(0, windowRows);
   const chart = !loaded.is_events && charted.length > 0 && chartOf(columnsOf(loaded), charted);
   const isPartial = chart?.isOverTime && (start > 0 || rows.length > charted.length);
-  const caveat = `The chart has only rows ${whole(start + 1)} to ${whole(start + charted.length)}. A longer span makes fewer.`;
+  const range = `${whole(start + 1)} to ${whole(start + charted.length)}`;
+  const caveat = `The chart has only rows ${range}. A longer span makes fewer.`;
   return [isPartial && banner("incomplete", caveat), chart?.contents];
 }
 
 // A new page starts at its top, which is also where the keyboard goes on from.
 function showPageTop() {
   if ($("#result").getBoundingClientRect().top < 0) $("#result").scrollIntoView();
-  if ($("#pager").contains(document.activeElement) || document.activeElement === document.body) $("#rows").focus({ preventScroll: true });
+  if ($("#pager").contains(document.activeElement) || document.activeElement === document.body) {
+    $("#rows").focus({ preventScroll: true });
+  }
 }
 
 // A statement's own sort has the last word. The choice still settles its ties, and what a limit before it keeps.
 function showOrder({ is_events: isEvents, has_own_order: hasOwnOrder }) {
   const textOf = (name) => (hasOwnOrder ? `Statement's order (input: ${name.toLowerCase()})` : name);
-  refill($("#order"), [hasOwnOrder], () => Object.entries(ORDERS).map(([value, name]) => h("option", { value }, textOf(name))));
+  refill($("#order"), [hasOwnOrder], () =>
+    Object.entries(ORDERS).map(([value, name]) => h("option", { value }, textOf(name))),
+  );
   $("#order").value = view.order;
   $("#order").hidden = !isEvents;
 }
@@ -140,8 +155,12 @@ function showRows(loaded, search, later) {
   const laterReport = answerOf(later)?.report;
   const isNewQuestion = hasChanged($("#result"), [state.question]);
   const isTurned = hasChanged($("#pager"), [view.page]) && !isNewQuestion;
-  refill($("#account"), [report, search.status], () => (report ? account(report) : h("small", {}, search.isActive ? "Still counting…" : "Not counted.")));
-  refill($("#notes"), [report, laterReport], () => notesOf([...new Set([report, laterReport].flatMap((each) => each?.notes ?? []))]));
+  refill($("#account"), [report, search.status], () =>
+    report ? account(report) : h("small", {}, search.isActive ? "Still counting…" : "Not counted."),
+  );
+  refill($("#notes"), [report, laterReport], () =>
+    notesOf([...new Set([report, laterReport].flatMap((each) => each?.notes ?? []))]),
+  );
   refill($("#chart"), [loaded, view.zone], () => chartAbove(loaded));
   refill($("#rows"), [loaded, view.page, view.zone, view.columns], () => pageOf(loaded));
   $("#later").textContent = laterReport ? `To fetch these rows: ${usageOf(laterReport)}` : "";
@@ -158,7 +177,8 @@ export function showSearch() {
   showHistogram(search);
   showFields(search);
   if (replyTo(search)) showOrder(replyTo(search));
-  // The last rows stay, dimmed, only while the next are on their way. They never stand under a question that they do not answer.
+  // The last rows stay, dimmed, only while the next are on their way.
+  // They never stand under a question that they do not answer.
   $("#result").hidden = !loaded && (!source.isActive || $("#result").hidden);
   $("#result").classList.toggle("stale", !loaded);
   if (loaded) showRows(loaded, search, later);

@@ -2,12 +2,27 @@
 // Only `go` and `run` change the view, and a handler that changes the state ends with `update`.
 
 const DEFAULTS = {
-  tab: "search", store: "", dialect: "sls", q: "", from: "", to: "", scan: "", order: "newest", page: "1", zone: "utc",
-  compare: "", around: "",
+  tab: "search",
+  store: "",
+  dialect: "sls",
+  q: "",
+  from: "",
+  to: "",
+  scan: "",
+  order: "newest",
+  page: "1",
+  zone: "utc",
+  compare: "",
+  around: "",
 };
 const CHOICES = {
-  tab: /^(search|patterns|live|inspector|cost|jobs)$/, dialect: /^(sls|athena|splunk)$/, order: /^(newest|oldest|source)$/,
-  page: /^[1-9]\d{0,11}$/, zone: /^(utc|local)$/, compare: /^(15m|1h|4h|1d|7d)$/, around: /^\d+:./s,
+  tab: /^(search|patterns|live|inspector|cost|jobs)$/,
+  dialect: /^(sls|athena|splunk)$/,
+  order: /^(newest|oldest|source)$/,
+  page: /^[1-9]\d{0,11}$/,
+  zone: /^(utc|local)$/,
+  compare: /^(15m|1h|4h|1d|7d)$/,
+  around: /^\d+:./s,
 };
 const AGO = /^-(\d+)([smhdw])$/;
 const UNIT_SECONDS = { s: 1, m: 60, h: 3600, d: 86400, w: 604800 };
@@ -93,7 +108,9 @@ export function load(setup, drawPage) {
 // Changes the view, as a step that Back undoes.
 export function go(changes) {
   Object.assign(view, changes);
-  const chosen = Object.keys(DEFAULTS).filter((name) => view[name] !== DEFAULTS[name]).map((name) => [name, view[name]]);
+  const chosen = Object.keys(DEFAULTS)
+    .filter((name) => view[name] !== DEFAULTS[name])
+    .map((name) => [name, view[name]]);
   const hash = `#${new URLSearchParams([...chosen, ...view.columns.map((name) => ["column", name])])}`;
   if (hash !== (location.hash || "#")) history.pushState(null, "", hash);
   settleQuestion();

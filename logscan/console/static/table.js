@@ -21,10 +21,14 @@ export function secondsIn(text) {
 function timeKindOf(name, type, cells, place) {
   if (!cells.length) return undefined;
   if (name === "_time" && cells.every(({ kind }) => kind === "number")) return "instant";
-  if (cells.every(({ text }) => UNIX_TIME.test(text))) return place === 0 || NAMED_AS_TIME.test(name) ? "instant" : undefined;
+  if (cells.every(({ text }) => UNIX_TIME.test(text))) {
+    return place === 0 || NAMED_AS_TIME.test(name) ? "instant" : undefined;
+  }
   const times = cells.map(({ text }) => TIME.exec(text));
   if (!times.every((found) => found && secondsIn(found[0]) > 0)) return undefined;
-  return times.every(([, , time, zone]) => time && (zone ? !zone.includes("/") : type === "timestamp")) ? "instant" : "written";
+  return times.every(([, , time, zone]) => time && (zone ? !zone.includes("/") : type === "timestamp"))
+    ? "instant"
+    : "written";
 }
 
 export function columnsOf({ columns, rows }) {
@@ -51,5 +55,9 @@ function cellOf(cell, { isShifted }, mark) {
 
 export function tableOf(columns, rows, mark) {
   const numeric = columns.flatMap(({ isNumber, isShifted }, place) => (isNumber && !isShifted ? [place] : []));
-  return table(columns.map(headingOf), rows.map((row) => columns.map((column) => cellOf(row.get(column.name), column, mark))), { numeric });
+  return table(
+    columns.map(headingOf),
+    rows.map((row) => columns.map((column) => cellOf(row.get(column.name), column, mark))),
+    { numeric },
+  );
 }

@@ -23,7 +23,11 @@ export function tick(seconds, covered, step, zone = view.zone) {
 }
 
 export function duration(seconds) {
-  const [unit, name] = [[86400, "d"], [3600, "h"], [60, "min"]].find(([length]) => seconds >= length) ?? [1, "s"];
+  const [unit, name] = [
+    [86400, "d"],
+    [3600, "h"],
+    [60, "min"],
+  ].find(([length]) => seconds >= length) ?? [1, "s"];
   return `${Number((seconds / unit).toFixed(1))} ${name}`;
 }
 

@@ -150,3 +150,10 @@ def test_a_summary_starts_with_the_message_and_does_not_repeat_the_time(page, tm
     with serving(lay_out(tmp_path, {"a": jsonl([event])})) as url:
         page.open(url)
         assert page.texts("#rows .name") == ["msg", "action", "user"]
+
+
+def test_a_summary_does_not_repeat_the_pairs_in_its_message(page, tmp_path):
+    event = {"message": 'msg="all done" rows=3', "msg": "all done", "rows": "3", "stream": "stdout"}
+    with serving(lay_out(tmp_path, {"a": jsonl([event])})) as url:
+        page.open(url)
+        assert page.texts("#rows .name") == ["stream"]
