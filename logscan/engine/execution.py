@@ -12,6 +12,7 @@ import pyarrow as pa
 from logscan.catalog.ledger import QUERY_COMMANDS
 from logscan.common.channel import Cancelled
 from logscan.common.errors import BudgetError
+from logscan.common.statistics import Statistics
 from logscan.engine.context import RunContext, RunSpec
 from logscan.prices.tariff import Tariff
 
@@ -40,6 +41,7 @@ class Execution:
         self._on_end = on_end
         self._started = time.monotonic()
         self._ended: float | None = None
+        self._final_statistics: Statistics | None = None
 
     @property
     def finished(self) -> bool:
@@ -48,6 +50,11 @@ class Execution:
     @property
     def seconds(self) -> float:
         return (self._ended or time.monotonic()) - self._started
+
+    @property
+    def statistics(self) -> Statistics:
+        """The totals so far. They are fixed at the end, or a request that is being cancelled could still add itself."""
+        return self._final_statistics or self.context.statistics.total()
 
     @property
     def tariff(self) -> Tariff:
@@ -79,6 +86,7 @@ class Execution:
     def close(self) -> None:
         self.context.close()
         self._ended = self._ended or time.monotonic()
+        self._final_statistics = self.statistics
         on_end, self._on_end = self._on_end, None
         if on_end:
             on_end(self)

@@ -55,7 +55,7 @@ def record(heading: Heading, execution: Execution | None) -> None:
 
 def _figures(execution: Execution, fields: list[str]) -> dict[str, Any]:
     context = execution.context
-    statistics, tariff = context.statistics.total(), execution.tariff
+    statistics, tariff = execution.statistics, execution.tariff
     cost = tariff.cost(usage := statistics.usage)
     # How far a plain scan would have gone before it stopped is not known.
     has_read_all = execution.status == "complete" and not context.stopped_early

@@ -34,7 +34,7 @@ _WORKER_FIGURES = "tasks", "blocks", "blocks_cached", "bytes_fetched", "bytes_sc
 
 def report_of(execution: Execution, is_meant_to_go_on: bool = False) -> Report:
     context = execution.context
-    statistics, findings = context.statistics.total(), context.diagnostics.findings()
+    statistics, findings = execution.statistics, context.diagnostics.findings()
     spellings = {name: sorted(found) for name, found in findings.spellings.items() if len(found) > 1}
     # An array is no number, but a search has compared its elements.
     not_numbers = {
