@@ -1,7 +1,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-KERNEL := $(wildcard logscan/scanner/kernel/*.* logscan/scanner/kernel/*/*.*)
+KERNEL := $(wildcard logscan/scanner/kernel/*.* logscan/scanner/kernel/*/*.* logscan/scanner/kernel/*/*/*.*)
 GRAMMAR := $(wildcard logscan/language/*.lark logscan/language/*/*.lark)
 FLOORS := build/floors
 PORTABLE := build/portable
