@@ -64,6 +64,8 @@ def label_of(field: Field, request: ScanRequest) -> tuple[object, ...]:
         label += (request.terms.digest,)
     if field.members:
         label += ([[tuple(part) for part in name] for name in field.members],)
+    if field.sieve:
+        label += ([[tuple(needle) for needle in clause] for clause in field.sieve],)
     if request.reads_text_fields and (field.name or field.form == Form.EVENT):
         return (*label, "in text too")
     return label

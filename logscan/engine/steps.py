@@ -14,7 +14,7 @@ from logscan.common.statistics import Statistics
 from logscan.common.tuning import Tuning
 from logscan.engine.context_plan import ContextPlan
 from logscan.engine.duckdb import database, kernel_functions
-from logscan.engine.duckdb.nested_functions import misfits_in_columns
+from logscan.engine.duckdb.nested_functions import Misfits, misfits_in_columns
 from logscan.engine.duckdb.plans import PlanWriter
 from logscan.engine.folding import Folder, FoldStep
 from logscan.engine.leaders import LeadersStep
@@ -71,11 +71,11 @@ class Steps:
         return self._counted("context", plan.sql, marked) if plan.sql else marked.select(plan.outputs)
 
     def _run_steps(self, rows: pa.Table) -> pa.Table:
+        misfits: Misfits = Misfits()
         for name, field in self._plan.request.columns:
-            if field.form == Form.UNNESTED:
-                self._statistics.not_nested.update(
-                    misfits_in_columns(rows[name], dotted(field.name), len(field.members))
-                )
+            if field.form == Form.UNNESTED:  # A field that is split twice counts once.
+                misfits |= misfits_in_columns(rows[name], dotted(field.name), len(field.members))
+        self._statistics.not_nested.update(misfits)
         if (quicker := self._plan.step_without_elements) and all(
             rows[name].null_count == rows.num_rows for name in self._elements
         ):

@@ -18,7 +18,7 @@ define = declarer(__name__)
 
 MAX_SEQUENCE = 10_000
 
-_FILTER = Template("list_filter($0, $1)", strict=False, properties=Property.PIECE)
+_FILTER = Template("list_filter($0, $1)", strict=False, properties=Property.PIECE | Property.SELECTS)
 
 
 def array(elements: Sequence[Expr]) -> Expr:
@@ -42,7 +42,7 @@ def _filter(array: Expr, function: UnboundLambda) -> Expr:
 
 def _cardinality(array: Expr) -> Expr:
     if isinstance(array, Call) and array.template == _FILTER:
-        template = Template(f"len({_FILTER.sql})", strict=False, properties=Property.ANY_ELEMENT)
+        template = Template(f"len({_FILTER.sql})", strict=False, properties=Property.ANY_ELEMENT | Property.SELECTS)
         return Call("$count_matches", array.args, template, type=types.BIGINT)
     return Call("cardinality", (array,), Template("len($0)"), type=types.BIGINT)
 

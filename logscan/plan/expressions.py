@@ -233,6 +233,8 @@ class Field(Expr):
     name: FieldName = ()
     members: tuple[FieldName, ...] = ()
     search: Search | None = field(default=None, kw_only=True)
+    sieve: tuple[tuple[tuple[str, bool], ...], ...] = field(default=(), kw_only=True)
+    """Clauses as in a byte filter. An UNNESTED array may lack those of its objects that fail one."""
     type: Type = field(init=False)
 
     def __post_init__(self) -> None:

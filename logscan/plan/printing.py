@@ -91,7 +91,8 @@ class Printer:
             case Field(_, form, _):
                 shown = value.noted_name or _SYSTEM_NAMES.get(form, f"__{form.value}__")
                 if form == Form.UNNESTED:
-                    return f"elements({shown})"
+                    literals = " and ".join(" or ".join(f"'{text}'" for text, _ in each[:3]) for each in value.sieve)
+                    return f"elements({shown} with {literals})" if literals else f"elements({shown})"
                 return f"number({shown})" if value.type == types.NUMBER else shown
             case Call(name, (inner,)) if name in _SEEN_THROUGH:
                 return self.expression(inner, nested)

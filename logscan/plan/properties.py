@@ -34,6 +34,8 @@ class Property(enum.Flag):
     """The result is that of the second argument, a lambda, for the subject."""
     TRANSFORMS = enum.auto()
     """The result is an array of the results of the second argument, a lambda, for each element of the subject."""
+    SELECTS = enum.auto()
+    """The result depends on just those elements of the subject of which the second argument, a lambda, is true."""
     CATCHES_ERRORS = enum.auto()
     """An error in the subject gives NULL."""
 

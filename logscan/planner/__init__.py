@@ -21,6 +21,7 @@ from logscan.planner.partials import push_partials
 from logscan.planner.prune import drop_unused_columns
 from logscan.planner.pushdown import push_filters_down
 from logscan.planner.searches import search_in_kernel
+from logscan.planner.sieves import sieve_for_lambdas, sieve_for_unnests
 from logscan.planner.summary import send_only_the_page
 from logscan.planner.time_order import stop_at_page_edge
 from logscan.planner.time_range import find_time_ranges
@@ -41,7 +42,9 @@ RULES: tuple[Callable[[Query], Query], ...] = (
     broadcast_late,
     limit_window_lists,
     read_numbers_in_scan,
+    sieve_for_lambdas,
     parse_once,
+    sieve_for_unnests,
     extract_before_unnesting,
     split_at_readers,
     stop_at_page_edge,

@@ -13,10 +13,10 @@ import itertools
 import operator
 import re
 import unicodedata
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from logscan.functions.conditions import has_any_term
+from logscan.functions.conditions import conjuncts, has_any_term
 from logscan.plan import re2
 from logscan.plan.expressions import (
     Call,
@@ -120,6 +120,17 @@ def column_filters(conditions: Iterable[Expr]) -> tuple[ColumnFilter, ...]:
                 elements = None if own == condition else Field(field.scan, Form.ELEMENTS, field.name)
                 found.append(ColumnFilter(field, clauses, not is_direct, elements))
     return tuple(sorted(found, key=lambda each: _selectivity(each.clauses[0]), reverse=True)[:MAX_CLAUSES])
+
+
+def element_filter(predicate: Expr, elements: Definitions) -> tuple[Clause, ...]:
+    """Clauses that an element's own bytes must meet. `elements` has its names, each with the array that it is from."""
+    own_tests = [test for test in conjuncts(predicate) if not any(find_all(test, Field))]
+    return _best(clause for test in own_tests for clause in _required(test, elements))
+
+
+def either_filter(filters: Sequence[tuple[Clause, ...]]) -> tuple[Clause, ...]:
+    """Clauses that are met wherever any of these filters is."""
+    return filters[0] if len(filters) == 1 else tuple(_one_of(map(list, filters)))
 
 
 def _best(clauses: Iterable[Clause]) -> tuple[Clause, ...]:

@@ -29,8 +29,6 @@ from logscan.plan.tree import Tree, children, find_all, map_children, rewrite, s
 from logscan.planner.gather import is_row_wise, runs_on_readers
 from logscan.schema_infer import nesting
 
-_ITSELF: FieldName = ()
-
 
 def parse_once(query: Query) -> Query:
     if not any(call.has(Property.PARSES) for call in find_all(query, Call)):
@@ -87,7 +85,7 @@ def _unnest_members(query: Query) -> Query:
             wanted = {name: Column(label=nesting.path_of(element, name), type=types.UNCAST) for name in names[element]}
             columns.update({(element, name): column for name, column in wanted.items()})
             if mentions[element] > len(names[element]) + 1:
-                wanted[_ITSELF] = element
+                wanted[nesting.ITSELF] = element
             parsed: Expr
             match array.args[0]:
                 case Field(scan, Form.TEXT, name):

@@ -7,6 +7,7 @@ SIMD: str
 
 _NamePart = tuple[str, bool] | tuple[str, bool, bool]
 _FieldName = Sequence[_NamePart]
+_Clauses = Sequence[Sequence[tuple[str, bool]]]
 _Path = Sequence[tuple[str, int]]
 _Chunk = tuple[int, int, int, bool, bool, int | None, int | None, int | None]
 _Renames = Sequence[tuple[str, str | None]]
@@ -141,7 +142,7 @@ class BlockSpec:
     ) -> None: ...
 
 class ByteFilter:
-    def __init__(self, clauses: Sequence[Sequence[tuple[str, bool]]], may_be_escaped: bool, /) -> None: ...
+    def __init__(self, clauses: _Clauses, may_be_escaped: bool, /) -> None: ...
     def rows_passing(self, strings: object, has_long_offsets: bool, /) -> object: ...
     def stored_texts_passing(self, batch: bytes, events: int, keeps_arrays: bool, /) -> tuple[int, object] | None:
         """How many rows of a sidecar's batch of text may pass, and their numbers and texts as a struct.
@@ -198,7 +199,7 @@ class Scanner:
     def __init__(
         self,
         columns: Sequence[tuple[Form, _FieldName]],
-        clauses: Sequence[Sequence[tuple[str, bool]]],
+        clauses: _Clauses,
         max_event_bytes: int,
         time: TimeSpec,
         /,
@@ -209,7 +210,7 @@ class Scanner:
     def set_format(self, name: str, /) -> None: ...
     def add_alias(self, name: _NamePart, format: str, key: str, /) -> None:
         """A top-level key then stands for a column's name, in the formats whose names start so."""
-    def name_members(self, column: int, names: Sequence[_FieldName], /) -> None: ...
+    def name_members(self, column: int, names: Sequence[_FieldName], sieve: _Clauses, /) -> None: ...
     def set_terms(self, terms: TermSet, is_required: bool) -> None:
         """Gives the TERMS form its terms. If they are required, events that have none may be left out."""
     def set_search(self, column: int, search: Search, /) -> None:

@@ -73,7 +73,7 @@ def new_scanner(request: ScanRequest, max_event_bytes: int, time_rules: int = RU
             scanner.add_alias(name[0], alias.format, alias.key)
     for number, (_, field) in enumerate(request.columns):
         if field.form == Form.UNNESTED:
-            scanner.name_members(number, field.members)
+            scanner.name_members(number, field.members, field.sieve)
         if field.search:
             scanner.set_search(number, matcher(field.search))
     if request.reads_text_fields:

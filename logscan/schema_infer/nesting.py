@@ -14,12 +14,15 @@ from logscan.plan.properties import Property
 from logscan.plan.types import Type
 
 TEXTS = types.array_of(types.UNCAST)
+ITSELF: FieldName = ()
+"""Among the members of an element, the name of the whole of it."""
 
 _PARSES = Property.PARSES | Property.UNESCAPED_PIECE
 _LIST = Template("logscan_nested($0, $1)", properties=_PARSES)
 _LISTS = Template("logscan_nested_lists($0, $1)", properties=_PARSES)
 _ELEMENTS = Template(_LIST.sql, properties=_PARSES | Property.READS_ELEMENTS)
 _MEMBER = Template(f"{_LIST.sql}[1]", properties=_PARSES | Property.READS_MEMBER)
+_NTH = Template("$0[$1]", properties=Property.PIECE)
 
 
 def elements(value: Expr) -> Expr:
@@ -48,14 +51,18 @@ def members(value: Expr, names: Sequence[FieldName]) -> Expr:
 
 
 def columns(value: Expr, names: Sequence[FieldName]) -> Expr:
-    """For each name, the array of that member of every element. A name with no parts is the element itself."""
+    """For each name, the array of that member of every element."""
     return _call("$inner_columns", _LISTS, types.array_of(TEXTS), value, "columns", names)
 
 
 def nth(array: Expr, place: int, type_: Type) -> Expr:
     """One of the results of a call that has several."""
-    template = Template("$0[$1]", properties=Property.PIECE)
-    return Call("$result", (array, Literal(place, type=types.BIGINT)), template, type=type_)
+    return Call("$result", (array, Literal(place, type=types.BIGINT)), _NTH, type=type_)
+
+
+def results_of(value: Expr) -> Expr | None:
+    """What `nth` took the value from, if it did."""
+    return value.args[0] if isinstance(value, Call) and value.template is _NTH else None
 
 
 def name_of_member(call: Call) -> FieldName:

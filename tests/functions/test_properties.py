@@ -315,7 +315,7 @@ MOVES = {
 OF_AGGREGATES = Property.COUNT | Property.MERGES_ITSELF | Property.MEAN | Property.FIRST | Property.LAST
 TESTED_ALONE = Property.ANY_ELEMENT | Property.CATCHES_ERRORS | Property.COUNTS_NON_NUMBERS | Property.OF_KEYS
 TESTED_ALONE |= Property.ROW_NUMBER | Property.TRANSFORMS | Property.PARSES | Property.OR_OF_ELEMENT
-TESTED_ALONE |= Property.RANK
+TESTED_ALONE |= Property.RANK | Property.SELECTS
 TESTED_ALONE |= functools.reduce(operator.or_, MOVES) | Property.SHIFTS | Property.APPLIES
 TESTED_ALONE |= Property.SEARCHES | Property.LITERALLY | Property.AS_SOUGHT
 
@@ -449,6 +449,16 @@ def test_any_element_needs_an_element_that_passes(calls):
         each = Call("each", call.args, Template("list_transform($0, $1)"), type=types.array_of(types.BOOLEAN))
         passed = [elements for result, elements in run([call, each], columns) if result]
         assert passed and all(map(any, passed))
+
+
+def test_a_selection_needs_only_the_elements_that_pass(calls):
+    selections = [with_columns(call) for call in calls if call.has(Property.SELECTS)]
+    assert selections
+    for call, columns in selections:
+        array, test = call.args
+        passing = Call("passing", call.args, Template("list_filter($0, $1)"), type=array.type)
+        results = run([call, dataclasses.replace(call, args=(passing, test))], columns)
+        assert all(whole == of_passing for whole, of_passing in results)
 
 
 def test_a_term_holds_of_its_field_or_of_an_element(calls):

@@ -68,6 +68,62 @@ def test_answers_equal_a_plain_reading(tmp_path, seed, tuning):
         assert rows(f"select id from log where cardinality(filter(xs, x -> {test})) >= 1") == list(dict.fromkeys(ids))
 
 
+SIEVED = [
+    "select x.k, count(*) from log, unnest(xs) t(x) where {} group by 1",
+    "select x, count(*) from log, unnest(xs) t(x) where {} group by 1",
+    "select n, count(*) from log, unnest(xs) with ordinality t(x, n) where {} group by 1",
+    "select y.k, count(*) from log, unnest(xs, xs) t(x, y) where {} group by 1",
+    "select y, count(*) from log, unnest(xs, array[1, 2, 3]) t(x, y) where {} group by 1",
+    "select y.v, count(*) from log, unnest(xs) t(x), unnest(xs) u(y) where y.k = 'needle' and ({}) group by 1",
+    "select x.k, count(*) from log left join unnest(xs) t(x) on true where {} group by 1",
+    "select id, filter(xs, x -> {})",
+    "select id, element_at(filter(xs, x -> {}), 1).k, cardinality(filter(xs, x -> x.k = 'né/edle'))",
+    "select id, filter(xs, x -> {}), cardinality(filter(xs, x -> x.k is null))",
+    "select id, filter(xs, x -> {}), xs[2]",
+    "select id, any_match(xs, x -> {})",
+    "select id where any_match(xs, x -> {})",
+    "select id where not any_match(xs, x -> {})",
+]
+ELEMENT_TESTS = [
+    "x.v = 'needle'",
+    "lower(x.v) = 'né/edle' and x.k is not null",
+    "upper(x.v) like '%NEEDLE%'",
+    "x.v = 'needle' or x.k = 'true'",
+    "x.v = 'needle' or id like '%10%'",
+    "id like '%10%' and x.k is not null",
+    "coalesce(x.v, id) = '10'",
+    "x.sub[1].v in ('needle', '1.5')",
+    "x.v <> 'needle'",
+]
+
+
+@pytest.mark.parametrize("seed", seeds(len(ELEMENT_TESTS) * 2, quick=2))
+def test_leaving_out_elements_changes_no_answer(tmp_path, seed):
+    dice = random.Random(seed)
+    lines = [json.dumps(event, ensure_ascii=dice.random() < 0.5) for event in random_events(dice)]
+    spelt = [line.replace("needle", dice.choice(["needle", r"n\u0065edle"])).replace("/", r"\/") for line in lines]
+    source = lay_out(tmp_path, {"a.jsonl": "\n".join(spelt) + "\n"})
+    for statement in (each.format(ELEMENT_TESTS[seed % len(ELEMENT_TESTS)]) for each in SIEVED):
+        quick, plain = (
+            sorted(map(str, logscan.query(source, statement, tuning=Tuning(is_optimised=is_optimised))))
+            for is_optimised in (True, False)
+        )
+        assert quick == plain, statement
+
+
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "select x.v, count(*) from log, unnest(xs) t(x) where lower(x.k) = 'needle' group by 1",
+        "select filter(xs, x -> x.k = 'needle')[1].v",
+        "select count(*) where any_match(xs, x -> x.k = 'needle' and x.v > 5)",
+    ],
+)
+def test_a_literal_inside_an_element_spares_the_others(tmp_path, statement):
+    source = lay_out(tmp_path, {"a.jsonl": jsonl([{"xs": []}])})
+    assert any("elements(xs with 'needle'" in row["detail"] for row in logscan.explain(source, statement))
+
+
 @pytest.mark.parametrize(
     ("statement", "counts", "note"),
     [
@@ -82,6 +138,8 @@ def test_answers_equal_a_plain_reading(tmp_path, seed, tuning):
             {"xs": 2, "xs[]": 1},
             "1 value of xs[] did not read as an object",
         ),
+        ("select filter(xs, x -> x.k = 'ab')", {"xs": 2, "(computed)": 1}, "2 values of xs did not read as an array"),
+        ("select filter(xs, x -> x = 'ab')", {"xs": 2}, "2 values of xs did not read as an array"),
         ("select max(xs[1]), min(xs[1]) from log", {"xs": 2}, "2 values of xs did not read as an array"),
         ("select k from log, unnest(xs) t(k, v)", {"xs": 2}, "2 values of xs did not read as a map"),
         ("select max(xs)[1] from log", {"(computed)": 1}, "1 computed value did not read as an array"),

@@ -42,6 +42,7 @@ struct Event {
   bool has_text_payload = false;  // whether its envelopes hold text in which no format found fields
   bool is_extended_text = false;  // whether it is text to which a layout has added fields
   bool has_only_header = false;   // whether those are no more than its time and level
+  string_view header_level = {};  // that level, if they are
 
   bool is_own_text() const { return json.data() == line.data() && json.size() == line.size(); }
   string_view payload() const { return line.substr(payload_start); }

@@ -197,7 +197,13 @@ inline bool may_list_objects(const Value& value) {
   return !value.raw.empty() && value.raw[0] == '[' && value.raw.find('{') != string_view::npos;
 }
 
-// The text of such an array, or empty text. The result may point into `scratch`.
+// Whether the value that starts the text could be an object or an array, or a string that holds one.
+LOGSCAN_INLINE bool may_hold_members(string_view text) {
+  if (text.size() < 2 || (text[0] | 0x20) == '{') return true;
+  return text[0] == '"' && ((text[1] | 0x20) == '{' || text[1] == '\\' || is_space(text[1]));
+}
+
+// The text of an array that `may_list_objects`, or empty text. The result may point into `scratch`.
 inline string_view array_of_objects(const Value& value, Buffer& scratch) {
   if (!may_list_objects(value)) return {};
   string_view text = value.escaped ? value.text(scratch) : value.raw;

@@ -35,6 +35,7 @@ class LayoutFields {
       const std::string& name = layout_->fields[group].first;
       is_wanted[group] = wants(name);
       if (is_wanted[group] && name != "level" && static_cast<int>(group) != layout_->time_field) has_others_ = true;
+      if (is_wanted[group] && name == "level") level_field_ = static_cast<int>(group);
       if (is_wanted[group]) wanted_.push_back({group, std::string(string_view(ObjectBuilder().key(name)))});
     }
     has_time_ = static_cast<size_t>(layout_->time_field) < groups && wants("__time__");
@@ -71,6 +72,12 @@ class LayoutFields {
     }
     members_.erase(member, members_.end());
     return members_;
+  }
+
+  // The text of its field `level`, if that is wanted.
+  LOGSCAN_INLINE string_view level_of(string_view event) const {
+    Value value;
+    return level_field_ >= 0 && read(level_field_, event, value) && !value.escaped ? value.raw : string_view();
   }
 
   // The event's time in a usual spelling, which is how row blocks keep it. It lasts until the next call.
@@ -143,6 +150,7 @@ class LayoutFields {
   std::shared_ptr<const Layout> layout_;
   std::vector<Wanted> wanted_;
   bool has_time_, has_others_ = false;
+  int level_field_ = -1;
   std::optional<Matcher> matcher_;
   Slots tried_, slots_;
   int64_t first_line_size_ = 0;
@@ -263,6 +271,7 @@ class FieldAdder : public Sink {
     extended.names_are_in_line = false;
     extended.is_extended_text = is_text;
     extended.has_only_header = !fields_.has_others();
+    if (is_text && extended.has_only_header) extended.header_level = fields_.level_of(first);
     if (event.time.empty()) extended.time = fields_.time_of(first);
     next_.accept(extended);
   }

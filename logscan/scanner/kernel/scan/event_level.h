@@ -26,6 +26,9 @@ class EventLevel {
 
   // The event's fields are `json`, with its `pinned` members.
   Severity read(const Event& event, string_view json, size_t pinned, TextFields& text_fields) {
+    if (!event.header_level.empty() && !pinned) {
+      if (Severity severity = named(trimmed(event.header_level)); severity != Severity::kNone) return severity;
+    }
     finder_.find(json, pinned, [&](string_view unread) -> const char* {
       const auto& level = finder_.fields()[level_];
       bool is_settled = level.match == FieldFinder::Field::Match::kExact && by_name(level_) != Severity::kNone;

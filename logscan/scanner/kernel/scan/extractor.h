@@ -77,8 +77,8 @@ class Extractor {
   }
 
   // Says which members a column of the unnested form has. Until then, it has the elements themselves.
-  void name_members(size_t column, const std::vector<FieldName>& names) {
-    outputs_.at(column).splitter = std::make_unique<ElementSplitter>(names);
+  void name_members(size_t column, const std::vector<FieldName>& names, const Clauses& sieve = {}) {
+    outputs_.at(column).splitter = std::make_unique<ElementSplitter>(names, sieve);
   }
 
   void set_search(size_t column, std::shared_ptr<const Search> search) {
@@ -391,6 +391,9 @@ class Extractor {
  protected:
   // How many bytes at the end of the event that `time_of` last read are known to have no joint between two objects.
   size_t unjoined_bytes() const { return folders_.count() ? 0 : time_.unjoined_bytes(); }
+
+  // Whether a code anywhere in a line matters, though its columns copy none of it unchecked.
+  bool reads_whole_lines() const { return (level_ || message_) && !needs_every_field_; }
 
   LOGSCAN_INLINE bool takes_position(int64_t position) { return selection_.takes(position); }
 

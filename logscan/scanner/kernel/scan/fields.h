@@ -192,6 +192,7 @@ class FieldFinder {
     size_t edge_count = 0;
     std::vector<std::vector<Edge>> buckets;
     std::optional<KeyOrder> order;
+    uint64_t role_visit = 0;  // the last visit in which it was reached by a key's role, and so by no edge
   };
 
   // The keys that led to a value, innermost first.
@@ -298,20 +299,20 @@ class FieldFinder {
       if (!exact && !matches_folded(edge, key)) continue;
       if (watching_) compare_spelling(edge.usual_spelling, key);
       uint64_t& last_visit = exact ? edge.exact_visit : edge.folded_visit;
-      if (last_visit == visit) continue;
+      if (last_visit == visit || (exact && nodes_[edge.target].role_visit == visit)) continue;
       last_visit = visit;
       take(nodes_[edge.target], Route{key, outer ? exact && outer->exact : exact || pinned_, outer});
     }
   }
 
-  // A key's role is the node that it leads to, if that is a field and no more, and the key is its exact spelling.
+  // A key's role is the node that it leads to, if there is just one, and the key is its exact spelling.
   int32_t role_of(const Node& node, string_view key) const {
     if (!has_edge(node, key)) return KeyOrder::kUnwanted;
     if (repair_keys_ || watching_) return KeyOrder::kAny;
     const Edge* only = nullptr;
     for (const Edge& edge : node.buckets[hash_folded(key) & (node.buckets.size() - 1)]) {
       if (!is_alike(edge, key)) continue;
-      if (only || edge.is_alias || edge.key != key || nodes_[edge.target].edge_count) return KeyOrder::kAny;
+      if (only || edge.is_alias || edge.key != key) return KeyOrder::kAny;
       only = &edge;
     }
     return static_cast<int32_t>(only->target);
@@ -331,7 +332,7 @@ class FieldFinder {
     do {
       Value value;
       bool is_taken = step.role != KeyOrder::kUnwanted;
-      if (step.role == KeyOrder::kAny || pinned_) {
+      if (step.role == KeyOrder::kAny || pinned_ || (is_taken && may_enter(nodes_[step.role], members.rest(), visit))) {
         auto [after, has_edge] = read_member(node, step.key, members.rest(), visit, outer, look_ahead);
         members.skip_to(after);
         is_taken = has_edge;
@@ -345,6 +346,14 @@ class FieldFinder {
       if (!outer && (is_taken || members.rest().data() > ask_at) && !(ask_at = look_ahead(members.rest()))) break;
     } while (order.next(members, step, role));
     return true;
+  }
+
+  // Whether a longer name may go on into the value that starts `rest`. If not, a repeat of its key must not either.
+  LOGSCAN_INLINE static bool may_enter(Node& target, string_view rest, uint64_t visit) {
+    if (!target.edge_count) return false;
+    if (may_hold_members(rest)) return true;
+    target.role_visit = visit;
+    return false;
   }
 
   // Reads any member, whose value starts `rest`. Gives the place after it, and whether its key led anywhere.

@@ -178,7 +178,18 @@ class Scanner final : public Extractor, private Sink {
   void begin_window(string_view window) {
     filter_.begin_window(window);
     window_end_ = end_of(window);
-    next_joint_ = nullptr;
+    next_joint_ = next_escaped_esc_ = nullptr;
+  }
+
+  // Where every line's codes matter, one search of the window is quicker than the extractor's of each line.
+  LOGSCAN_INLINE bool may_have_escaped_codes(string_view text) {
+    if (has_records_) return false;
+    if (is_filtered_ || !reads_whole_lines()) return true;
+    const char* last = end_of(text) - 1;
+    if (!next_escaped_esc_ || next_escaped_esc_ < text.data()) {
+      next_escaped_esc_ = find_far(text.data(), window_end_ - 1, may_end_escaped_esc);
+    }
+    return next_escaped_esc_ < last;
   }
 
   // A shipper that forgets a newline leaves objects back to back, in any line of a file. Unless most lines are turned
@@ -209,10 +220,11 @@ class Scanner final : public Extractor, private Sink {
   }
 
   LOGSCAN_INLINE void add_events(string_view text, int64_t position) {
+    bool may_have_codes = may_have_escaped_codes(text);
     for_each_event(text, position, [&](string_view raw, const Event& event) {
       ++events_;
       sample(raw, event.position);
-      offer(event, /*may_have_codes=*/!has_records_);
+      offer(event, may_have_codes);
     });
   }
 
@@ -360,7 +372,7 @@ class Scanner final : public Extractor, private Sink {
   Buffer plain_;
   bool has_filter_, is_filtered_ = false, has_records_ = false;
   bool is_turned_away_ = false;  // the format's current event failed the filter, and is read only for its time or as context
-  const char *window_end_ = nullptr, *next_joint_ = nullptr;
+  const char *window_end_ = nullptr, *next_joint_ = nullptr, *next_escaped_esc_ = nullptr;
   int64_t offset_ = 0;
   RecordReader records_, held_records_;
   size_t max_event_;

@@ -1,11 +1,13 @@
 // Turns arrays of objects into columns. A row has a list for each name, of that member of every element; and then a
-// list with a null for each element that is no object. If the text is no array, the names' lists are null.
+// list with a null for each element that is no object, if a member was wanted of it. If the text is no array, the
+// names' lists are null.
 #pragma once
 
 #include <deque>
 #include <functional>
 #include <stdexcept>
 
+#include "scan/byte_filter.h"
 #include "scan/children.h"
 
 namespace logscan {
@@ -49,8 +51,12 @@ class ObjectShape {
 
 class ElementSplitter {
  public:
-  explicit ElementSplitter(const std::vector<FieldName>& names) : names_(names), finder_(names) {
+  // Objects that fail the sieve are left out.
+  explicit ElementSplitter(const std::vector<FieldName>& names, const Clauses& sieve = {})
+      : names_(names), finder_(names) {
     if (names.empty()) throw std::invalid_argument("no member is named");
+    if (!sieve.empty()) sieve_.emplace(sieve);
+    wants_objects_ = names.size() > 1 || !names[0].empty();
     // What a longer name finds depends on the values too.
     has_shapes_ = std::all_of(names.begin(), names.end(), [](const FieldName& name) { return name.size() <= 1; });
   }
@@ -63,7 +69,7 @@ class ElementSplitter {
       for (size_t i = place; fits && i < found_.size(); i += names_.size()) add_uncast(texts, &found_[i]);
       lists.end_list(fits);
     }
-    for (size_t i = 0; fits && i < not_objects_; ++i) texts.end_string(false);
+    for (size_t i = 0; fits && wants_objects_ && i < not_objects_; ++i) texts.end_string(false);
     lists.end_list(true);
     out.end_list(true);
   }
@@ -84,14 +90,16 @@ class ElementSplitter {
     copies_.clear();
     not_objects_ = 0;
     if (text.empty() || text[0] != '[') return false;
+    if (sieve_) sieve_->begin_window(text);
     Cursor elements(text);
     while (elements.next_element()) {
       if (read_by_shape(elements)) continue;
       Value element;
       if (!elements.read(element) || !is_sound(element)) return false;
       if (!finder_.find(element) && !element.is_null()) ++not_objects_;
-      for (size_t place = 0; place < names_.size(); ++place) found_.push_back(lasting(finder_.member(place), text));
       if (element.kind == Kind::kObject) learn(element.raw);
+      if (element.kind == Kind::kObject && !passes_sieve(element.raw)) continue;
+      for (size_t place = 0; place < names_.size(); ++place) found_.push_back(lasting(finder_.member(place), text));
     }
     return ends_with_bracket(elements, ']');
   }
@@ -101,17 +109,23 @@ class ElementSplitter {
     for (auto& [shape, places] : shapes_) {
       const char* after = shape.read(rest.data(), end_of(rest));
       if (!after) continue;
+      elements.skip_to(after);
+      string_view object = between(rest.data(), after);
+      if (!passes_sieve(object)) return true;
       for (int place : places) {
         if (place == kItself) {
-          found_.push_back({Kind::kObject, false, between(rest.data(), after)});
+          found_.push_back({Kind::kObject, false, object});
         } else {
           found_.push_back(place == kAbsent ? kNull : shape.values[place]);
         }
       }
-      elements.skip_to(after);
       return true;
     }
     return false;
+  }
+
+  LOGSCAN_INLINE bool passes_sieve(string_view object) {
+    return !sieve_ || sieve_->passes(object.data(), end_of(object));
   }
 
   // Notes where the finder has just found each name in this object.
@@ -141,7 +155,8 @@ class ElementSplitter {
 
   std::vector<FieldName> names_;
   MemberFinder finder_;
-  bool has_shapes_;
+  std::optional<ByteFilter> sieve_;
+  bool has_shapes_, wants_objects_;
   std::vector<KnownShape> shapes_;
   size_t trials_ = 0, not_objects_ = 0;
   std::vector<Value> found_;  // each name's value in the first element, then in the second, and so on
