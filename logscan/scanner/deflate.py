@@ -5,7 +5,6 @@ Small objects go to zlib-ng on any CPU, since the kernel can call that for many 
 
 from __future__ import annotations
 
-import ctypes
 import platform
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
@@ -14,11 +13,9 @@ from typing import Any
 from zlib_ng import zlib_ng
 
 from logscan.scanner import _kernel
+from logscan.scanner.libraries import addresses_in
 
-_FUNCTIONS = ("zng_inflateInit2_", "zng_inflateReset", "zng_inflate", "zng_inflateEnd")
-
-_library = ctypes.CDLL(zlib_ng.__file__)
-_addresses = [ctypes.cast(_library[name], ctypes.c_void_p).value or 0 for name in _FUNCTIONS if hasattr(_library, name)]
+_addresses = addresses_in(zlib_ng, ("zng_inflateInit2_", "zng_inflateReset", "zng_inflate", "zng_inflateEnd"))
 
 GzipError: Any
 start_gzip_member: Callable[[], Any]
@@ -45,7 +42,7 @@ def stated_size(stored: bytes, most: int) -> int:
 
 def gunzipped(objects: Sequence[tuple[bytes, int]]) -> Sequence[bytes | None]:
     """The raw bytes of each object that is one sound member, of its stated size."""
-    if len(_addresses) < len(_FUNCTIONS):  # Some builds hide the library.
+    if not _addresses:
         return [None] * len(objects)
     return _kernel.gunzipped(_addresses, objects)
 

@@ -1,15 +1,4 @@
-// The kernel's Python face. Arrays cross as Arrow C data capsules, and the GIL is released around all work on them.
-// scanner/_kernel.pyi documents the calls.
-#include <nanobind/nanobind.h>
-#include <nanobind/stl/array.h>
-#include <nanobind/stl/map.h>
-#include <nanobind/stl/optional.h>
-#include <nanobind/stl/pair.h>
-#include <nanobind/stl/set.h>
-#include <nanobind/stl/string.h>
-#include <nanobind/stl/tuple.h>
-#include <nanobind/stl/vector.h>
-
+// The kernel's Python face: what it names each class and function. scanner/_kernel.pyi documents the calls.
 #include "crc32c.h"
 #include "formats/parquet_footer.h"
 #include "functions/array_functions.h"
@@ -20,53 +9,14 @@
 #include "functions/patterns/patterns.h"
 #include "functions/stored_texts.h"
 #include "functions/summary/summary.h"
-#include "gzip_members.h"
+#include "python/decompressors.h"
+#include "python/files.h"
 #include "scan/scanner.h"
 #include "scan/whole_blocks.h"
-#include "small_files.h"
-#include "zstd_frame.h"
 
-namespace nb = nanobind;
 using namespace logscan;
 
-// A name's part comes as a sequence: its text, `exact` and, optionally, `is_athena`.
-template <>
-struct nb::detail::type_caster<NamePart> {
-  NB_TYPE_CASTER(NamePart, const_name("NamePart"))
-
-  bool from_python(handle source, uint8_t, cleanup_list*) noexcept {
-    if (std::tuple<std::string, bool, bool> part; try_cast(source, part)) {
-      value = std::make_from_tuple<NamePart>(part);
-    } else if (std::pair<std::string, bool> pair; try_cast(source, pair)) {
-      value = {pair.first, pair.second};
-    } else {
-      return false;
-    }
-    return true;
-  }
-};
-
 namespace {
-
-// The array stays the capsule's.
-const ArrowArray& array_in(const nb::capsule& capsule) {
-  return *static_cast<const ArrowArray*>(capsule.data("arrow_array"));
-}
-
-std::vector<ArrowArray> arrays_in(const std::vector<nb::capsule>& capsules) {
-  std::vector<ArrowArray> arrays;
-  for (const nb::capsule& capsule : capsules) arrays.push_back(array_in(capsule));
-  return arrays;
-}
-
-string_view view_of(const nb::bytes& bytes) { return {bytes.c_str(), bytes.size()}; }
-
-std::optional<std::vector<int64_t>> positions_in(const std::optional<nb::bytes>& bytes) {
-  if (!bytes) return std::nullopt;
-  std::vector<int64_t> positions(bytes->size() / 8);
-  std::copy_n(bytes->c_str(), 8 * positions.size(), reinterpret_cast<char*>(positions.data()));
-  return positions;
-}
 
 using GivenBlock = std::tuple<int64_t, std::string, int64_t, const FormatSpec*, std::string, FolderPairs, bool, int64_t,
                               std::optional<nb::bytes>, bool, nb::bytes>;
@@ -80,125 +30,6 @@ std::vector<BlockOutcome> read_whole(Scanner& scanner, std::vector<GivenBlock> g
   }
   nb::gil_scoped_release release;
   return read_whole_blocks(scanner, std::move(blocks));
-}
-
-nb::bytes unfilled_bytes(size_t size) { return nb::bytes(static_cast<const char*>(nullptr), size); }
-char* room_in(const nb::bytes& unfilled) { return const_cast<char*>(unfilled.c_str()); }
-
-std::string encoded_path(const nb::str& path) {
-  PyObject* encoded = nullptr;
-  if (!PyUnicode_FSConverter(path.ptr(), &encoded)) throw nb::python_error();
-  return std::string(view_of(nb::steal<nb::bytes>(encoded)));
-}
-
-nb::list folder_names(const nb::str& folder) {
-  std::string path = encoded_path(folder);
-  std::vector<std::string> names;
-  int error;
-  {
-    nb::gil_scoped_release release;
-    error = list_folder(path, names);
-  }
-  if (error) {
-    errno = error;
-    PyErr_SetFromErrno(PyExc_OSError);
-    throw nb::python_error();
-  }
-  nb::list decoded;
-  for (const std::string& name : names) {
-    nb::object each = nb::steal(PyUnicode_DecodeFSDefaultAndSize(name.data(), name.size()));
-    if (!each) throw nb::python_error();
-    decoded.append(each);
-  }
-  return decoded;
-}
-
-std::vector<std::optional<FileStatus>> file_statuses(const std::vector<nb::str>& given) {
-  std::vector<std::string> paths;
-  for (const nb::str& path : given) paths.push_back(encoded_path(path));
-  nb::gil_scoped_release release;
-  NeighbouringFiles files;
-  std::vector<std::optional<FileStatus>> statuses;
-  for (const std::string& path : paths) statuses.push_back(files.status(path));
-  return statuses;
-}
-
-std::vector<std::pair<nb::bytes, std::optional<FileStatus>>> read_files(
-    const std::vector<std::pair<nb::str, size_t>>& given) {
-  std::vector<std::pair<nb::bytes, std::optional<FileStatus>>> read;
-  std::vector<std::tuple<std::string, char*, size_t>> places;
-  for (const auto& [path, size] : given) {
-    read.emplace_back(unfilled_bytes(size), std::nullopt);
-    places.emplace_back(encoded_path(path), room_in(read.back().first), size);
-  }
-  {
-    nb::gil_scoped_release release;
-    NeighbouringFiles files;
-    for (size_t i = 0; i < places.size(); ++i) {
-      const auto& [path, out, size] = places[i];
-      read[i].second = files.read(path, out, size);
-    }
-  }
-  return read;
-}
-
-nb::list gunzipped(const GzipMembers::Addresses& functions, const std::vector<std::pair<nb::bytes, uint32_t>>& given) {
-  std::vector<nb::bytes> raw;
-  std::vector<std::tuple<string_view, char*, size_t>> places;
-  for (const auto& [stored, size] : given) {
-    raw.push_back(unfilled_bytes(size));
-    places.emplace_back(view_of(stored), room_in(raw.back()), size);
-  }
-  std::vector<bool> are_read;
-  {
-    nb::gil_scoped_release release;
-    GzipMembers members(functions);
-    for (const auto& [stored, out, size] : places) are_read.push_back(size && members.read(stored, out, size));
-  }
-  nb::list sound;
-  for (size_t i = 0; i < raw.size(); ++i) sound.append(are_read[i] ? nb::object(raw[i]) : nb::none());
-  return sound;
-}
-
-nb::capsule to_capsule(Column&& column) {
-  auto* array = new ArrowArray;
-  export_column(std::move(column), *array);
-  return nb::capsule(array, "arrow_array", [](void* pointer) noexcept {
-    std::unique_ptr<ArrowArray> owned(static_cast<ArrowArray*>(pointer));
-    if (owned->release) owned->release(owned.get());
-  });
-}
-
-// Calls a function with the GIL released. The arguments are worked out before that.
-template <class Function, class... Args>
-auto without_gil(Function function, Args&&... args) {
-  nb::gil_scoped_release release;
-  return function(std::forward<Args>(args)...);
-}
-
-// How Python passes a parameter of type T: an array as a capsule, a view as bytes, and the rest as nanobind has them.
-template <class T>
-struct Parameter {
-  using Passed = T;
-  static const std::decay_t<T>& read(const std::decay_t<T>& value) { return value; }
-};
-template <>
-struct Parameter<const ArrowArray&> {
-  using Passed = const nb::capsule&;
-  static const ArrowArray& read(Passed capsule) { return array_in(capsule); }
-};
-template <>
-struct Parameter<string_view> {
-  using Passed = const nb::bytes&;
-  static string_view read(Passed bytes) { return view_of(bytes); }
-};
-
-// A function from arrays to an array, as one from capsules to a capsule.
-template <class... Args>
-auto for_python(Column (*function)(Args...)) {
-  return [function](typename Parameter<Args>::Passed... args) {
-    return to_capsule(without_gil(function, Parameter<Args>::read(args)...));
-  };
 }
 
 // Readers share a layout and let go of it without the GIL, so its count of references is not Python's.
@@ -215,28 +46,6 @@ struct SharedTerms {
 
 struct SharedSearch {
   std::shared_ptr<const Search> search;
-};
-
-// A frame, with the calls of Python's own decompressors. It keeps the caller's input, and so copies none of it.
-struct ZstdDecompressor : ZstdFrame {
-  using ZstdFrame::ZstdFrame;
-
-  nb::object decompress(const nb::bytes& data, size_t most) {
-    if (data.size()) {
-      if (!unread.empty()) throw std::invalid_argument("more input came before it was needed");
-      input = data;
-      unread = view_of(data);
-    }
-    nb::object window = nb::steal(PyBytes_FromStringAndSize(nullptr, most));
-    if (!window) throw nb::python_error();
-    size_t size = without_gil([&] { return read(unread, PyBytes_AS_STRING(window.ptr()), most); });
-    PyObject* resized = window.release().ptr();
-    if (_PyBytes_Resize(&resized, size)) throw nb::python_error();
-    return nb::steal(resized);
-  }
-
-  nb::object input;
-  string_view unread = "";
 };
 
 }  // namespace

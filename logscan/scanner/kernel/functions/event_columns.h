@@ -51,6 +51,7 @@ class FieldNumbers {
   };
 
   // Steps to the next value. Events mostly repeat their keys, and comparing spares the searching and hashing.
+  // A KeyOrder forgets all past a few hundred keys, and a table may have thousands.
   LOGSCAN_INLINE size_t next_after(size_t previous, Cursor& members) {
     const Known& known = known_[previous];
     string_view rest = members.rest();

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <tuple>
-#include <unordered_set>
 
 #include "arrow.h"
 #include "formats/columns.h"
@@ -12,16 +11,16 @@
 #include "scan/event_level.h"
 #include "scan/event_message.h"
 #include "scan/event_time.h"
+#include "scan/fields_in_text.h"
 #include "scan/folder_fields.h"
 #include "scan/forms.h"
 #include "scan/search.h"
 #include "scan/selection.h"
 #include "scan/spare_text.h"
-#include "scan/splunk_fields.h"
 #include "scan/term_set.h"
-#include "scan/text_fields.h"
 #include "scan/time_spans.h"
 #include "scan/unnesting.h"
+#include "scan/variant.h"
 
 namespace logscan {
 
@@ -68,7 +67,7 @@ class Extractor {
   void set_format(std::string name) {
     format_name_ = std::move(name);
     finder_.set_format(format_name_);
-    text_fields_.set_format(format_name_);
+    in_text_.reader().set_format(format_name_);
     if (level_) level_->set_format(format_name_);
   }
 
@@ -91,7 +90,7 @@ class Extractor {
   }
 
   // From now on, the fields in an event's text are those that Splunk finds, and a whole event has them too.
-  void read_as_splunk() { is_splunk_ = true; }
+  void read_as_splunk() { in_text_.read_as_splunk(); }
 
   // From now on, only events at `start` or later become rows; and if there are `positions`, in order, only those.
   void select(int64_t start, std::optional<std::vector<int64_t>> positions) {
@@ -143,9 +142,10 @@ class Extractor {
       if (!time) ++untimed_;
       if (time_.has_range() && !(time && time_.in_range(*time))) return;
     }
-    splunk_fields_found_ = nullptr;
+    in_text_.begin_event();
+    TextFields& text_fields = in_text_.reader();
     named_in_text_ = {};
-    if (finder_.wants_more() && !is_splunk_ && text_fields_.is_text(event)) find_in_text(event);
+    if (finder_.wants_more() && !in_text_.is_splunk() && text_fields.is_text(event)) find_in_text(event);
     if (finder_.has_met_array()) watch_for_arrays(json, pinned);
     if (message_) message_->read(event, json, pinned);
     for (Output& output : outputs_) {
@@ -185,8 +185,8 @@ class Extractor {
           column.end_string(append_in_arrays(column.data, output, json, pinned));
           break;
         case Form::kEvent:
-          if (is_splunk_) {
-            append_with_splunk_fields(column.data, json, event);
+          if (in_text_.is_splunk()) {
+            in_text_.append_with_splunk_fields(column.data, json, event);
           } else if (is_plain) {
             column.data.append(json);
           } else {
@@ -199,19 +199,19 @@ class Extractor {
           column.end_string();
           break;
         case Form::kHasTextFields:
-          column.add(int64_t{1}, SplunkFields::may_have_any(event.line) || !level_in_text(event).empty());
+          column.add(int64_t{1}, in_text_.may_have_any(event));
           break;
         case Form::kTextFields:
-          column.end_string(text_fields_.is_text(event) && append_text_fields(column.data, json, event));
+          column.end_string(text_fields.is_text(event) && in_text_.append_new(column.data, json, event));
           break;
         case Form::kLevelHint:
-          if (!pinned && level_->is_in_fields(event, text_fields_) && !(is_splunk_ && splunk_fields_of(event).size())) {
+          if (!pinned && level_->is_in_fields(event, text_fields) && !in_text_.has_splunk_fields(event)) {
             column.end_string();
             break;
           }
           [[fallthrough]];
         case Form::kLevel: {
-          Severity severity = level_->read(event, json, pinned, text_fields_);
+          Severity severity = level_->read(event, json, pinned, text_fields);
           column.data.append(name_of(severity));
           column.end_string(severity != Severity::kNone);
           break;
@@ -253,10 +253,9 @@ class Extractor {
           }
           append_words(column.data, event.json, scratch_);
           // A pair's value, or a level, may be only a part of one of the line's tokens.
-          if (text_fields_.is_text(event)) {
+          if (text_fields.is_text(event)) {
             column.data.push_back('\0');
-            append_words(column.data, all_in_text_.object_of(event.payload(), [](string_view) { return true; }),
-                         scratch_);
+            append_words(column.data, in_text_.all_of(event), scratch_);
           }
           if (folders_.count()) {
             column.data.push_back('\0');
@@ -271,7 +270,7 @@ class Extractor {
         case Form::kVariant: {
           bool is_variant = finder_.is_unusual() || misleads_about_arrays(json, pinned);
           if (is_variant) {
-            append_variant(column.data, json);
+            append_variant(column.data, json, folders_.count(), finder_, scratch_);
             column.data.push_back('\0');
             column.data.append(named_in_text_);
           }
@@ -312,14 +311,12 @@ class Extractor {
     ++rows_;
   }
 
-  // Adds a row from a value of the variant form: what `append_variant` wrote, a NUL, and the fields in the text.
-  void add_variant(string_view variant) {
-    size_t nul = std::min(variant.rfind('\0'), variant.size());
-    string_view json = variant.substr(0, nul);
-    size_t pinned = std::min(json.find_first_not_of(' '), json.size());
+  // Adds a row from a value of the variant form.
+  void add_variant(string_view stored) {
+    auto [json, pinned, named_in_text] = read_variant(stored);
     finder_.find(json, pinned);
-    named_in_text_ = variant.substr(std::min(nul + 1, variant.size()));
-    if (nul < variant.size()) finder_.find_more(named_in_text_);
+    named_in_text_ = named_in_text;
+    if (json.size() < stored.size()) finder_.find_more(named_in_text_);
     for (Output& output : outputs_) {
       if (output.elements) {
         output.column.end_string(append_in_arrays(output.column.data, output, json, pinned));
@@ -496,63 +493,16 @@ class Extractor {
   LOGSCAN_INLINE const Value* value_of(Output& output, const Event& event) {
     const auto& field = finder_.fields()[output.field];
     if (field.present()) return &field.value;
-    if (!is_splunk_) return nullptr;
-    const Value* value = splunk_value(field.name, event);
+    if (!in_text_.is_splunk()) return nullptr;
+    const Value* value = in_text_.splunk_value(field.name, event);
     if (value) output.seen_in_text = true;
     return value;
   }
 
   void find_in_text(const Event& event) {
-    named_in_text_ = text_fields_.object_of(event.payload(), [&](string_view key) { return finder_.could_match(key); });
+    auto is_wanted = [&](string_view key) { return finder_.could_match(key); };
+    named_in_text_ = in_text_.reader().object_of(event.payload(), is_wanted);
     if (!named_in_text_.empty()) finder_.find_more(named_in_text_);
-  }
-
-  string_view level_in_text(const Event& event) {
-    return text_fields_.is_text(event) ? text_fields_.level_of(event.payload()) : "";
-  }
-
-  // Appends an object of the fields in a text event that the whole event does not have. Returns whether there are any.
-  bool append_text_fields(Buffer& out, string_view json, const Event& event) {
-    taken_.clear();
-    auto is_new = [&](string_view name) {
-      std::string folded(name);
-      std::transform(folded.begin(), folded.end(), folded.begin(), fold);
-      return taken_.insert(std::move(folded)).second;
-    };
-    for_each_field(json, [&](const Value& key, const Value&) { is_new(key.raw); });
-    if (is_splunk_) {
-      for (const SplunkFields::Entry& entry : splunk_fields_of(event)) is_new(entry.name);
-    }
-    bool lacks_level = !taken_.count(std::string(TextFields::kLevel));
-    string_view object = all_in_text_.object_of(event.payload(), [&](string_view name) {
-      return equal_folded(name, TextFields::kLevel) ? lacks_level : !is_splunk_ && is_new(name);
-    });
-    out.append(object);
-    return !object.empty();
-  }
-
-  const Value* splunk_value(string_view name, const Event& event) {
-    if (!SplunkFields::can_give(name)) return nullptr;
-    for (const SplunkFields::Entry& entry : splunk_fields_of(event)) {
-      if (entry.name == name) return &entry.value;
-    }
-    if (name != TextFields::kLevel) return nullptr;
-    splunk_level_.raw = level_in_text(event);
-    return splunk_level_.raw.empty() ? nullptr : &splunk_level_;
-  }
-
-  const std::vector<SplunkFields::Entry>& splunk_fields_of(const Event& event) {
-    if (!splunk_fields_found_) splunk_fields_found_ = &splunk_fields_.of(event.line);
-    return *splunk_fields_found_;
-  }
-
-  // Appends an object of the event's own fields and those in its text. Its own come first, and so win.
-  void append_with_splunk_fields(Buffer& out, string_view json, const Event& event) {
-    if (splunk_fields_of(event).empty() && opens_object(without_leading_space(json))) return append_repaired(out, json);
-    whole_.begin();
-    for_each_field(json, [&](const Value& key, const Value& value) { whole_.add(key.text(scratch_), value); });
-    for (const SplunkFields::Entry& entry : splunk_fields_of(event)) whole_.add(entry.name, entry.value);
-    out.append(whole_.end());
   }
 
   // Whether a column would show an escaped code. Mostly the values that were found tell, with no search of the line.
@@ -572,28 +522,6 @@ class Extractor {
   }
   static bool is_object(string_view line) { return opens_object(without_leading_space(line)); }
 
-  // The members that could lead to a field, after a space for each folder field. Broken JSON is kept whole.
-  void append_variant(Buffer& out, string_view json) {
-    for (size_t i = 0; i < folders_.count(); ++i) out.push_back(' ');
-    string_view object = without_leading_space(json), unread;
-    if (!opens_object(object)) return append_repaired(out, json);
-    size_t start = out.size(), index = 0;
-    append_object(out, [&] {
-      Cursor members(object);
-      for (Value key, value; members.next_key(key) && members.read(value); unread = members.rest()) {
-        bool is_folder_field = index < folders_.count();
-        ++index;
-        if (!is_folder_field && !finder_.could_match(key.text(scratch_))) continue;
-        key.append_json_to(out.append(","), scratch_);
-        value.append_json_to(out.append(":"), scratch_);
-      }
-    });
-    if (!starts_with(without_leading_space(unread), "}")) {
-      out.truncate(start);
-      append_repaired(out, object);
-    }
-  }
-
   EventTime time_;
   FieldFinder finder_, time_finder_;  // the second has only the time's names
   bool needs_every_field_ = false, needs_extras_ = false;
@@ -603,16 +531,11 @@ class Extractor {
   std::vector<Output> outputs_;
   int64_t rows_ = 0, untimed_ = 0, block_ = 0;
   std::string source_, format_name_;
-  TextFields text_fields_, all_in_text_;  // the finder's values point into the first
+  FieldsInText in_text_;
   string_view named_in_text_;
-  std::unordered_set<std::string> taken_;
   std::unique_ptr<EventLevel> level_;
   std::unique_ptr<EventMessage> message_;
-  bool is_splunk_ = false, is_neighbour_ = false;
-  SplunkFields splunk_fields_;
-  const std::vector<SplunkFields::Entry>* splunk_fields_found_ = nullptr;
-  Value splunk_level_;
-  ObjectBuilder whole_;
+  bool is_neighbour_ = false;
   Selection selection_;
   RecordWriter records_;
   Buffer searched_;
