@@ -205,7 +205,7 @@ def test_empty_delimiters_names_and_needles_are_refused():
 
 def test_includes_point_one_way():
     kernel = ROOT / "logscan/scanner/kernel"
-    layers = [(), ("formats",), ("scan",), ("functions",)]
+    layers = [(), ("formats",), ("scan",), ("functions",), ("python",)]
     includes = [
         (header.relative_to(kernel), Path(included))
         for header in kernel.rglob("*.h")
