@@ -15,9 +15,10 @@ from logscan.engine.duckdb import database, kernel_functions
 from logscan.engine.leaders import LeadersStep
 from logscan.engine.neighbours import PageOfHits
 from logscan.engine.planning import planned
+from logscan.engine.spooling import Spooler
 from logscan.engine.steps import result_schema
 from logscan.engine.table_pass import TablePass, passes_of
-from logscan.engine.timeline import is_timeline, timeline
+from logscan.engine.timeline import in_event_order, is_in_event_order, is_timeline, timeline
 from logscan.engine.transactions import TransactionRunner
 from logscan.output.layout import Layout
 from logscan.output.rows import as_dicts
@@ -169,7 +170,13 @@ class _Coordinator:
                 if streamed := runner.streamed(plan, columns):
                     yield from _at_least_one(streamed.batches(), streamed.schema)
                     return
-                sql = self._context.writer.select(runner.run_ahead(plan), columns)
+                spooler = Spooler(self._context, connection, self._noting_failure)
+                plan = spooler.run_ahead(runner.run_ahead(plan), (value for _, value in columns))
+                if is_in_event_order(plan, columns) and self._context.spec.tuning.is_optimised:
+                    merged = in_event_order(self._context, connection, plan, columns)
+                    yield from _at_least_one(merged.batches(), merged.schema)
+                    return
+                sql = self._context.writer.select(plan, columns)
                 with connection.sql(sql).to_arrow_reader(RESULT_BATCH_ROWS) as reader:
                     yield from _at_least_one(reader, reader.schema)
         except (duckdb.Error, pa.ArrowException, OSError) as error:

@@ -1,20 +1,22 @@
-"""Gives all of a scan's rows in order of time, where nothing else needs the whole set."""
+"""Gives whole results in the order of their events, by a merge sort, which holds few of them in memory."""
 
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Generator
+from collections.abc import Generator, Iterator, Sequence
 
 import pyarrow as pa
 
 from logscan.common.signals import LULL
 from logscan.engine.context import RunContext
-from logscan.engine.duckdb.database import memory_limit
+from logscan.engine.duckdb.database import Connection, Stream, memory_limit
 from logscan.engine.merge_sort import Key, MergeSort
 from logscan.engine.reader_plan import stages_of
+from logscan.engine.spooling import BATCH_ROWS, has_whole_events
 from logscan.engine.table_pass import TablePass
 from logscan.plan import types
-from logscan.plan.nodes import Gather, Limit, Query, Sort
+from logscan.plan.expressions import Expr, Field
+from logscan.plan.nodes import Gather, Limit, Plan, Query, Sort
 from logscan.planner.order import order_of
 
 _RUNS_IN_MEMORY_LIMIT = 4
@@ -48,3 +50,27 @@ def timeline(context: RunContext, scan: TablePass) -> Generator[pa.RecordBatch]:
                 yield rows
             if to_give is not None and (to_give := to_give - len(rows)) == 0:
                 return
+
+
+def is_in_event_order(plan: Plan, columns: Sequence[tuple[str, Expr]]) -> bool:
+    """Whether the plan ends by putting whole events back in order, as it does after a window."""
+    if not (isinstance(plan, Sort) and plan.keys and has_whole_events(value for _, value in columns)):
+        return False
+    return all(isinstance(k.value, Field) and k.value.type == types.BIGINT and not k.nulls_first for k in plan.keys)
+
+
+def in_event_order(
+    context: RunContext, connection: Connection, plan: Plan, columns: Sequence[tuple[str, Expr]]
+) -> Stream:
+    """The result of such a plan. DuckDB runs all but its sort."""
+    assert isinstance(plan, Sort)
+    keys = {Key(f"key{place}", key.descending): key.value for place, key in enumerate(plan.keys)}
+    sql = context.writer.select(plan.input, [*columns, *((key.name, value) for key, value in keys.items())])
+    reader, names = connection.sql(sql).to_arrow_reader(BATCH_ROWS), [name for name, _ in columns]
+
+    def batches() -> Iterator[pa.RecordBatch]:
+        with reader:
+            for batch in MergeSort(list(keys), run_bytes_of(context), context.stop).sorted(reader):
+                yield batch.select(names)
+
+    return Stream(pa.schema(map(reader.schema.field, names)), batches)

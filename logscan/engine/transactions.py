@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import contextlib
 import threading
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -22,6 +22,7 @@ from logscan.engine.context import RunContext
 from logscan.engine.duckdb import database, kernel_functions
 from logscan.engine.duckdb.plans import BATCH_TABLE, Stored
 from logscan.engine.merge_sort import Key, MergeSort
+from logscan.engine.spooling import BATCH_ROWS, NotingFailure, Spooler
 from logscan.engine.timeline import run_bytes_of
 from logscan.output.spool import BatchSpool
 from logscan.plan.expressions import Column, Expr, SortKey, new_id, references
@@ -30,10 +31,9 @@ from logscan.plan.tree import Tree, find_all, rewrite, substitute
 from logscan.scanner import strings
 from logscan.schema_infer.ordering import sort_bytes
 
-_BATCH_ROWS = 2048
 _MARKS = ("event", "key", "rank")
-_PIECES_TO_A_THREAD = 4
-"""Where a transaction is as large as so many usual pieces, they are made one at a time."""
+_PIECES_IN_HAND = 2
+"""For each thread: the one that it works on, and a result or the next."""
 
 
 class TransactionRunner:
@@ -41,7 +41,7 @@ class TransactionRunner:
         self,
         context: RunContext,
         connection: database.Connection,
-        noting_failure: Callable[[], contextlib.AbstractContextManager[None]] = contextlib.nullcontext,
+        noting_failure: NotingFailure = contextlib.nullcontext,
     ) -> None:
         self._noting_failure = noting_failure
         self._context = context
@@ -82,9 +82,11 @@ class TransactionRunner:
         made = {column for node in (grouping, *find_all(above, Plan)) for column in own_columns(node)}
         sql = self._writer.select(above, columns)
         passed = self._writer.named(used for used in references(above) if used not in made)
-        marks = zip(_MARKS, (grouping.event, grouping.key, sort_bytes(grouping.order)), strict=True)
-        rows = self._writer.select(self.run_ahead(grouping.input), [*marks, *passed])
-        with self._connection.sql(rows).to_arrow_reader(_BATCH_ROWS) as reader:
+        wanted = [*zip(_MARKS, (grouping.event, grouping.key, sort_bytes(grouping.order)), strict=True), *passed]
+        spooler = Spooler(self._context, self._connection, self._noting_failure)
+        source = spooler.run_ahead(self.run_ahead(grouping.input), (value for _, value in wanted))
+        rows = self._writer.select(source, wanted)
+        with self._connection.sql(rows).to_arrow_reader(BATCH_ROWS) as reader:
             names = [name for name, _ in self._writer.named([grouping.number, grouping.is_closed, grouping.place])]
             members = _Members(grouping, reader, names, self._context)
         tuning = self._context.spec.tuning
@@ -93,7 +95,9 @@ class TransactionRunner:
                 f"A transaction has over {tuning.max_transaction_bytes // 2**20:,} MiB of text and fields. Divide it "
                 "with maxspan, maxpause or maxevents, or name the fields that you want in a table after it."
             )
-        threads = self._context.spec.threads if members.largest_bytes < _PIECES_TO_A_THREAD * tuning.piece_bytes else 1
+        # Together the threads take no more memory than one transaction may.
+        room = tuning.max_transaction_bytes // (_PIECES_IN_HAND * max(1, members.largest_bytes))
+        threads = min(self._context.spec.threads, room)
 
         def batches() -> Iterator[pa.RecordBatch]:
             pieces = _in_pieces(members.in_order(), names[0], tuning.piece_bytes)

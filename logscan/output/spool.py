@@ -45,6 +45,10 @@ class BatchSpool:
     def __iter__(self) -> Iterator[pa.RecordBatch]:
         return in_threads(unpacked, self._spool, self._threads)
 
+    def columns(self, places: list[int]) -> Iterator[pa.RecordBatch]:
+        """The batches with just these columns, in their own order. The others are not decompressed."""
+        return (unpacked(data, places) for data in self._spool)
+
 
 def packed(batch: pa.RecordBatch) -> pa.Buffer:
     """The batch as compressed bytes that stand alone."""
@@ -54,5 +58,6 @@ def packed(batch: pa.RecordBatch) -> pa.Buffer:
     return sink.getvalue()
 
 
-def unpacked(data: bytes) -> pa.RecordBatch:
-    return pa.ipc.open_stream(data, options=pa.ipc.IpcReadOptions(use_threads=False)).read_next_batch()
+def unpacked(data: bytes, places: list[int] | None = None) -> pa.RecordBatch:
+    options = pa.ipc.IpcReadOptions(use_threads=False, included_fields=places)
+    return pa.ipc.open_stream(data, options=options).read_next_batch()

@@ -41,6 +41,13 @@ OTHERS = [
     "select id, b.v from log left join (select id, array_agg(u) over () v from log limit 9) b using (id) order by 1",
     "* | eventstats values(u) as v count by h | head 30 | transaction h maxevents=3 | eventstats list(duration) as d",
     "* | transaction h | mvexpand u | mvexpand n | where h!=u | stats count dc(id) by h u",
+    "* | eventstats avg(n) as a count by h | where n>a",
+    "* | eventstats count by h | eventstats dc(u) as d by count | top 3 d",
+    "* | streamstats window=3 sum(n) as s by h | eval t=s+1 | streamstats reset_on_change=t max(t) by u | where id>9",
+    "* | streamstats count | eval _raw=upper(_raw) | transaction h maxevents=2",
+    "id<0 | streamstats count | eventstats count as all | append [search id=1]",
+    "select *, lag(u) over (partition by h order by n), sum(id) over (order by id desc) from log",
+    "select *, rank() over (order by n) from log where id in (select id from log where h = 'a') limit 9 offset 2",
     "id<20 | join u [search * | eventstats values(n) as w by u | dedup u | table u w]",
 ]
 
@@ -139,7 +146,15 @@ def test_long_lists_are_copied_only_to_the_rows_that_need_them(tmp_path):
 
 @pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="the peak is read from /proc")
-@pytest.mark.parametrize(("statement", "megabytes"), [("* | dedup h", 350), ("* | transaction h", 900)])
+@pytest.mark.parametrize(
+    ("statement", "megabytes"),
+    [
+        ("* | dedup h", 350),
+        ("* | transaction h", 900),
+        ("* | eventstats values(h) by h | head 5", 600),
+        ("* | streamstats count by h", 800),
+    ],
+)
 def test_memory_does_not_follow_the_events(tmp_path, statement, megabytes):
     with (tmp_path / "a.jsonl").open("wb") as file:
         file.writelines(itertools.repeat(jsonl({"h": n % 100, "text": "x" * 1000} for n in range(1000)), 300))
