@@ -38,12 +38,16 @@ class Edge(enum.IntEnum):
     BREAKER = 7
     """Any of Splunk's."""
     MAJOR_BREAKER = 8
+    WILDCARD = 9
+    """Beside a ONE_IN_TOKEN, which is then no dot: NUMBER if it is a digit, and otherwise WORD."""
 
 
 SEPARATORS, ZEROS_AND_SEPARATORS, ANY_RUN, ANY_ONE = " 0%_"
 """The gaps between a term's pieces. The first two are what follows a TOKEN and a WHOLE_NUMBER in a phrase."""
 RUN_IN_TOKEN, RUN_IN_LINE, RUN_IN_WORD = "tlw"
-"""Gaps of any length, with no delimiter or NUL, no line feed, or no white space. A term's gaps are all alike then."""
+"""Gaps of any length, with no delimiter or NUL, no line feed, or no white space. A term's runs are all alike."""
+ONE_IN_TOKEN = "?"
+"""A character that is no delimiter or NUL, nor a dot if it ends the term. It goes only with RUN_IN_TOKEN."""
 
 
 class Term(NamedTuple):

@@ -298,7 +298,7 @@ void fuzz_search(const Case& c, const ArrowArray& rows) {
     const std::string& text = literals[number].text();
     int start = static_cast<int>((text.size() + c.options) % (c.flag(0) ? 9 : 5)), end = c.flag(0) ? 8 - start : 2 + start % 2;
     terms.push_back({{text}, "", start, end});
-    if (c.flag(1) && number % 5 == 1) terms.back() = {{text, "a"}, std::string(1, " 0%_tlw"[text.size() % 7]), start, end};
+    if (c.flag(1) && number % 5 == 1) terms.back() = {{text, "a"}, std::string(1, " 0%_tlw?"[text.size() % 8]), start, end};
     alternatives.push_back({number});
     if (number % 3 == 2) alternatives.back().push_back(number - 1);
   }

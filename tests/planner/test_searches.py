@@ -16,7 +16,7 @@ from logscan.engine.duckdb.database import connect
 from logscan.language import compile_statement
 from logscan.language.search import terms
 from logscan.plan.expressions import Call, Field, Form
-from logscan.plan.search import CASED, Search
+from logscan.plan.search import CASED, Search, can_seek
 from logscan.plan.tree import find_all
 from logscan.planner import plan_query
 from logscan.scanner.searches import searched
@@ -186,10 +186,11 @@ def test_long_lists_find_each_of_their_values(tmp_path, count):
         "* | where not ({1})",
     ],
 )
-def test_a_plan_does_not_grow_with_a_list(written):
+@pytest.mark.parametrize("start", ["w", "w?"])
+def test_a_plan_does_not_grow_with_a_list(written, start):
     def planned(count):
-        words = [f"w{number}" for number in range(count)]
-        lists = " or ".join(words), " or ".join(f"k like '%{word}%'" for word in words)
+        words = [f"{start}{number}" for number in range(count)]
+        lists = " or ".join(words), " or ".join(f"k like '%{word.replace('?', '_')}%'" for word in words)
         return plan_query(compile_statement(written.format(*lists)).query)
 
     assert len(list(find_all(planned(10), Call))) == len(list(find_all(planned(50), Call)))
@@ -249,6 +250,19 @@ def matching(texts, pattern):
     found = searched(texts, Search.of([(pattern.term,)], ignores_case=True)).cast(pa.bool_())
     assert texts.filter(found) == texts.filter(expected.combine_chunks())
     return texts.filter(found).to_pylist()
+
+
+@pytest.mark.parametrize("seed", seeds(10, quick=1))
+def test_a_question_mark_stands_for_what_its_regular_expression_says(seed):
+    dice, letters = random.Random(seed), "aaabk55..-=éЖ日😀"
+    others = [*"  /\x00AÉж\u212a", "\x1b[0m"]
+    texts = pa.array(["".join(dice.choices([*letters, *others], k=dice.randint(0, 12))) for _ in range(2000)])
+    hits = []
+    for written in ("".join(dice.choices(letters + "?????***", k=dice.randint(1, 5))) for _ in range(150)):
+        for pattern in [terms.bare(written), *terms.all_tokens(written, wildcards=True)]:
+            if "?" in pattern.term.gaps and can_seek(pattern.term, ignores_case=True):
+                hits.append(len(matching(texts, pattern)))
+    assert sum(map(bool, hits)) > 50
 
 
 CHARACTERS = [chr(code) for code in range(1, 0x20000) if not 0xD800 <= code < 0xE000]

@@ -189,7 +189,7 @@ def _keyed_term(value: Expr, key: str, token: Token) -> Expr:
 
 def _matches(patterns: list[terms.Pattern], label: str, value: Expr, tokens: str) -> Expr:
     test = all_of([matches_valid(value, pattern.regex) for pattern in patterns])
-    sought = tuple(pattern.term for pattern in patterns if pattern.term and can_seek(pattern.term, ignores_case=True))
+    sought = tuple(pattern.term for pattern in patterns if can_seek(pattern.term, ignores_case=True))
     search = Search.of([sought], ignores_case=True) if len(sought) == len(patterns) else None
     return _labelled(test, label, value, tokens, search)
 

@@ -9,7 +9,16 @@ import re
 from typing import NamedTuple
 
 from logscan.plan import re2
-from logscan.plan.search import ANY_ONE, ANY_RUN, RUN_IN_TOKEN, SEPARATORS, ZEROS_AND_SEPARATORS, Edge, Term
+from logscan.plan.search import (
+    ANY_ONE,
+    ANY_RUN,
+    ONE_IN_TOKEN,
+    RUN_IN_TOKEN,
+    SEPARATORS,
+    ZEROS_AND_SEPARATORS,
+    Edge,
+    Term,
+)
 from logscan.plan.terms import LETTERS
 
 DELIMITERS = " \n\t\r,'\";=()[]{}?@&<>/:"
@@ -32,8 +41,8 @@ _ENDS = {Edge.ANYWHERE: "", Edge.WORD: _WORD_END, Edge.NUMBER: _NUMBER_END}
 
 class Pattern(NamedTuple):
     regex: str
-    term: Term | None
-    """The same in any letter case, for the kernel. None if it has a wildcard that the kernel lacks."""
+    term: Term
+    """The same in any letter case, for the kernel."""
 
 
 def bare(written: str) -> Pattern:
@@ -43,12 +52,14 @@ def bare(written: str) -> Pattern:
         return _as_it_is(written)
     wildcards = _wildcards_of(term, _IN_TOKEN)
     edges = _start_of(term), _end_of(term)
-    start, end, simple = _STARTS[edges[0]], _ENDS[edges[1]], _with_stars(term, wildcards, *edges)
+    start, end, simple = _STARTS[edges[0]], _ENDS[edges[1]], _term(term, wildcards, *edges)
     # The boundary beside a ? depends on whether it stands for a digit.
     if term.startswith("?") and "?" in wildcards:
         term, start = term[1:], rf"(?:{_NUMBER_START}[0-9]|{_WORD_START}[^{_CLASS}\x00.0-9])"
+        simple = simple._replace(start=Edge.WILDCARD)
     if term.endswith("?") and "?" in wildcards:
         term, end = term[:-1], rf"(?:[0-9]{_NUMBER_END}|[^{_CLASS}\x00.0-9]{_WORD_END})"
+        simple = simple._replace(end=Edge.WILDCARD)
     return Pattern(f"(?i){start}{_with_wildcards(term, wildcards)}{end}", simple)
 
 
@@ -95,13 +106,15 @@ def _as_it_is(punctuation: str) -> Pattern:
 
 def _whole_token(token: str, wildcards: bool) -> Pattern:
     used = _wildcards_of(token, _IN_TOKEN) if wildcards else {}
-    return Pattern(_START + _token(token, wildcards) + _END, _with_stars(token, used, Edge.TOKEN, _end_of_token(token)))
+    return Pattern(_START + _token(token, wildcards) + _END, _term(token, used, Edge.TOKEN, _end_of_token(token)))
 
 
-def _with_stars(written: str, wildcards: dict[str, str], start: Edge, end: Edge) -> Term | None:
-    """A star at either end reaches any edge, and so lifts it. None if a ? is a wildcard."""
+def _term(written: str, wildcards: dict[str, str], start: Edge, end: Edge) -> Term:
     if "?" in wildcards and "?" in written:
-        return None
+        parts = re.split("([*?])", written)
+        gaps = "".join(RUN_IN_TOKEN if wildcard == "*" else ONE_IN_TOKEN for wildcard in parts[1::2])
+        return Term(tuple(parts[::2]), gaps, start, end)
+    # A star at either end reaches any edge, and so lifts it.
     pieces = tuple(filter(None, written.split("*"))) if wildcards else (written,)
     has_before, has_after = (bool(wildcards) and written[place] == "*" for place in (0, -1))
     return Term(

@@ -8,7 +8,9 @@
 
 namespace logscan {
 
-enum class Edge { kAnywhere, kText, kWord, kNumber, kNoDigit, kToken, kWholeNumber, kBreaker, kMajorBreaker };
+enum class Edge {
+  kAnywhere, kText, kWord, kNumber, kNoDigit, kToken, kWholeNumber, kBreaker, kMajorBreaker, kWildcard
+};
 
 // Its pieces, a character for each gap between two, and the numbers of the edges at its start and end.
 using TermSpec = std::tuple<std::vector<std::string>, std::string, int, int>;
@@ -20,14 +22,15 @@ class Term {
       : gaps_(std::get<1>(spec)),
         start_(static_cast<Edge>(std::get<2>(spec))),
         end_(static_cast<Edge>(std::get<3>(spec))),
-        ignores_case_(ignores_case) {
+        ignores_case_(ignores_case),
+        has_one_in_token_(is_among('?', gaps_)) {
     const auto& pieces = std::get<0>(spec);
-    bool is_glob = gaps_.find_first_of("%_") != std::string::npos;
+    bool is_glob = gaps_.find_first_of("%_?") != std::string::npos;
     Buffer folded;
     for (size_t i = 0; i < pieces.size(); ++i) {
       std::string piece(ignores_case ? alphabet.folded(pieces[i], folded) : pieces[i]);
       if (is_glob) glob_ += piece;
-      if (is_glob && i < gaps_.size()) glob_ += gaps_[i] == '%' ? kAnyRun : kAnyOne;
+      if (is_glob && i < gaps_.size()) glob_ += is_among(gaps_[i], "%t") ? kAnyRun : kAnyOne;
       if (!is_glob || !piece.empty()) pieces_.emplace_back(std::move(piece), ignores_case);
     }
     if (pieces_.empty() || pieces.size() != gaps_.size() + 1) throw std::invalid_argument("a term is malformed");
@@ -62,6 +65,7 @@ class Term {
   }
 
   bool is_in(string_view text, const Alphabet& alphabet) const {
+    if (has_one_in_token_) return matches_in_tokens(text, alphabet);
     if (!glob_.empty()) return matches_glob(text);
     if (!gaps_.empty() && is_among(gaps_[0], "tlw")) return matches_runs(text, alphabet);
     for (const char *p = text.data(), *end = end_of(text); (p = pieces_[0].find(p, end)) < end; ++p) {
@@ -94,9 +98,14 @@ class Term {
     return p - first >= 2 && p[-1] == '[' && p[-2] == '\x1B';
   }
 
+  // The edge beside a character that a `?` stands for.
+  static Edge edge_beside(char c, Edge edge) {
+    return edge != Edge::kWildcard ? edge : is_digit(c) ? Edge::kNumber : Edge::kWord;
+  }
+
   bool may_start(const char* first, const char* p, const Alphabet& alphabet) const {
     if (p == first) return true;
-    switch (start_) {
+    switch (edge_beside(*p, start_)) {
       case Edge::kAnywhere:
         return true;
       case Edge::kNumber:
@@ -118,7 +127,7 @@ class Term {
 
   bool may_end(const char* p, const char* end, const Alphabet& alphabet) const {
     if (p == end) return true;
-    switch (end_) {
+    switch (edge_beside(p[-1], end_)) {
       case Edge::kAnywhere:
         return true;
       case Edge::kNumber:
@@ -171,6 +180,51 @@ class Term {
     return true;
   }
 
+  // As `matches_runs`, with parts that may have a `?` in place of pieces. The first piece shows which tokens to try.
+  bool matches_in_tokens(string_view text, const Alphabet& alphabet) const {
+    string_view glob = glob_, first = glob.substr(0, glob.find(kAnyRun));
+    const char *end = end_of(text), *tried = nullptr;
+    for (const char *start = text.data(), *piece; (piece = pieces_[0].find(start, end)) < end;) {
+      const char* earliest = std::exchange(start, piece);
+      while (start > earliest && !ends_token(start[-1])) --start;
+      for (; start <= piece; start += utf8_sequence(start, end).size) {
+        const char* p = after_part(first, start, end);
+        if (!p || (tried && p <= tried) || (start_ == Edge::kWildcard && *start == '.')) continue;
+        if (!may_start(text.data(), start, alphabet)) continue;
+        if (has_parts(glob.substr(first.size()), p, end, alphabet)) return true;
+        if (first.size() < glob.size()) tried = end_of_run('t', p, end);
+      }
+    }
+    return false;
+  }
+
+  // Whether the rest of the glob, which is empty or starts with a run, matches from p to where the term may end.
+  bool has_parts(string_view rest, const char* p, const char* end, const Alphabet& alphabet) const {
+    auto is_end = [&](const char* at) {
+      return !(glob_.back() == kAnyOne && at[-1] == '.') && may_end(at, end, alphabet);
+    };
+    while (!rest.empty()) {
+      string_view part = rest.substr(1, rest.find(kAnyRun, 1) - 1);
+      rest.remove_prefix(1 + part.size());
+      const char* after;
+      while (!(after = after_part(part, p, end)) || (rest.empty() && !is_end(after))) {
+        if (p == end || ends_token(*p)) return false;
+        p += utf8_sequence(p, end).size;
+      }
+      p = after;
+    }
+    return is_end(p);
+  }
+
+  // Where a part of the glob with no run ends, if it is at p.
+  const char* after_part(string_view part, const char* p, const char* end) const {
+    for (char c : part) {
+      if (p == end || (c == kAnyOne ? ends_token(*p) : c != (ignores_case_ ? fold(*p) : *p))) return nullptr;
+      p += c == kAnyOne ? utf8_sequence(p, end).size : 1;
+    }
+    return p;
+  }
+
   // Only the latest run ever takes more, so the time is within the product of the two lengths.
   bool matches_glob(string_view text) const {
     const char *p = text.data(), *end = end_of(text), *after_run = nullptr;
@@ -195,7 +249,7 @@ class Term {
   std::vector<Literal> pieces_;
   std::string gaps_, glob_;
   Edge start_, end_;
-  bool ignores_case_;
+  bool ignores_case_, has_one_in_token_;
 };
 
 }  // namespace logscan
