@@ -67,6 +67,7 @@ class Flattener {
 
  private:
   static constexpr int kMaxDepth = 64;  // what lies deeper is one leaf of JSON text
+  static constexpr size_t kFewValues = 32;
 
   struct Leaf {
     std::string name;
@@ -95,9 +96,19 @@ class Flattener {
     }
   }
 
+  // Most fields repeat a few values, which need then not be sorted. The first of each stays.
+  static void drop_most_repeats(std::vector<Value>& values) {
+    std::vector<std::optional<string_view>> latest(values.size());
+    auto is_repeat = [&](const Value& value) {
+      return std::exchange(latest[std::hash<string_view>()(value.raw) % latest.size()], value.raw) == value.raw;
+    };
+    values.erase(std::remove_if(values.begin(), values.end(), is_repeat), values.end());
+  }
+
   void append_leaf(Buffer& out, Leaf& leaf) {
     std::vector<Value>& values = leaf.values;
     if (mode_ == Mode::kSets) {
+      if (values.size() > kFewValues) drop_most_repeats(values);
       std::stable_sort(values.begin(), values.end(), [](const Value& a, const Value& b) { return a.raw < b.raw; });
       auto is_same = [](const Value& a, const Value& b) { return a.raw == b.raw; };
       values.erase(std::unique(values.begin(), values.end(), is_same), values.end());
