@@ -129,10 +129,28 @@ def time_arithmetic(operator: str, left: Expr, right: Expr) -> Expr:
 def seconds_added(moved: Call) -> float | None:
     """How far the call moves its first argument, a timestamp, if it adds or subtracts a constant and even interval."""
     match moved.args:
-        case (start, Call(args=(Literal(int(amount)) as written, Literal(str(unit)))) as step) if unit in _CLOCK_UNITS:
-            if start.type.name == "timestamp" and step == interval(written, unit):
-                signs = [sign for name, sign in (("+", 1), ("-", -1)) if moved == time_arithmetic(name, start, step)]
-                return signs[0] * amount * _INTERVALS[unit][0] / 1000 if signs else None
+        case (start, step) if start.type.name == "timestamp" and (length := milliseconds_in(step)) is not None:
+            signs = [sign for name, sign in (("+", 1), ("-", -1)) if moved == time_arithmetic(name, start, step)]
+            return signs[0] * length / 1000 if signs else None
+    return None
+
+
+def units_a_second(difference: Call) -> float | None:
+    """If the call counts the whole units between two timestamps, how much it gains as the second moves on a second."""
+    match difference.args:
+        case (Literal(str(unit)) as written, start, end) if unit in _EVEN_UNITS:
+            if start.type.name == end.type.name == "timestamp" and difference == _diff(written, start, end):
+                return 1000 / _INTERVALS[unit][0]
+        case _ if difference.template == _DIFFERENCE:
+            return -1000
+    return None
+
+
+def milliseconds_in(value: Expr) -> int | None:
+    """The length of a constant and even interval."""
+    match value:
+        case Call(args=(Literal(int(amount)) as written, Literal(str(unit)))) if unit in _EVEN_UNITS:
+            return amount * _INTERVALS[unit][0] if value == interval(written, unit) else None
     return None
 
 

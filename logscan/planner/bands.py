@@ -12,12 +12,23 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from logscan.functions import call
+from logscan.functions.aggregates import plain
 from logscan.functions.comparison import compare, order_asked
 from logscan.functions.conditions import all_of, attempt, conjuncts
-from logscan.functions.times import seconds_added
+from logscan.functions.times import milliseconds_in, seconds_added, units_a_second
 from logscan.plan import types
-from logscan.plan.expressions import Call, Column, Expr, Literal, Subquery, Template, is_volatile, references
-from logscan.plan.nodes import Filter, Join, Plan, Provided, Query, Unnest
+from logscan.plan.expressions import (
+    Call,
+    Column,
+    Expr,
+    Literal,
+    Subquery,
+    Template,
+    WindowCall,
+    is_volatile,
+    references,
+)
+from logscan.plan.nodes import Extend, Filter, Join, Plan, Provided, Query, Unnest, Window
 from logscan.plan.properties import Property
 from logscan.plan.tree import Tree, find_all, rewrite
 from logscan.schema_infer.conversion import convert, read_number
@@ -26,10 +37,14 @@ _SLACK = 0.01
 """The share of the band that is added at each end, for rounding."""
 _MOST_WIDTHS = 1e9
 """Constants of up to so many widths round by far less than the slack. So do the values whose buckets are told apart."""
-_MOST_TERMS = 6
+_MOST_TERMS = 10
+_MILLISECOND = 0.001
+_ONE = Literal(1, type=types.BIGINT)
+_MEASURES = ("bigint", "double", "uncast", "timestamp")
 _BUCKET = "CAST(floor(greatest(least(($0 + $1) / $2, 1e12), -1e12)) AS BIGINT)"
 _OWN_BUCKET = Template(f"CASE WHEN $0 IS NOT NULL THEN {_BUCKET} END")
 _BOTH_BUCKETS = Template(f"CASE WHEN $0 IS NOT NULL THEN [{_BUCKET}, {_BUCKET} + 1] END")
+_IS_KEPT = Template("($0 IS NOT NULL OR ($1 = 0 AND $2 IS DISTINCT FROM 2))", strict=False)
 
 
 class _Bound(NamedTuple):
@@ -52,6 +67,8 @@ def _bucketed(node: Tree) -> Tree:
     match node:
         case Join(_, right, "inner" | "left", on) if type(node) is Join and (band := _band(on, right)):
             return dataclasses.replace(node, right=band[0], condition=all_of([on, band[1]]))
+        case Join(_, right, "right" | "full", on) if band := _band(on, right):
+            return _keeping_right(node, *band)
         case Filter(Join(left, right, "inner", on), predicate) if band := _band(predicate, right, Provided(left)):
             return Filter(Join(left, band[0], "inner", all_of([on, band[1]])), predicate)
         case Filter(rows, predicate) if band := _band(predicate, rows):  # In a subquery, with the outer row.
@@ -59,7 +76,18 @@ def _bucketed(node: Tree) -> Tree:
     return node
 
 
-def _band(condition: Expr, right: Plan, left: Provided | None = None) -> tuple[Plan, Expr] | None:
+def _keeping_right(join: Join, buckets: Unnest, in_bucket: Expr) -> Plan:
+    """A right row's copy that has no partner is kept only if it is the first, and the other has none either."""
+    row, has_left, partners = (Column(type=types.BIGINT) for _ in range(3))
+    numbered = Window(join.right, ((row, WindowCall(plain("row_number", row.type), (), (), type=row.type)),))
+    left, right = Extend(join.left, ((has_left, _ONE),)), dataclasses.replace(buckets, input=numbered, outer=True)
+    joined = Join(left, right, join.kind, all_of([join.condition, in_bucket]))
+    count = WindowCall(plain("count", partners.type, has_left), (row,), (), type=partners.type)
+    is_kept = Call("is kept", (has_left, partners, buckets.position), _IS_KEPT, type=types.BOOLEAN)
+    return Filter(Window(joined, ((partners, count),)), is_kept)
+
+
+def _band(condition: Expr, right: Plan, left: Provided | None = None) -> tuple[Unnest, Expr] | None:
     """The right side with its buckets, and the test of them. With no `left`, that is whatever else is in scope."""
     provided = Provided(right)
     bounds = [bound for test in conjuncts(condition) for bound in _bounds(test, provided)]
@@ -96,29 +124,55 @@ def _bounds(test: Expr, right: Provided) -> Iterator[_Bound]:
     for sign in (1, -1) if is_size else (1,):
         # The sum of these terms is at most zero.
         terms = list(itertools.islice(itertools.chain(_terms(subject, sign), _terms(large, -1)), _MOST_TERMS + 1))
-        constants = [s * v.value for s, v in terms if isinstance(v, Literal) and isinstance(v.value, int | float)]
-        values = [(s, v) for s, v in terms if v.type.name in ("bigint", "uncast", "timestamp") and references(v)]
+        constants = [factor * number for factor, v in terms if (number := _constant(v)) is not None]
+        values = [(factor, v) for factor, v in terms if v.type.name in _MEASURES and references(v)]
         if len(values) != 2 or len(constants) + 2 != len(terms) or len(terms) > _MOST_TERMS:
             return
-        for (left_sign, left), (right_sign, own) in itertools.permutations(values):
+        for (factor, left), (own_factor, own) in itertools.permutations(values):
             sides = [{each in right for each in references(value)} for value in (left, own)]
             is_safe = not any(is_volatile(value) or any(find_all(value, Subquery)) for value in (left, own))
-            if left_sign != right_sign and sides == [{False}, {True}] and is_safe:
-                largest = max(map(abs, constants), default=0)
-                yield _Bound(left, own, left_sign > 0, -left_sign * sum(constants), largest, small.type != types.UNCAST)
+            if factor == -own_factor and sides == [{False}, {True}] and is_safe:
+                largest = max(map(abs, constants), default=0) / abs(factor)
+                yield _Bound(left, own, factor > 0, -sum(constants) / factor, largest, small.type != types.UNCAST)
 
 
-def _terms(value: Expr, sign: int) -> Iterator[tuple[int, Expr]]:
-    """The parts of a sum, each with its sign."""
+def _terms(value: Expr, factor: float) -> Iterator[tuple[float, Expr]]:
+    """The parts of a sum, each with its factor. A time stands for its seconds.
+
+    Where a call rounds, the most that this can take from the sum is a part too.
+    """
     value = _unconverted(value)
-    if isinstance(value, Call) and len(value.args) == 2 and (_is_call_of("+", value) or _is_call_of("-", value)):
-        yield from _terms(value.args[0], sign)
-        yield from _terms(value.args[1], sign if _is_call_of("+", value) else -sign)
-    elif isinstance(value, Call) and (seconds := seconds_added(value)) is not None:
-        yield from _terms(value.args[0], sign)
-        yield sign, Literal(seconds, type=types.DOUBLE)
+    if not isinstance(value, Call):
+        yield factor, value
+    elif len(value.args) == 2 and (_is_call_of("+", value) or _is_call_of("-", value)):
+        yield from _terms(value.args[0], factor)
+        yield from _terms(value.args[1], factor if _is_call_of("+", value) else -factor)
+    elif (seconds := seconds_added(value)) is not None:
+        yield from _terms(value.args[0], factor)
+        yield factor * seconds, _ONE
+    elif units := units_a_second(value):
+        yield from _terms(value.args[-2], -factor * units)
+        yield from _terms(value.args[-1], factor * units)
+        yield -abs(factor), _ONE
+    elif len(value.args) == 1 and (_is_call_of("from_unixtime", value) or _is_in_seconds(value)):
+        yield from _terms(value.args[0], factor)
+        yield -abs(factor) * _MILLISECOND, _ONE
     else:
-        yield sign, value
+        yield factor, value
+
+
+def _constant(value: Expr) -> float | None:
+    """A number as it is written, a product such as `5 * 60`, or an interval's milliseconds."""
+    if isinstance(value := _unconverted(value), Literal):
+        return value.value if isinstance(value.value, int | float) else None
+    if isinstance(value, Call) and len(value.args) == 2 and _is_call_of("*", value):
+        left, right = map(_constant, value.args)
+        return None if left is None or right is None else left * right
+    return milliseconds_in(value)
+
+
+def _is_in_seconds(value: Call) -> bool:
+    return value.args[0].type.name == "timestamp" and value == call("to_unixtime", *value.args)
 
 
 def _unconverted(value: Expr) -> Expr:

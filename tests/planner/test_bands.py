@@ -23,10 +23,23 @@ BANDS = [
     "cast(b.ts as bigint) between cast(a.ts as bigint) - 3 and cast(a.ts as bigint) + {n}",
     "from_unixtime(b.ts) between from_unixtime(a.ts) - interval '1' minute "
     "and from_unixtime(a.ts) - interval '50' second",
+    "b.{v} between a.{v} and a.{v} + 2 * {n}",
+    "abs(cast(a.ts as double) - cast(b.ts as double)) < {n}",
+    "date_diff('second', a.__time__, b.__time__) between 1 and {n}",
+    "abs(date_diff('minute', a.at, b.at)) <= {n}",
+    "date_diff('minute', a.at, b.at) < 1 and date_diff('minute', b.at, a.at) < 1",
+    "date_diff('day', from_unixtime(a.far), from_unixtime(b.far)) <= 1 and b.far > a.far",
+    "from_unixtime(b.far) between from_unixtime(a.far) and from_unixtime(a.far) + interval '1' day",
+    "from_unixtime(b.far) between date_add('week', -1, from_unixtime(a.far)) and from_unixtime(a.far)",
+    "from_iso8601_timestamp(b.at) - a.at between interval '-1' minute and interval '2' minute",
+    "b.at between a.at - interval '1' minute and a.at + interval '1' minute",
+    "abs(to_unixtime(a.at) - to_unixtime(b.at)) <= 60 * {n}",
 ]
 STATEMENTS = [
     "select a.n, b.n from log a join log b on a.k = b.k and {} order by 1, 2",
     "select a.n, b.n from log a left join log b on {} and b.n > 9 limit 200",
+    "select a.n, b.n from log a right join log b on a.k = b.k and {} and a.n > 50 limit 300",
+    "select * from log a full join log b on {} and a.n % 9 = b.n % 7 order by a.n, b.n",
     "select a.n, b.n from log a, log b where {} order by 1, 2",
     "select n from log a where not exists (select 1 from log b where a.k = b.k and a.n <> b.n and {}) order by 1",
     "select n, (select count(*) from log b where {}) from log a order by 1",
@@ -41,7 +54,12 @@ def test_buckets_lose_and_repeat_no_pair(tmp_path, seed):
         near = dice.choice([0, 0, 0, 5_100_000_000_000, -(2**62), 10**25]) + dice.randint(-12, 12)
         return dice.choice([near] * 6 + [near + 0.5, "x", "5x", None])
 
-    events = [{"n": n, "k": n % 2, "ts": 1767225600 + dice.randrange(60), "v": value()} for n in range(70)]
+    def times():
+        at = f"2026-01-01T00:{dice.randrange(20):02}:{dice.choice(['00', '00.0004', '00.001', '30', '59.9996'])}Z"
+        far = 1767225600 + 43200 * dice.randrange(40) + dice.choice([0, 0, -1, 0.0004, -0.0004])
+        return {"ts": 1767225600 + dice.randrange(60), "at": at, "far": far}
+
+    events = [{"n": n, "k": n % 2, "v": value(), **times()} for n in range(70)]
     source = lay_out(tmp_path, {"a": jsonl([*events, {"n": 70}])})
     for statement in STATEMENTS:
         band = dice.choice(BANDS).format(v=dice.choice(["v", "__time__"]), n=dice.choice([2, 5, 5, 7.5]))
