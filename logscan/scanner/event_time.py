@@ -91,14 +91,25 @@ def time_spec(request: ScanRequest, rules: int) -> _kernel.TimeSpec:
 
 def notes_on_zones(doubtful: Mapping[str, int | None]) -> list[str]:
     """What to tell the user of the zones' names that the kernel was not sure of."""
-    return [
-        f"The time zone {name} is not known, so times in it were not read. "
-        "To read them, give --time-format for the part before it, and --tz for the zone."
-        if offset is None
-        else f"The time zone {name} is ambiguous, and was read as {timezone(timedelta(seconds=offset))}. "
+    return [_note_on_zone(name, offset) for name, offset in doubtful.items()]
+
+
+def _note_on_zone(name: str, offset: int | None) -> str:
+    if name.endswith(" "):  # The kernel so marks one that may be a word.
+        outcome = "so those times were not read" if offset is None else "and was read as a zone"
+        return (
+            f"{name.strip()} after a time may be a zone or the start of the message, {outcome}. "
+            "If it is a zone, give its region as --tz. If not, give --time-format for the part before it."
+        )
+    if offset is None:
+        return (
+            f"The time zone {name} is not known, so times in it were not read. "
+            "To read them, give --time-format for the part before it, and --tz for the zone."
+        )
+    return (
+        f"The time zone {name} is ambiguous, and was read as {timezone(timedelta(seconds=offset))}. "
         f"For another meaning, give --tz a region that uses {name}, as in --tz {_OTHER_MEANINGS[name.upper()]}."
-        for name, offset in doubtful.items()
-    ]
+    )
 
 
 def is_real_date(seconds: float) -> bool:

@@ -209,6 +209,29 @@ def test_an_ambiguous_abbreviation_follows_the_zone_that_uses_it(tmp_path, name,
     assert [f"{name} is ambiguous" in note and "--tz" in note for note in result.report.notes] == [True][:is_noted]
 
 
+@pytest.mark.parametrize(
+    ("tail", "options", "hours", "note"),
+    [
+        ("CT scan finished", {}, None, "CT after a time may be a zone or the start of the message, so"),
+        ("PET scan: finished", {"tz": "Europe/Paris"}, None, "were not read"),
+        ("CT scan finished", {"time_format": "%F %T"}, 0, ""),
+        ("CT started", {"tz": "America/Chicago"}, -6, ""),
+        ("CT started", {"time_format": "%F %T %Z"}, -6, ""),
+        ("(CT) started", {}, -6, ""),
+        ("CT info started", {}, -6, ""),
+        ("CT user=kim", {}, -6, ""),
+        ("EAT started", {}, 3, "was read as a zone"),
+        ("EAT started", {"tz": "Africa/Nairobi"}, 3, ""),
+        ("JST started", {}, 9, ""),
+    ],
+)
+def test_a_zone_that_may_start_the_message(tmp_path, tail, options, hours, note):
+    source = lay_out(tmp_path, {"a": f"2026-03-04 10:00:05 {tail}\n more\n"})
+    result = logscan.query(source, "select __time__ as t", **options)
+    assert list(result) == [{"t": None if hours is None else MOMENT - hours * 3600}]
+    assert note in result.report.notes[0] if note else not result.report.notes
+
+
 def test_a_note_on_a_zone_is_given_only_where_times_are_used(tmp_path):
     source = lay_out(tmp_path, {"a": "2026-03-04 10:00:05 CST x\n"})
     assert logscan.query(source, "select message").report.notes == []

@@ -172,9 +172,21 @@ class TimeParser {
       std::optional<int64_t> local = time.local_seconds(year);
       if (!local) continue;
       int64_t seconds = *local - (offset ? *offset : offset_in(*zone, *local));
-      if (time.year >= 0 || seconds <= *latest_) return Instant{seconds, time.nanos};
+      if (time.year < 0 && seconds > *latest_) continue;
+      bool may_mislead = time.is_zone_in_prose && *local - seconds != offset_in(zone_, *local);
+      if (may_mislead && !is_taken_as_zone(time.zone_name, *local - seconds)) return {};
+      return Instant{seconds, time.nanos};
     }
     return {};
+  }
+
+  // For a name that could start the message. If it is a word too, it is noted with a space after it.
+  bool is_taken_as_zone(string_view name, int64_t offset) const {
+    bool is_rare = is_rare_zone_and_word(name);
+    if (is_rare || is_printed_zone_and_word(name)) {
+      doubt(std::string(name) + ' ', is_rare ? std::nullopt : std::optional<int>(offset));
+    }
+    return !is_rare;
   }
 
   // Sets the offset or the zone that a name stands for, if it is known.

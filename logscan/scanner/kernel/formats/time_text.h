@@ -95,6 +95,7 @@ class TimeText {
     match_half_day();
     bool has_zone = match_zone();
     if (year < 0 && match_trailing_year() && !has_zone) match_zone();
+    if (!zone_name.empty()) is_zone_in_prose = end_of(zone_name) == p_ && is_at_prose();
   }
 
   // An offset or a zone's name, perhaps after a space. Takes nothing if there is none.
@@ -124,6 +125,7 @@ class TimeText {
   int year = -1, month = 1, day = 1, day_of_year = 1, hour = 0, minute = 0, second = 0, nanos = 0;
   bool afternoon = false, has_clock = false, has_weekday = false;
   bool is_broken = false;  // it goes on in a way that cannot be read, so what was read is only its start
+  bool is_zone_in_prose = false;  // a word in small letters follows the zone's name, as it would in a sentence
   std::optional<int> offset;
   string_view zone_name;  // an abbreviation or a region, known or not
   string_view unix_time;  // in place of all the rest
@@ -220,9 +222,16 @@ class TimeText {
 
   // As in `-12 degrees`.
   bool is_at_lower_word() const {
+    if (!is_at_prose()) return false;
+    const char* after = skip_letters(p_ + 1, end_);
+    return after == end_ || is_space(*after);
+  }
+
+  // Whether a space and a word in small letters come next, and that is no level or `key=`.
+  bool is_at_prose() const {
     if (end_ - p_ < 2 || *p_ != ' ' || !is_letter(p_[1]) || is_upper(p_[1])) return false;
     const char* after = skip_letters(p_ + 1, end_);
-    return (after == end_ || is_space(*after)) && !is_level_word(between(p_ + 1, after));
+    return (after == end_ || *after != '=') && !is_level_word(between(p_ + 1, after));
   }
 
   bool match_zone_name(bool is_spaced) {

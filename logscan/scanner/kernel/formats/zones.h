@@ -113,6 +113,16 @@ inline bool is_common_word(string_view word) {
   return kWords.has(word) || is_level_word(word);
 }
 
+// Zones that may as well start a message, as in `CT scan`. Clocks print those of the first kind, and not the second.
+inline bool is_printed_zone_and_word(string_view name) {
+  static const Words kNames("cat eat met west wet wit ");
+  return kNames.has(name);
+}
+inline bool is_rare_zone_and_word(string_view name) {
+  static const Words kNames("et ct mt pt aft art cot pet vet ");
+  return kNames.has(name);
+}
+
 inline bool looks_like_abbreviation(string_view word) {
   if (word.size() == 2) return !region_called(word).empty();
   if (word.size() < 3 || word.size() > 5 || word.back() != 'T') return false;
