@@ -150,7 +150,10 @@ def _outputs(items: Node, scope: Scope, binder: Binder) -> tuple[Output, ...]:
             table = dotted(field_name(item.children[0])) if len(item.children) > 1 else None
             columns = scope.columns if table is None else dict(scope.tables).get(table.lower())
             if columns is None:
-                cure = f"If it is an object, name its members, or write unnest({table}) as t(key, value)."
+                cure = (
+                    f"If it is an object, select {table} for all of it, or its members by name, as in {table}.name. "
+                    f"For a row for each member, add cross join unnest({table}) as m(key, value)."
+                )
                 raise refuse(f"There is no table {table}. {cure}", item)
             binder.places.update((column.value, item) for column in columns)
             outputs += columns

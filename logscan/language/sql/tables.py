@@ -39,10 +39,20 @@ def bind_tables(node: Node, context: Context) -> tuple[Plan, Scope]:
             return as_table(context.query(query), "", alias, context)
         case Node("unnest"):
             return _unnest(one_row(), Scope(outer=context.outer), node, context, outer=False)
+        case Node("cross_join", [left, Node("cross_join" | "join", [first, *rest]) as right]) if _only_unnests(right):
+            # A comma binds less tightly than a join, but the arrays are those of the tables before it.
+            return bind_tables(Node(right.kind, [Node("cross_join", [left, first]), *rest]), context)
         case Node("cross_join", [left, right]):
             return _join(left, "inner", right, None, context)
     left, kind, right, condition = node.children
     return _join(left, (kind or "inner").lower(), right, condition, context)
+
+
+def _only_unnests(node: Node) -> bool:
+    match node:
+        case Node("cross_join", [left, right]) | Node("join", [left, _, right, _]):
+            return _only_unnests(left) and right.kind == "unnest"
+    return node.kind == "unnest"
 
 
 def as_table(query: Query, name: str, alias: Node | None, context: Context) -> tuple[Plan, Scope]:
