@@ -21,6 +21,18 @@ void append_with_fields_replaced(Buffer& out, string_view event, Buffer& scratch
   });
 }
 
+// Whether the event is one whole JSON object, and the test is true of none of its names.
+template <class Test>
+bool is_object_without(string_view event, Buffer& scratch, Test test) {
+  string_view object = without_leading_space(event);
+  if (!opens_object(object)) return false;
+  Cursor members(object);
+  for (Value key, value; members.next_key(key);) {
+    if (test(key.text(scratch)) || !members.read(value)) return false;
+  }
+  return members.closed() && trimmed(members.rest()).size() == 1;
+}
+
 // An access log has some values both whole and in parts. Each pair is a hidden field and one that may overlap it.
 inline void append_without_copies(Buffer& out, string_view masked, string_view event, const NamePairs& copies,
                                   Redactor& redactor, Buffer& scratch) {
@@ -192,10 +204,11 @@ inline Column scrubbed(const ArrowArray& strings, const ArrowArray& holders, std
   Column out = Column::strings();
   Buffer scratch, masked;
   StrictCopier copier;
+  auto is_named = [&](string_view name) {
+    return std::any_of(fields->begin(), fields->end(), [&](string_view field) { return key_fits(field, name); });
+  };
   auto scrub_field = [&](Buffer& to, string_view name, const Value& value) {
-    if (std::none_of(fields->begin(), fields->end(), [&](string_view field) { return key_fits(field, name); })) {
-      return false;
-    }
+    if (!is_named(name)) return false;
     string_view text = value.text(scratch);
     masked.truncate(0);
     scrub(masked, text, name);
@@ -205,8 +218,9 @@ inline Column scrubbed(const ArrowArray& strings, const ArrowArray& holders, std
   };
   for_each_string(strings, [&](Text text) {
     redactor.forget();
-    if (Text holder = string_at(holders, out.length); text && holder) redactor.learn(*holder);
-    if (text && extent == "held" && redactor.secrets().empty()) {
+    bool has_nothing_to_change = text && fields && is_object_without(*text, scratch, is_named);
+    if (Text holder = string_at(holders, out.length); text && holder && !has_nothing_to_change) redactor.learn(*holder);
+    if (has_nothing_to_change || (text && extent == "held" && redactor.secrets().empty())) {
       out.data.append(*text);
     } else if (text && fields) {
       append_with_fields_replaced(out.data, *text, scratch, scrub_field);
