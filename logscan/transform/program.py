@@ -44,7 +44,8 @@ from logscan.transform.hiding.lineage import is_listed
 from logscan.transform.hiding.overlaps import Overlaps
 from logscan.transform.hiding.payloads import with_safe_messages
 from logscan.transform.hiding.redaction import Redacted, redacted_field
-from logscan.transform.hiding.scrubbing import HELD, Scrubbed, pairs_among
+from logscan.transform.hiding.scrubbing import Scrubbed, pairs_among
+from logscan.transform.hiding.traces import HELD
 
 # docs/storage.md gives the record. An event that no stage changed keeps its line, unless that is just its fields.
 _TIME = (
