@@ -116,7 +116,7 @@ def _unnest(plan: Plan, scope: Scope, node: Node, context: Context, outer: bool)
         # Athena gives the rows whole if there is one name for them.
         arrays = values if count == 1 else arrays
         names = names or list(values[0].type.elements[0].names)
-    if not names and alias and [array.type for array in arrays] == [TEXTS]:
+    if not names and alias and len(arrays) == 1:
         names = [unquote(alias.children[0])]  # In `unnest(resources) r`, `r.arn` is a member of each element.
     labels = itertools.chain(names, itertools.repeat(""))
     elements = tuple((Column(label=next(labels), type=array.type.elements[0]), array) for array in arrays)
