@@ -89,16 +89,25 @@ import itertools, json, os, signal, sys
 import logscan
 from logscan.common.tuning import Tuning
 
-writes, call, args, options = json.loads(sys.argv[1])
+writes, suffix, call, args, options = json.loads(sys.argv[1])
 link, count = os.link, itertools.count()
-os.link = lambda *paths: os.kill(os.getpid(), signal.SIGKILL) if next(count) == writes else link(*paths)
+
+def link_or_die(written, path):
+    if str(path).endswith(suffix) and next(count) == writes:
+        os.kill(os.getpid(), signal.SIGKILL)
+    link(written, path)
+
+os.link = link_or_die
 made = getattr(logscan, call)(*args, **options, tuning=Tuning(batch_bytes=1, packed_object_bytes=1, sidecar_objects=1))
 if call == "Transform":
     made.run(once=True)
 """
 
 
-def killed_midway(writes, call, *args, **options):
-    """Makes a call of the API write tiny objects, and kills it when so many are in place and the next is not."""
-    task = json.dumps([writes, call, args, options], default=str)
+def killed_midway(writes, call, *args, suffix="", **options):
+    """Makes a call of the API write tiny objects, and kills it when so many are in place and the next is not.
+
+    Only those with the suffix count. A job needs one, since it renews its lease by the clock.
+    """
+    task = json.dumps([writes, suffix, call, args, options], default=str)
     assert subprocess.run([sys.executable, "-c", _KILLED, task], timeout=60).returncode == -9

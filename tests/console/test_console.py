@@ -244,13 +244,17 @@ def test_a_hang_up_and_the_time_limit_cancel_and_a_full_server_is_busy(bucket):
 
     proxy = Proxy(bucket.endpoint, lambda _, path: None if "list-type" in path else "stall")
     tuning = Tuning(queue_seconds=0.2)
-    with proxy, serving(bucket.url, endpoint_url=proxy.url, max_queries=1, timeout=2, tuning=tuning) as url:
+    with (
+        proxy,
+        serving(bucket.url, endpoint_url=proxy.url, max_queries=1, timeout=600) as patient_url,
+        serving(bucket.url, endpoint_url=proxy.url, max_queries=1, timeout=2, tuning=tuning) as url,
+    ):
         for count, path in enumerate(("/logstores/log/logs", "/api/search"), 1):
-            connection = http.client.HTTPConnection(url.removeprefix("http://"))
+            connection = http.client.HTTPConnection(patient_url.removeprefix("http://"))
             connection.request("POST", path, json.dumps(RANGE | {"store": "log", "query": "select count(*)"}))
             until(lambda: len(proxy.gets) == count)  # noqa: B023
             connection.close()
-            until(lambda: cancelled() == count, seconds=1.5)  # noqa: B023
+            until(lambda: cancelled() == count, seconds=30)  # noqa: B023
         with ThreadPoolExecutor(2) as pool:
             replies = pool.map(
                 lambda _: call(url, "/logstores/log/logs", RANGE | {"query": "select count(*)"}), range(2)

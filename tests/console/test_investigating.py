@@ -4,6 +4,7 @@ import gzip
 import io
 import shutil
 import tarfile
+import time
 
 import pytest
 from helpers import jsonl, lay_out, serving
@@ -131,13 +132,14 @@ def test_any_hit_has_its_context_even_far_into_an_archive(tmp_path):
 
 def test_following_outlasts_the_time_limit_holds_up_no_query_and_ends_with_its_client(tmp_path):
     source = lay_out(tmp_path, {"a.jsonl": jsonl({"n": n} for n in range(3))})
-    with serving(source, max_queries=1, timeout=1, tuning=Tuning(queue_seconds=0.2)) as url:
+    with serving(source, max_queries=1, timeout=4, tuning=Tuning(queue_seconds=0.2)) as url:
         with lines_of(url, "follow", statement="n != 4", tail=1) as lines:
             assert texts(next(line for line in lines if "rows" in line), "n") == ["2"]
             assert answer(url, "search")["total"] == 3
             assert answer(url, "follow")["errorCode"] == "ServerBusy"
-            beats = (line for line in lines if "progress" in line)
-            assert len([beat for _, beat in zip(range(7), beats, strict=False)]) == 7
+            beats, past_the_limit = (line for line in lines if "progress" in line), time.monotonic() + 4.5
+            while time.monotonic() < past_the_limit:
+                assert next(beats)
             with (source / "a.jsonl").open("ab") as file:
                 file.write(jsonl({"n": n} for n in range(3, 2000)))
             batches, seen = (line for line in lines if "rows" in line), []

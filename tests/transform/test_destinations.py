@@ -98,7 +98,7 @@ def test_events_of_many_dates_need_few_open_files(job, tmp_path):
 
 @pytest.mark.parametrize("written", [1, 2])
 def test_partitions_that_a_crash_left_unwritten_are_made_up(job, tmp_path, written):
-    killed_midway(4 + written, "Transform", saved(tmp_path, job(DATED, format="parquet")))
+    killed_midway(written, "Transform", saved(tmp_path, job(DATED, format="parquet")), suffix=".parquet")
     assert len(list(tmp_path.rglob("*.parquet"))) == written
     run(job(DATED, format="parquet"))
     assert days_in(tmp_path / "out", "parquet") == DAYS

@@ -240,13 +240,13 @@ def test_a_store_that_ignores_conditional_writes_is_refused(job, bucket):
     assert "Contents" not in bucket.client.list_objects_v2(Bucket=bucket.name)
 
 
-@pytest.mark.parametrize("writes", [4, 5])
+@pytest.mark.parametrize("writes", [0, 1])
 def test_a_recorded_batch_is_finished_after_a_crash_though_its_file_has_grown(job, tmp_path, writes):
     log = lay_out(tmp_path / "in", {"a.log": events(0, 12)}) / "a.log"
     os.utime(log, (1, 1))
     job |= {"script": ROUTING, "destinations": {"odd": tmp_path / "odd", "default": tmp_path / "out"}}
-    killed_midway(writes + 1, "Transform", saved(tmp_path, job))
-    assert (len(list(tmp_path.rglob("*.batch"))), len(list(tmp_path.rglob("*.rows.zst")))) == (1, writes - 4)
+    killed_midway(writes, "Transform", saved(tmp_path, job), suffix=".rows.zst")
+    assert (len(list(tmp_path.rglob("*.batch"))), len(list(tmp_path.rglob("*.rows.zst")))) == (1, writes)
     append(log, events(12, 20))
     catch_up(job)
     assert (numbers(tmp_path / "odd"), numbers(tmp_path / "out")) == (list(range(1, 20, 2)), list(range(0, 20, 3)))
