@@ -30,6 +30,8 @@ if TYPE_CHECKING:
 
 FAILED, BAD_USAGE, INCOMPLETE = 1, 2, 3
 
+_MOST_REPORT_BYTES = 1 << 24
+
 
 def run(
     start: Callable[[], Result],
@@ -46,8 +48,8 @@ def run(
     The summary leaves out the lines that have been `said` by then.
     """
     with errors_as_messages():
-        if report_file and not report_file.parent.is_dir():
-            raise UsageError(f"Cannot write the report: there is no folder {report_file.parent}.")
+        if report_file:
+            _check_place_of_report(report_file)
         result = start()
         format = _format_of(format)
         draw = draw_table if format == "table" else None
@@ -79,6 +81,18 @@ def print_lines(lines: Iterable[str]) -> None:
 def say(message: str) -> None:
     """Writes a message to stderr, with no control characters."""
     click.echo(defang(message), err=True)
+
+
+def _check_place_of_report(path: Path) -> None:
+    """Someone who takes --report for a flag has just named one of their logs."""
+    if not path.parent.is_dir():
+        raise UsageError(f"Cannot write the report: there is no folder {path.parent}.")
+    if not path.is_file() or path.is_relative_to("/dev"):  # /dev/stderr may lead to a file.
+        return
+    with path.open("rb") as file:
+        start = file.read(_MOST_REPORT_BYTES)
+    if start and not (start.startswith(b"{\n") and b'\n  "bytes_materialised": ' in start):
+        raise UsageError(f"--report would overwrite {path}, which is not a report. Give it the name of a new file.")
 
 
 def _save(report: Report, path: Path) -> None:

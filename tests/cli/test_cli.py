@@ -164,3 +164,16 @@ def test_the_version_and_completion(own_home, tmp_path):
         (["query", "a", "b", "--dialect", "sp"], "splunk"),
     ]:
         assert subprocess.check_output(["bash", "-c", script, "-", *COMMAND, *words], text=True).strip() == expected
+
+
+def test_a_report_replaces_only_a_report(logs, tmp_path):
+    log = lay_out(tmp_path / "more", {"a.json": '{\n  "command": "ls"\n}\n'}) / "a.json"
+    refused = cli("query", "--report", log, logs, "n=1")
+    assert (refused.returncode, "not a report" in refused.stderr, json.loads(log.read_text())) == (
+        2,
+        True,
+        {"command": "ls"},
+    )
+    for statement in ("n=1", "n=2"):
+        assert cli("query", logs, statement, "--report", tmp_path / "r").returncode == 0
+        assert json.loads((tmp_path / "r").read_text())["statement"] == statement
