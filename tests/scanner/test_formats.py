@@ -52,9 +52,11 @@ def test_however_it_was_saved(tmp_path, name, saved):
         TABLE.replace(",", ";"),
         TABLE.replace(",", "\t"),
         TABLE.replace(",", ", "),
+        TABLE.replace(",", " , "),
         TABLE.upper().partition("\n")[0] + TABLE[16:],
         "sep=;\n" + TABLE.replace(",", ";"),
         "Export of 2026-01-02\n\n" + TABLE,
+        "Exported on Jan 5, 2026\n" + TABLE,
         TABLE.replace("\n", ",,\n") + ",,,,\n",
         re.sub(r"[^,\n]+", r'"\g<0>"', TABLE),
     ],
@@ -70,6 +72,25 @@ def test_a_csv_with_no_header_or_one_column(tmp_path):
         {"field_1": "2026-01-03", "field_2": "6"},
         {"ip": "10.0.0.1"},
     ]
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        ["curl/8", "Mozilla/5.0 (X11; Linux)", "sqlmap/1"],
+        ["Mozilla/5.0 (X11; Linux)", "Mozilla/5.0 (Mac; Intel)"],
+        ["whoami", "id;uname", "ls;pwd"],
+        ["a|b", "ls", "pwd"],
+    ],
+)
+def test_one_column_whose_values_have_another_delimiter(tmp_path, values):
+    source = lay_out(tmp_path, {"a.csv": "".join(f"{line}\n" for line in ["text", *values])})
+    assert rows(source, "*") == [{"text": each} for each in values]
+
+
+def test_a_title_with_a_comma_above_two_columns(tmp_path):
+    source = lay_out(tmp_path, {"a.csv": "Exported on Jan 5, 2026\nip,note\n10.0.0.1,x\n"})
+    assert rows(source, "*") == [{"ip": "10.0.0.1", "note": "x"}]
 
 
 @pytest.mark.parametrize("compress", [bz2.compress, lzma.compress, lz4.frame.compress])

@@ -99,9 +99,10 @@ def _with_delimiter(text: str, delimiter: str, is_expected: bool, has_hint: bool
     if not widths:
         return None
     width = max(widths, key=lambda size: (widths[size], size))
-    # A title is one or two cells, though a spreadsheet may pad it to the table's width.
-    first = next((n for n, row in enumerate(rows[:_MAX_TITLE_ROWS]) if row.filled > 1 and 2 * row.filled > width), 0)
+    first = _header_among(rows, width)
     header, body = rows[first], rows[first + 1 :]
+    if _is_one_column(rows[:first], header, body):
+        return None
     regularity = sum(len(row.cells) == len(header.cells) for row in body) / len(body) if body else 0
     has_names = all(_NAME.fullmatch(cell) for cell in header.cells)
     is_like_rows = _is_like_rows(header, body)
@@ -135,6 +136,30 @@ def _with_delimiter(text: str, delimiter: str, is_expected: bool, has_hint: bool
         delimiter += '"'
     format = Format(name, "csv", columns, delimiter=delimiter, skipped_lines=skipped_lines)
     return _Candidate(_Fit(has_names, regularity, width), format)
+
+
+def _header_among(rows: list[_Row], width: int) -> int:
+    """The number of the first row that is no title."""
+    for number, row in enumerate(rows[:_MAX_TITLE_ROWS]):
+        # A title is one or two cells, though a spreadsheet may pad it to the table's width.
+        if row.filled <= 1 or 2 * row.filled <= width:
+            continue
+        # The comma of a sentence has a space after it, and the rows below have none.
+        below = [cell for other in rows[number + 1 :] for cell in other.cells]
+        is_sentence = " " in row.cells[0].strip() and all(cell.startswith(" ") for cell in row.cells[1:])
+        if not (is_sentence and len(rows) > number + 2 and not any(cell.startswith(" ") for cell in below)):
+            return number
+    return 0
+
+
+def _is_one_column(titles: list[_Row], header: _Row, body: list[_Row]) -> bool:
+    """Whether the delimiter is only a character in some values, so that the seeming titles are a header and rows."""
+    if not titles or any(len(row.cells) > 1 for row in titles):
+        return False
+    whole = sum(len(row.cells) == 1 for row in body)
+    cuts_brackets = any(cell.count("(") != cell.count(")") for cell in header.cells)
+    are_values = len(titles) > max(1, len(body) - whole) and not any(" " in row.cells[0] for row in titles)
+    return 2 * whole > len(body) or cuts_brackets or are_values
 
 
 def _is_like_rows(first: _Row, body: list[_Row]) -> bool:

@@ -21,7 +21,7 @@ class Cells {
  public:
   explicit Cells(char delimiter) : delimiter_(delimiter) {}
 
-  // From now on, a space after a delimiter is no part of the value.
+  // From now on, spaces beside a delimiter are no part of the value.
   void set_padded() { is_padded_ = true; }
 
   // Gives whether every quote was in its place. One that does not close just before a delimiter is a character.
@@ -29,7 +29,7 @@ class Cells {
     cells_.clear();
     bool is_regular = true;
     for (const char *p = record.data(), *end = end_of(record);; ++p) {
-      if (is_padded_ && p != end && *p == ' ') ++p;
+      while (is_padded_ && p != end && *p == ' ') ++p;
       bool is_escaped = false, is_opened = quoting != Quoting::kNone && p != end && *p == '"';
       const char* close = is_opened ? find_close(p + 1, end, quoting, is_escaped) : end;
       if (close != end && ends_cell(close + 1, end)) {
@@ -39,7 +39,9 @@ class Cells {
         if (is_opened) is_regular = false;
         is_escaped = false;
         const char* stop = find(p, end, delimiter_, quoting, is_escaped);
-        cells_.push_back({between(p, stop), is_escaped, false});
+        string_view raw = between(p, stop);
+        while (is_padded_ && !raw.empty() && raw.back() == ' ') raw.remove_suffix(1);
+        cells_.push_back({raw, is_escaped, false});
         p = stop;
       }
       if (p == end) break;
@@ -77,7 +79,7 @@ class Cells {
     bool is_escaped = false;
     for (const char *p = line.data(), *end = end_of(line);; ++p) {
       bool goes_on = std::exchange(starts_inside, false);
-      if (!goes_on && is_padded_ && p != end && *p == ' ') ++p;
+      while (!goes_on && is_padded_ && p != end && *p == ' ') ++p;
       if (goes_on || (p != end && *p == '"')) {
         const char* close = find_close(goes_on ? p : p + 1, end, quoting, is_escaped);
         if (close == end) return QuoteState::kInside;
