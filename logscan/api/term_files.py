@@ -17,16 +17,23 @@ _LINES_AT_ONCE = 1 << 22
 """Characters, so that a file of very many short lines is refused before it has all been split."""
 _SAMPLE_LINES = 20
 
-_PLAIN = re.compile(r"""[^\s"'“‘,;|]++""")
+_PLAIN = re.compile(r"""[^\s"'“‘,;|#`<]++(?<!\.)""")
 _QUOTED = re.compile(r"""(?:"((?:[^"]|"")*+)"|'([^']*+)'|“([^”]*+)”|‘([^’]*+)’)[\s,;]*+(?:#.*)?""")
 _COMMENT = re.compile(r"\s#++(?!\S)")
 _ADDRESS = rf"(?:{IPV4}|[\da-f]*+:[\da-f]*+:[\da-f:]*+)(?:/\d++)?+"
 _INDICATOR = rf"(?:{_ADDRESS}|[\da-f]{{32,}}+|(?:[\w@+-]++\.)++[a-z]{{2,}}+)"
-_DECORATED = re.compile(rf"(?i)(?:[-*•]\s++)?({_INDICATOR}|\w++://\S+?)[,;]?(?:\s++(?:#|//).*)?")
+_BULLET = r"(?:[-*•]|\d++[.)])\s++"
+_REMARK = r"\s++(?:#|//|[-–—]\s|\().*"
+_DECORATED = re.compile(
+    rf"(?i)(?:{_BULLET})?[`<]?(?:({_INDICATOR})\.?[`>]?[,;]?(?:#.*)?|(\w++://\S+?)[`>]?[,;]?)(?:{_REMARK})?"
+)
+_AMONG_WORDS = re.compile(rf"(?i)(?:\d++\s++)?+(?:{_ADDRESS}|[\da-f]{{32,}}+)(?:\s.*)?|[\w.@-]++(?:,[\w.@-]++)++")
+_ITEM = re.compile(rf"{_BULLET}(?P<bulleted>.+)|(?P<followed>[^,]++),")
 _SEVERAL = re.compile(
     rf"""(?i)"[^"]*+"\s*+[,;|\t]|{_INDICATOR}(?: *+[,;|\t]|\s++{_INDICATOR}(?!\S))|[^\s,;|]++[,;|\t]{_INDICATOR}\Z"""
 )
 _DELIMITER = re.compile(r"[,;|](?! )|\t")
+_SEPARATOR_HINT = re.compile(r"(?i)sep=.?")
 _JSON = re.compile(r'\s*+(?:\[\s*+["{]|\{\s*+")')
 _HEADING = re.compile(
     r"(?i)(?:(?:src|source|dst|dest|destination|client|remote|bad|file|ip|ipv4|ipv6|addr|address|cidr|subnet|domain"
@@ -47,8 +54,10 @@ def terms_in(path: str, notes: list[str]) -> Iterator[tuple[int, str]]:
     lines = _lines_of(text)
     first = list(itertools.islice(lines, _SAMPLE_LINES))
     is_table = path.lower().endswith((".csv", ".tsv"))
+    if is_table and first and _SEPARATOR_HINT.fullmatch(first[0][1]):
+        del first[0]
     if _are_rows([line for _, line in first]):
-        raise _several_columns(first[0][0], name)
+        raise _several_columns(*first[0], name)
     if len(first) > 1 and _HEADING.fullmatch(heading := first[0][1].strip('",')):
         if is_table or first[0][1].startswith('"'):
             notes.append(f"Line {first.pop(0)[0]:,} of {name}, {heading}, was taken as a heading, and is no term.")
@@ -56,15 +65,31 @@ def terms_in(path: str, notes: list[str]) -> Iterator[tuple[int, str]]:
             notes.append(
                 f"Line {first[0][0]:,} of {name}, {heading}, was taken as a term. Remove it if it is a heading."
             )
+    # One such line may be a phrase, but a list marks all of its items alike, or all but the last.
+    has_items = len(first) > 1 and all(_ITEM.fullmatch(line) for _, line in first[:-1])
+    has_doubt = False
     for number, line in itertools.chain(first, lines):
-        if (term := line if _PLAIN.fullmatch(line) else _term_on(line, is_table)) is None:
-            raise _several_columns(number, name)
+        if _PLAIN.fullmatch(line):
+            yield number, line
+            continue
+        if has_items and (item := _ITEM.fullmatch(line)):
+            line = item["bulleted"] or item["followed"]
+        if (term := _term_on(line, is_table)) is None:
+            raise _several_columns(number, line, name)
+        if not has_doubt and term == line and _AMONG_WORDS.fullmatch(line) and re.search(r"[\s,]", line):
+            has_doubt = True
+            notes.append(
+                f"Line {number:,} of {name} was sought as one phrase, like any others of its kind. "
+                "Put one term on each line, with # before any remark."
+            )
         yield number, term
 
 
-def _several_columns(number: int, name: str) -> UsageError:
+def _several_columns(number: int, line: str, name: str) -> UsageError:
+    delimiter = found[0] if (found := re.search(r"[,;|\t]", line)) else " "
+    cut = {",": "cut -d, -f1", "\t": "cut -f1"}.get(delimiter, f"cut -d'{delimiter}' -f1")
     return UsageError(
-        f"Line {number:,} of {name} has several columns. Put one term on each line, as `cut -d, -f1` does. "
+        f"Line {number:,} of {name} has several columns. Put one term on each line, as `{cut}` does. "
         "If the line is one term, put it in double quotes."
     )
 
@@ -82,7 +107,7 @@ def _term_on(line: str, is_table: bool) -> str | None:
         return quoted[quoted.lastindex or 0].replace('""', '"').strip()
     line = _COMMENT.split(line, maxsplit=1)[0].rstrip(" \t,;" if is_table else None)
     if decorated := _DECORATED.fullmatch(live := refanged(line)):
-        return decorated[1]
+        return decorated[1] or decorated[2]
     return None if _SEVERAL.match(live) or (is_table and re.search(r"[,;\t]", line)) else line
 
 

@@ -14,7 +14,7 @@ from logscan.plan.terms import TermList
 MAX_TERMS = 1_000_000
 MAX_TERM_CHARACTERS = 8192
 
-_MAY_STAND_FOR_OTHERS = re.compile(r"[\[({/*]|\.\d{1,3} ?- ?\d")
+_MAY_STAND_FOR_OTHERS = re.compile(r"[\[({/*\xa0]|\.\d{1,3} ?- ?\d")
 _WILDCARD = re.compile(r"\*\.\w|[\d.]++\*")
 
 

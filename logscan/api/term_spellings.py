@@ -26,14 +26,14 @@ def visible(text: str) -> str:
 
 
 def refanged(term: str) -> str:
-    """`hxxp://a[.]example` as `http://a.example`."""
+    """`hxxp://a[.]example` as `http://a.example`, and a page's no-break space as a space."""
 
     def restored(found: re.Match[str]) -> str:
         if found[1]:
             return _SIGNS.get(found[1].lower(), found[1])
         return "ftp" if found[0].lower() == "fxp" else "http"
 
-    live = _DEFANGED.sub(restored, term)
+    live = _DEFANGED.sub(restored, term).replace("\xa0", " ")
     return live if any(map(str.isalnum, live)) else term
 
 

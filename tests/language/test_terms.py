@@ -148,6 +148,8 @@ def test_a_long_list_with_one_prefix_on_a_cluster(tmp_path):
         "10.0.0.1\u200b\n\ufeff10.0.\u200d0.12\nошибок\n",
         "10[.]0[.]0[.]1\n10(.)0[dot]0.12 # bad\n",
         "'10.0.0.1',\n- 10.0.0.12\n",
+        "1. `10.0.0.1` (C2)\n2. <10.0.0.12> - a scanner\n",
+        "10.0.0.1#c2\n10.0.0.12.\n",
         "10.0.0.0/24\n",
         "10.0.0.1-10.0.0.12\n",
     ],
@@ -155,6 +157,23 @@ def test_a_long_list_with_one_prefix_on_a_cluster(tmp_path):
 def test_a_saved_list_gives_the_clean_lists_events(logs, tmp_path, text):
     (path := tmp_path / "terms.txt").write_text(text)
     assert found(logs, terms=path) == {"1": ["10.0.0.1"], "2": ["10.0.0.12"]}
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [("a.txt", "- mallory\n- eve\n"), ("a.txt", "mallory,\neve\n"), ("a.csv", "sep=;\nip\nmallory\n")],
+)
+def test_a_list_of_names_loses_its_marks(logs, tmp_path, name, text):
+    (path := tmp_path / name).write_text(text)
+    assert found(logs, terms=path) == {"2": ["mallory"]}
+
+
+@pytest.mark.parametrize("line", ["10.0.0.1 scanner", "      5 10.0.0.1", "eve,mallory"])
+def test_a_line_that_may_be_more_than_a_term_is_noted(logs, tmp_path, line):
+    (path := tmp_path / "a.txt").write_text(f"logged\xa0in\n{line}\n")
+    result = logscan.query(logs, "select n", terms=path)
+    assert list(result) == [{"n": "2"}]
+    assert [note.startswith("Line 2") and "one phrase" in note for note in result.report.notes] == [True]
 
 
 def test_defanged_urls_and_phrases_with_commas(logs, tmp_path):
@@ -167,6 +186,7 @@ def test_defanged_urls_and_phrases_with_commas(logs, tmp_path):
     [
         ("a.txt", "# owners\r\nuser,team\r\nmallory,red\r\n", "Line 2 .* several columns"),
         ("a.txt", "mallory\n\n10.0.0.1\talice\n", "Line 3 .* several columns"),
+        ("a.txt", "eve;red\nmallory;blue\n", "cut -d';' -f1"),
         ("a.txt", "10.0.0.1, 10.0.0.2\n", "Line 1 .* several columns"),
         ("a.csv", "mallory\neve, red\n", "Line 2 .* several columns"),
         ("a.txt", '["10.0.0.1"]', "Line 1 .* JSON"),
