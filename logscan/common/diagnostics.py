@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
@@ -36,7 +36,9 @@ class Findings(NamedTuple):
 class Diagnostics:
     """Gathers one run's notes, spellings and samples. All its threads share it."""
 
-    def __init__(self) -> None:
+    def __init__(self, parent: Diagnostics | None = None) -> None:
+        """One table of several has its own, which also tells the run's."""
+        self._parent = parent
         self._notes: dict[str, None] = {}
         self._spellings: dict[str, frozenset[str]] = {}
         self._first_formats: set[str] = set()
@@ -53,6 +55,8 @@ class Diagnostics:
     def note(self, text: str) -> None:
         with self._lock:
             self._notes[text] = None
+        if self._parent:
+            self._parent.note(text)
 
     def note_hidden(self, folder_fields: Iterable[str]) -> None:
         for name in sorted(folder_fields):
@@ -64,14 +68,18 @@ class Diagnostics:
     def met_spellings(self, name: str, spellings: Iterable[str]) -> None:
         """Adds spellings of a name. With none, it says only that the name was looked for."""
         found = frozenset(spellings)
+        if self._parent:
+            self._parent.met_spellings(name, found)
         with self._lock:
             if INSIDE_ARRAY in found and "." in name:
                 self._spellings[inside_array(name)], found = frozenset([name]), found - {INSIDE_ARRAY}
             self._spellings[name] = self._spellings.get(name, frozenset()) | found
 
-    def met_formats(self, formats: Iterable[str]) -> None:
+    def met_formats(self, formats: Collection[str]) -> None:
         with self._lock:
             self._first_formats.update(formats)
+        if self._parent:
+            self._parent.met_formats(formats)
 
     def offer_sample(self, sample: Sample, format: str = "") -> None:
         """The first few are kept, and the first of each format."""
@@ -79,10 +87,14 @@ class Diagnostics:
             if len(self._samples) < MAX_SAMPLES or format not in self._sampled_formats:
                 self._samples.append(sample)
                 self._sampled_formats.add(format)
+        if self._parent:
+            self._parent.offer_sample(sample, format)
 
     def offer_values(self, name: str, texts: pa.ChunkedArray | pa.Array) -> None:
         if name not in self.first_values and texts.null_count < len(texts):
             self.first_values[name] = texts.drop_null().slice(0, MAX_FIRST_VALUES)
+        if self._parent:
+            self._parent.offer_values(name, texts)
 
     def findings(self) -> Findings:
         with self._lock:

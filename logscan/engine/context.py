@@ -111,6 +111,10 @@ class RunContext:
         self.stop = Stop(spec.stop)
         self.statistics = Collector()
         self.diagnostics = Diagnostics()
+        self.table_diagnostics = {
+            name: Diagnostics(self.diagnostics) if len(spec.tables) > 1 else self.diagnostics for name in spec.tables
+        }
+        """What each table's events looked like, since two tables may have a name in common."""
         self.listed = threading.Event()
         """Set once a source has been listed to its end."""
         self.budget = Budget(spec.limits, spec.tariff, self.statistics, self.listed, self.stop)
@@ -132,16 +136,16 @@ class RunContext:
         """Opens one of the spec's tables, for what cannot take several sources."""
         if self.spec.tables[name].is_one_of_several:
             raise UsageError("This takes one source, and several were given. Give their folder, or a glob in quotes.")
-        return self.open_source(self.spec.tables[name], periods)
+        return self.open_source(self.spec.tables[name], periods, name)
 
     def open_all(self, name: str = "", periods: Sequence[Period] = (ALL_TIME,)) -> list[OpenTable]:
         """Opens each source of one of the spec's tables. There is a period for each pass that will be made over it."""
-        sources = [self.open_source(part, periods) for part in self.spec.tables[name].parts]
+        sources = [self.open_source(part, periods, name) for part in self.spec.tables[name].parts]
         leave_to_earlier(sources)
         return sources
 
-    def open_source(self, source: Table, periods: Sequence[Period]) -> OpenTable:
-        """Opens one source of a table."""
+    def open_source(self, source: Table, periods: Sequence[Period], name: str = "") -> OpenTable:
+        """Opens one source of the table with that name."""
         kept = caches(self.spec.tuning) if self.spec.uses_caches else None
         if kept and not self.spec.cluster:
             self._share = self._share or Share(kept)
@@ -150,7 +154,7 @@ class RunContext:
             periods,
             self.stop,
             self.statistics,
-            self.diagnostics,
+            self.table_diagnostics[name],
             share=self._share,
             times=kept.times_for(source.uses_disk_cache) if kept else None,
             is_dry_run=self.is_dry_run,
@@ -203,13 +207,14 @@ class RunContext:
         rows_wanted: int | None = None,
         stop: Stop | None = None,
         idle_cores: IdleCores | None = None,
-        account: str = "",
+        table: OpenTable | None = None,
     ) -> ReadContext:
         """What one more reading thread needs, with statistics and a BatchPolicy of its own."""
         grant = self.budget.grant if self.budget.is_limited else None
         batching = BatchPolicy(self.spec.tuning, prompt, rows_wanted)
-        statistics = self.statistics.billed_to(account).new()
-        return ReadContext(stop or self.stop, statistics, self.diagnostics, batching, grant, idle_cores)
+        statistics = self.statistics.billed_to(table.table.account if table else "").new()
+        diagnostics = table.diagnostics if table else self.diagnostics
+        return ReadContext(stop or self.stop, statistics, diagnostics, batching, grant, idle_cores)
 
     def admit(self, table: OpenTable, objects: Iterable[LogObject]) -> None:
         """Refuses a command that would pass a limit by reading all of these."""

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterator, Mapping
+import os
+from collections.abc import Iterator
 
 import pyarrow as pa
 
-from logscan.common.diagnostics import inside_array
+from logscan.common.diagnostics import Diagnostics, inside_array
 from logscan.common.errors import nearest
 from logscan.common.statistics import Statistics
 from logscan.engine.context import RunContext
@@ -22,30 +23,40 @@ from logscan.plan.expressions import (
     in_arrays,
     without_brackets,
 )
+from logscan.plan.nodes import Scan
 from logscan.plan.properties import Property
 from logscan.plan.tree import Tree, children, find_all
 from logscan.scanner import strings
 
 MAX_MISSING_FIELD_NOTES = 10
+MAX_NAMES_LISTED = 8
 
 
-def missing_field_notes(
-    context: RunContext, statistics: Statistics, spellings: Mapping[str, frozenset[str]]
-) -> Iterator[str]:
+def missing_field_notes(context: RunContext, statistics: Statistics) -> Iterator[str]:
     """The byte filter hides most events from the kernel, so a field is also looked for in an unfiltered sample."""
-    names = list(dict.fromkeys(field.name for field in find_all(context.query, Field) if field.name))
     if not statistics.events_scanned:
         return
-    missing = _missing(context, statistics, spellings, names)
+    for table, diagnostics in context.table_diagnostics.items():
+        for query in [*context.subsearches, context.query] if table else [context.query]:
+            scans = {scan.id for scan in find_all(query, Scan) if scan.table == table}
+            names = [field.name for field in find_all(query, Field) if field.name and field.scan in scans]
+            yield from _notes_on(context, statistics, table, diagnostics, list(dict.fromkeys(names)))
+
+
+def _notes_on(
+    context: RunContext, statistics: Statistics, table: str, diagnostics: Diagnostics, names: list[FieldName]
+) -> Iterator[str]:
+    spellings = diagnostics.findings().spellings
+    missing = _missing(context, statistics, diagnostics, names)
     paths = [name for name in names if len(name) > 1 and _is_read_as_one_value(context.query, name)]
     if not (missing or paths):
         return
-    events = sampled_events(context.diagnostics)
+    events = sampled_events(diagnostics)
     known = functools.cache(lambda: strings.census(events, MAX_NAME_PARTS))
     for name in missing[:MAX_MISSING_FIELD_NOTES]:
         is_in_array = spellings.get(in_arrays(name)) or inside_array(dotted(name)) in spellings
         if not (is_in_array or _is_inside_array(events, name)):
-            yield _absent_note(context, name, known())
+            yield _absent_column_note(table, name, known()) if table else _absent_note(context, name, known())
         elif name in paths:
             yield _array_note(context, dotted(name), known())
     for name in [name for name in paths if name not in missing]:
@@ -60,15 +71,18 @@ def _is_inside_array(events: pa.Array, name: FieldName) -> bool:
 
 
 def _missing(
-    context: RunContext, statistics: Statistics, spellings: Mapping[str, frozenset[str]], names: list[FieldName]
+    context: RunContext, statistics: Statistics, diagnostics: Diagnostics, names: list[FieldName]
 ) -> list[FieldName]:
     """The names that no event seems to have as one value, and that have no stand-in."""
+    spellings = diagnostics.findings().spellings
     unmet = [name for name in names if not spellings.get(dotted(name))]
-    if not statistics.read:  # With no raw bytes read, only the columns that were loaded can tell.
+    if not (
+        statistics.read and diagnostics.samples
+    ):  # With no raw bytes read, only the columns that were loaded can tell.
         unmet = [name for name in unmet if dotted(name) in spellings]
     if not unmet:
         return []
-    found = fields_met(context.diagnostics, unmet)
+    found = fields_met(diagnostics, unmet)
     missing = {name: None for name in unmet if name not in found}
     for call in find_all(context.query, Call):
         match call:
@@ -96,6 +110,18 @@ def _absent_note(context: RunContext, name: FieldName, known: list[strings.Field
     is_quoted = name[-1].exact and not _is_splunk(context)
     quotes = " Double quotes make a name; text takes single quotes." if is_quoted and not near else ""
     return f"No event seems to have the field {written}. {hint}{quotes}{_colon_hint(context, written)}"
+
+
+def _absent_column_note(table: str, name: FieldName, known: list[strings.FieldCount]) -> str:
+    """A lookup's name may be its file's path."""
+    names = [count.name for count in known]
+    near = nearest(dotted(name), names, count=3, cutoff=0.6)
+    hint = f" Did you mean {' or '.join(near)}?" if near else ""
+    if names == ["message"]:
+        hint = " It was read as lines of text. A table needs a header on its first line, and a name that ends in .csv."
+    elif names and not near:
+        hint = f" It has {', '.join(names[:MAX_NAMES_LISTED])}{', …' if len(names) > MAX_NAMES_LISTED else ''}."
+    return f"No row of {os.path.basename(table)} seems to have the field {dotted(name)}.{hint}"
 
 
 def _array_note(context: RunContext, name: str, known: list[strings.FieldCount]) -> str:

@@ -48,15 +48,15 @@ def check_requirements(scan: Scan, table: OpenTable, context: RunContext) -> Non
     if not statistics.events_scanned:
         return
     has_skipped = bool(statistics.bytes_skipped or statistics.skipped) or table.listing.has_pruned
-    findings = context.diagnostics.findings()
+    findings = table.diagnostics.findings()
     met = findings.first_formats
     for name, formats, message in scan.requirements:
-        if not (formats or context.diagnostics.samples or name in findings.spellings):
+        if not (formats or table.diagnostics.samples or name in findings.spellings):
             continue  # Other terms ruled everything out, and no event was looked at for this one.
         # Where the format is not known, an index ruled everything out by the other terms.
         may_match = formats and (formats & {layer for format in met for layer in format.split("+")} or not met)
-        if not (may_match or fields_met(context.diagnostics, [(NamePart(name, True),)])):
+        if not (may_match or fields_met(table.diagnostics, [(NamePart(name, True),)])):
             text = message.replace("{formats}", ", ".join(sorted(met)) or "others")
             if not (has_skipped and scan.period != ALL_TIME):
                 raise QueryError(text)
-            context.diagnostics.note(f"In this range: {text}")
+            table.diagnostics.note(f"In this range: {text}")

@@ -19,6 +19,7 @@ from logscan.engine.duckdb.kernel_functions import COMPUTED, COMPUTED_DURATIONS
 from logscan.engine.duration_notes import as_number_cure, duration_cure, ordered_duration_notes
 from logscan.engine.execution import Execution
 from logscan.engine.field_notes import missing_field_notes
+from logscan.engine.lookup_notes import lookup_notes
 from logscan.engine.members_met import misspelt_member_notes
 from logscan.plan.expressions import IN_ARRAYS, Call, Field, Form, Literal
 from logscan.plan.nodes import Scan
@@ -47,7 +48,8 @@ def report_of(execution: Execution, is_meant_to_go_on: bool = False) -> Report:
         *context.spec.notes,
         *findings.notes,
         *_notes_on_objects(statistics, context),
-        *missing_field_notes(context, statistics, findings.spellings),
+        *missing_field_notes(context, statistics),
+        *lookup_notes(context),
         *misspelt_member_notes(context),
         *(_partial_source_notes(context) if _has_matched_nothing(execution, statistics) else ()),
         *(context.spec.notes_if_empty if _has_matched_nothing(execution, statistics) else ()),

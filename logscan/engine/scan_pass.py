@@ -229,7 +229,7 @@ class ScanPass:
         learn = self.table.learn if self.table.times else None
 
         def new_reader() -> Reader:
-            reading = context.for_reader(plan.prompt, rows_wanted, stop, idle_cores, self.table.table.account)
+            reading = context.for_reader(plan.prompt, rows_wanted, stop, idle_cores, self.table)
             return Reader(plan, self.table.fetcher, dataclasses.replace(reading, learn=learn))
 
         runs = in_runs(map(Route.started, routes))

@@ -87,7 +87,7 @@ class ClusterScheduler(Scheduler):
 
     def _read(self, assignment: Assignment, worker: Worker, wake: threading.Event, statistics: Statistics) -> bool:
         """Returns whether the worker's cache had any of it."""
-        lanes, diagnostics = assignment.lanes, self._context.diagnostics
+        lanes, diagnostics = assignment.lanes, self._table.diagnostics
         request, counted, done = PageRequest(lanes[0], portable(assignment.splits), 0, 0, 0, False), Statistics(), 0
         while True:
             self._lanes.current = lanes[min(done, len(lanes) - 1)]
@@ -152,12 +152,12 @@ class ClusterScheduler(Scheduler):
         return problem
 
     def _take_findings(self, page: Page) -> None:
-        self._context.diagnostics.absorb(page.findings)
+        self._table.diagnostics.absorb(page.findings)
         for lesson in page.lessons:
             self._table.learn(lesson)
         if page.sample:
             events = unpacked(page.sample).column(0)
-            self._context.diagnostics.offer_sample(lambda: events)
+            self._table.diagnostics.offer_sample(lambda: events)
 
 
 def _change_of(page: Page, counted: Statistics, worker: Worker, size: int) -> Statistics:

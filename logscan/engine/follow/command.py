@@ -106,7 +106,7 @@ class _Follow:
             request = self._plan.request.with_options(table.options)
             found = start.in_range(opened, dataclasses.replace(self._plan, request=request), found)
             backlog.append((opened, found))
-            reading = context.for_reader(prompt=True, account=table.account)
+            reading = context.for_reader(prompt=True, table=opened)
             own_numbers = numbers.setdefault(table.number, itertools.count(opened.first_number))
             reader = TailReader(poller.watcher.source, request, reading, own_numbers)
             self._tails.append(tail := Tail(context, poller, reader, cursors, self._tell))
