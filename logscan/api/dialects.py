@@ -90,7 +90,7 @@ def compile_in(
     if (dialect := str(options.get("dialect", SLS)).lower()) not in _HINTS:
         raise UsageError(f"The dialect must be {SLS}, {ATHENA} or {SPLUNK}, not {options['dialect']!r}.")
     # Any words are a search, so SQL would find nothing as one, and is no sign of the other dialect.
-    is_sql = bool(re.match(r"(?i)\s*(select|with)\s", text))
+    is_sql = bool(re.search(r"(?im)^[ \t]*+(select|with)\s", text))
     try:
         if dialect == SPLUNK and is_sql and (fits(SLS) or fits(ATHENA)):
             raise StatementError("This is SQL. To search for its first word, put that in quotes.")

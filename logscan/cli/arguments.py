@@ -103,7 +103,7 @@ def _statement_in(path: str, sources: Sequence[str]) -> str:
         raise click.UsageError(f"Cannot read the statement from {path}: {error.strerror}.") from None
     if len(data) > _MAX_FILE_BYTES:
         raise click.UsageError(f"The statement in {path} is over the limit of 1 MB.")
-    text = decoded_text(data, f"the statement file {path}").replace("\r\n", "\n")
+    text = decoded_text(data, f"the statement file {path}").replace("\r\n", "\n").replace("\r", "\n")
     if not (statement := without_hash_lines(text).rstrip()):
         raise click.UsageError(f"There is no statement in {path}.")
     return statement

@@ -45,6 +45,9 @@ PHRASES = {
     "give --time-format for the part before it, and --tz for the zone.": (
         "give the store a time format for the part before it, and a time zone."
     ),
+    "give its region as --tz. If not, give --time-format for": (
+        "make its region the store's time zone. If not, give the store a time format for"
+    ),
     "give --tz a region that uses ": "give the store the time zone of a region that uses ",
     ", as in --tz ": ", such as ",
     "Say --encoding utf-16-le or utf-16-be": "Give the store the encoding utf-16-le or utf-16-be",

@@ -58,6 +58,7 @@ from logscan.schema_infer.ordering import ordering
 # Were these names, a slip such as `select a, from log` would quietly mean something else.
 _RESERVED = frozenset({"and", "as", "distinct", "else", "from", "having", "or", "select", "then", "when", "where"})
 _MAX_EXACT_DIGITS = 38
+_SUBNET = re.compile(r"(?i)(?:\d++(?:\.\d++){3}|[\da-f]*+:[\da-f:]++)/\d++")
 
 
 def field_name(path: Node) -> FieldName:
@@ -100,7 +101,9 @@ def literal_of(value: Scalar) -> Expr:
         case bool():
             return TRUE if value else FALSE
         case str():
-            return Literal(str(value), type=types.UNCAST if isinstance(value, Uncast) else types.VARCHAR)
+            # `contains` would read an uncast subnet as an array.
+            is_uncast = isinstance(value, Uncast) and not _SUBNET.fullmatch(value)
+            return Literal(str(value), type=types.UNCAST if is_uncast else types.VARCHAR)
         case datetime():
             return times.time_literal((value.astimezone(UTC) if value.tzinfo else value).isoformat(), types.TIMESTAMP)
         case date():

@@ -31,6 +31,10 @@ _SEARCH = re.compile(
     | "(?:\\.|[^"\\])*" | (?<![^\s:=(])'[^'\n]*'(?![^\s|;)]) | \|\| | ;(?![\s.$*]|\Z) | [^|;])*+""",
     re.DOTALL | re.VERBOSE,
 )
+_LINE_OF_SQL = re.compile(
+    rf"""{IN_SEARCH} | "(?:\\.|[^"\\])*+" | \n[ \t]*+(?P<word>select(?=\s++[^\s:=|]) | with(?=\s++\w++\s++as\s*+\())""",
+    re.IGNORECASE | re.DOTALL | re.VERBOSE,
+)
 _PIPELINE = re.compile(r"""(?:'[^']*'|"[^"]*"|--[^\n]*|/\*.*?\*/|[^;])*+""", re.DOTALL)
 _MISSPELT_SELECT = re.compile(
     r"\s*(elect|slect|seect|selct|selet|selec|eslect|sleect|seelct|selcet|seletc|sellect|seleect)\s+\S", re.I
@@ -78,6 +82,8 @@ def split_script(text: str, stores: Collection[str] = (), parameters: Collection
             dataset = None
         pipe = dataset.end() if dataset else _end(_SEARCH, text, start)
         search = None if dataset else (start, pipe)
+        if search:
+            _refuse_sql_below(text, search)
         if text.startswith("|", pipe) and (part := _sql_at(text, pipe + 1, search)):
             assert part.sql
             if let or dataset or (position != _end(_LEADING_SPACE, text, 0) and position):
@@ -89,6 +95,17 @@ def split_script(text: str, stores: Collection[str] = (), parameters: Collection
         end = _end(_PIPELINE, text, pipe)
         yield Part(let[1] if let else None, dataset.span(1) if dataset else None, search, (pipe, end))
         position = end + 1
+
+
+def _refuse_sql_below(text: str, search: Span) -> None:
+    """Under a title or another language's comment, SQL would be so many words to search for."""
+    for found in _LINE_OF_SQL.finditer(text, *search):
+        if word := found["word"]:
+            raise StatementError(
+                f"The text above this {word} makes it a search for words. Remove that text, or start its lines "
+                f'with `-- `. If it is a search, put | before {word}; or to look for the word, write "{word}".',
+                found.span("word"),
+            )
 
 
 def forces_scan(name: str, value: str, place: Span | None = None) -> bool:

@@ -14,6 +14,7 @@ _JSON_CLAUSE = (
 QUANTIFIERS = "A comparison with any, some or all is not supported. Use in (…), not in (…), any_match, min or max."
 _FEATURES = {
     r"\bwith\s+recursive\b(?!\s*(?:as\b|\())": "with recursive is not supported. For a series, unnest a sequence(…).",
+    r";(?=\s*+\S)": "SQL takes one query at a time. Run each by itself, or join them with union all.",
     r"\blateral\s*\(": "lateral is not supported. Use cross join unnest(…), or a subquery in the select list.",
     r"\bnatural\s+(?:(?:inner|left|right|full|outer)\s+)*join\b": "natural join is not supported. Use join … using.",
     r"[=<>]\s*(?:any|some|all)\s*\(": QUANTIFIERS,

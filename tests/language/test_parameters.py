@@ -119,3 +119,10 @@ def test_the_command_reads_a_file_and_binds(logs, tmp_path):
     assert json.loads(cli("query", logs, "--file", path, *options).stdout) == {"n": "1"}
     assert json.loads(cli("query", logs, "--file", "-", *options, input=statement).stdout) == {"n": "1"}
     assert "both the source and --file" in cli("query", "-", "--file", "-", input="*").stderr
+
+
+@pytest.mark.parametrize("statement", ["ip:$x", "ip=$x", "ip:($x or nothing)", "select n where contains($x, ip)"])
+@pytest.mark.parametrize("kind", [str, Uncast])
+def test_a_subnet_holds_its_addresses(tmp_path, statement, kind):
+    source = lay_out(tmp_path, {"a.jsonl": jsonl({"n": n, "ip": f"10.0.0.{n}"} for n in range(4))})
+    assert numbers(source, statement, x=kind("10.0.0.0/31")) == [0, 1]

@@ -52,6 +52,25 @@ def test_hash_lines_in_a_file(logs):
     assert json.loads(cli("query", logs, "--file", "-", input=statement).stdout) == {"n": 2, "t": "\n# kept"}
 
 
+def test_a_file_with_carriage_returns_alone(logs, tmp_path):
+    (path := tmp_path / "q.sql").write_bytes(b"-- note\rselect count(*) as n\rwhere status = 500\r")
+    assert json.loads(cli("query", logs, "--file", path).stdout) == {"n": 2}
+
+
+@pytest.mark.parametrize("above", ["#Errors", "Failed logins\n", "// note", "```sql"])
+def test_sql_under_other_text_is_no_search(logs, above):
+    for sql in ("select count(*) from log", "  WITH t as (select 1) select * from t"):
+        with pytest.raises(logscan.StatementError, match="The text above this") as refusal:
+            rows(logs, f"{above}\n{sql}")
+        assert "Splunk" not in str(refusal.value)
+    assert rows(logs, '"a\nselect b" or\nselect:c') == []
+
+
+def test_a_second_query_is_named(logs):
+    with pytest.raises(logscan.StatementError, match="one query at a time"):
+        rows(logs, "select 1;\n-- who's there\nselect 2")
+
+
 def test_stats_needs_no_pipe_where_it_is_plain(logs):
     for stages in ("stats count by host | sort host", "stats n=max(status)", "-- all\nstats count(*)"):
         assert rows(logs, stages) == rows(logs, f"* | {stages}") != []
