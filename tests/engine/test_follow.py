@@ -229,6 +229,23 @@ def test_a_renamed_file_that_grows_during_the_poll_is_not_shown_again(tmp_path, 
     assert [json.loads(line)["n"] for line in lines] == list(range(100))
 
 
+@pytest.mark.parametrize("vacate", [lambda log: log.write_text(""), os.unlink], ids=["truncated", "deleted"])
+@pytest.mark.parametrize("size", [1, 600])
+def test_the_same_lines_are_new_once_a_poll_has_found_the_file_empty_or_deleted(tmp_path, vacate, size):
+    log, expected = lay_out(tmp_path, {"job.log": numbered(*range(size))}) / "job.log", list(range(size))
+    os.utime(log, (1e9, 1e9))
+    with Followed(tmp_path, tuning=LISTING) as followed:
+        for turn, more in enumerate([[], [size], []]):
+            vacate(log)
+            for mark in (-2 * turn - 1, -2 * turn - 2):  # The poll that finds the second began after the first.
+                append(tmp_path / "marks.log", numbered(mark))
+                expected.append(mark)
+                assert followed.values(len(expected)) == expected
+            append(log, numbered(*range(size), *more))
+            expected += [*range(size), *more]
+            assert followed.values(len(expected)) == expected
+
+
 def test_a_deleted_file_s_unfinished_line_is_shown(tmp_path):
     script = """printf '{"n":2}\\nhalf' >>app.log; rm app.log"""
     assert between_polls(tmp_path, "app.log", '{"n":1}\n', script, 3) == (['{"n":1}', '{"n":2}', "half"], [])

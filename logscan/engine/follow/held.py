@@ -54,6 +54,9 @@ class HeldFiles:
         """Whether the file has since been held under another name, as when it moved during a listing."""
         return next(key for key, version in reversed(self._files) if version == found.version) != found.key
 
+    def is_deleted(self, found: LogObject) -> bool:
+        return not os.fstat(self._descriptors[found.key, found.version]).st_nlink
+
     def __contains__(self, found: LogObject) -> bool:
         return (found.key, found.version) in self._files
 

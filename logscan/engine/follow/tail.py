@@ -15,7 +15,7 @@ from logscan.common.report import Problem
 from logscan.engine.context import RunContext
 from logscan.engine.follow.poller import Poller
 from logscan.engine.follow.reader import TailReader
-from logscan.scanner.follow import FOR_EVER, Cursors, Follower, Increment, Log, Reading, Wait
+from logscan.scanner.follow import FOR_EVER, Cursor, Cursors, Follower, Increment, Log, Reading, Wait
 from logscan.scanner.follow.follower import TAKE
 from logscan.scanner.prefetch import RUN_OBJECTS, prefetched
 from logscan.storage import GONE, OVER_BUDGET, REPLACED, LogObject, Unreadable
@@ -66,6 +66,8 @@ class Tail:
         """The last listing whose empty files have been held."""
         self._ended: dict[str, str] = {}
         """For a key, the last of its logs whose end needs no more looking for."""
+        self._vacated: dict[str, set[str]] = {}
+        """For a key whose file a poll found empty or deleted, the logs that had been there."""
         self._problems: dict[str, Problem] = {}
 
     def begin(self, wanted: Iterable[LogObject]) -> None:
@@ -107,6 +109,8 @@ class Tail:
 
     def _release_departed(self) -> None:
         for before in self._departed:
+            if before.key in self.poller.gone and self.poller.held.is_deleted(before):
+                self._vacate(before)
             self.poller.held.release(before)
             log = self._follower.source.log(before)
             if (cursor := self._cursors.current(log.name.own)) and cursor.version == log.version:
@@ -115,8 +119,24 @@ class Tail:
                 del self._pending[before.key]
         self._departed = []
 
+    def _cursors_under(self, log: Log) -> list[Cursor]:
+        return [cursor for cursor in self._cursors.with_stem(log.name.stem) if cursor.name == log.name]
+
+    def _vacate(self, found: LogObject) -> None:
+        self._vacated[found.key] = {cursor.log for cursor in self._cursors_under(self._follower.source.log(found))}
+
+    def _start_afresh(self, log: Log, earlier: Container[str]) -> None:
+        """What comes to a vacated name is new, even if it starts with all that was there before."""
+        for cursor in self._cursors_under(log):
+            with contextlib.suppress(Unreadable):
+                if cursor.log in earlier and log.continues(cursor):
+                    self._cursors.forget(cursor)
+
     def _offer(self, changed: Iterable[LogObject]) -> None:
         for each in changed:
+            if (earlier := self._vacated.pop(each.key, None)) is not None:
+                self._passed_over.pop(each.key, None)
+                self._start_afresh(self._follower.source.log(each), earlier)
             before = self._passed_over.pop(each.key, None)
             if before and before.version == each.version and before.size < each.size:
                 # What it had is held to the range, like all that was there.
@@ -136,6 +156,8 @@ class Tail:
         if self._departed:
             yield from self._read(only_last_looks=True)
             self._release_departed()
+        for each in self._emptied:
+            self._vacate(each)
         while not self._context.budget.reason:
             changed, self._next_versions = self._next_versions, []
             self._hold(changed)
@@ -320,7 +342,7 @@ class Tail:
             return
         forgotten = {self._follower.source.log(poller.known.pop(key)).name.own for key in keys}
         for key in keys:
-            for each in (poller.gone, self._pending, self._passed_over, self._problems, self._ended):
+            for each in (poller.gone, self._pending, self._passed_over, self._problems, self._ended, self._vacated):
                 each.pop(key, None)
         self._cursors.forget_names(forgotten)
         self._follower = self._new_follower()

@@ -93,13 +93,13 @@ class Cursors:
     def add(self, cursor: Cursor) -> None:
         """Adds a cursor, in place of the earlier one of its log."""
         if earlier := self._by_log.get(cursor.log):
-            self._forget(earlier)
+            self.forget(earlier)
         name = cursor.name.own
         if (before := self._current.get(name)) and before.log:
             displaced = self._displaced.setdefault(name, [])
             displaced.append(before)
             if len(displaced) > _MAX_DISPLACED:
-                self._forget(displaced[0])
+                self.forget(displaced[0])
         self._current[name] = cursor
         if cursor.log:
             self._by_log[cursor.log] = cursor
@@ -110,7 +110,7 @@ class Cursors:
         """Drops every cursor under these names, given as their `Name.own`."""
         vars(self).update(vars(Cursors(cursor for cursor in self if cursor.name.own not in names)))
 
-    def _forget(self, cursor: Cursor) -> None:
+    def forget(self, cursor: Cursor) -> None:
         name = cursor.name.own
         del self._by_log[cursor.log]
         for key in _keys_of(cursor):
