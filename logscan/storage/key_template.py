@@ -28,7 +28,7 @@ class Folder(LogObject, frozen=True):
 @dataclass(frozen=True)
 class KeyTemplate:
     root: str
-    """The source up to the folder that holds the first placeholder."""
+    """The source up to the folder that holds the first placeholder or `*`."""
     segments: tuple[str, ...]
     """The rest. Each ends with its slash, but for a last one that is the start of names."""
     named_dates: tuple[NamedDate, ...] = ()
@@ -42,9 +42,11 @@ class KeyTemplate:
         dates = [name for name in _DATE_PARTS if name in names]
         if dates != list(_DATE_PARTS)[: len(dates)]:
             raise UsageError("A source's date needs its larger parts too: {yyyy}, then {mm}, {dd} and {hh}.")
-        cut = source.rfind("/", 0, source.index(f"{{{names[0]}}}")) + 1
+        if re.search(r"\*\*[^/]*/.", source):
+            raise UsageError("A source with placeholders cannot have **. Write */ for each level of folders.")
+        cut = source[: source.index(f"{{{names[0]}}}")].partition("*")[0].rfind("/") + 1
         if source[:cut].endswith("://"):
-            raise UsageError("A bucket's name cannot be a placeholder.")
+            raise UsageError("A bucket's name cannot be a placeholder or a wildcard.")
         return KeyTemplate(source[:cut], tuple(re.findall(r"[^/]*/|[^/]+", source[cut:])), named_dates)
 
     @property

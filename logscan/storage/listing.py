@@ -212,6 +212,8 @@ class Listing:
             cure = "Check the path, which is case-sensitive."
             if "${" in self._store.name:
                 cure = "A placeholder has no $: write {region}, or {day:yyyy/MM/dd} for a date."
+            elif self._template and re.search(r"[?\[]", self._store.name):
+                cure = "Beside placeholders, the only wildcard is *."
             raise NoObjects(f"There are no objects in {self._store.name}. {cure}")
         has_range = not self._template and any(period != ALL_TIME for period in self._periods)
         if has_range and (template := key_template.suggested(self._store.url, self._first_urls)):

@@ -211,3 +211,19 @@ def test_templates_on_folders(tmp_path):
         rows(f"{tmp_path}/nothing/{{yyyy}}/", "*")
     with pytest.raises(logscan.UsageError, match="larger parts"):
         rows(f"{tmp_path}/{{mm}}/", "*")
+
+
+@pytest.mark.parametrize("rest", ["*/CloudTrail/*/{day:yyyy/mm/dd}/", "*/Cloud*/e*/{yyyy}/{mm}/{dd}/"])
+def test_a_star_may_come_before_the_first_placeholder(tmp_path, bucket, rest):
+    for key, body in trail().items():
+        bucket.put(key, body)
+    folder = lay_out(tmp_path, trail())
+    assert value(f"{folder}/AWSLogs/{rest}", "select count(*)") == 20
+    assert value(f"{folder}/AWSLogs/{rest}", "select count(*)", **NEW_YEAR) == 4
+    with Proxy(bucket.endpoint) as proxy:
+        assert value(f"{bucket.url}/AWSLogs/{rest}", "select count(*)", endpoint_url=proxy.url, **NEW_YEAR) == 4
+    assert not [path for path in proxy.paths if "2025" in path]
+    with pytest.raises(logscan.UsageError, match="for each level"):
+        rows(f"{folder}/**/{rest}", "*")
+    with pytest.raises(logscan.SourceError, match="only wildcard"):
+        rows(f"{folder}/AWSLog?/{rest}", "*")
