@@ -14,7 +14,6 @@ from logscan.api.result import Result
 from logscan.commands import patterns as command
 from logscan.common.errors import UsageError
 from logscan.common.times import duration_seconds
-from logscan.engine.coordinator import run_query
 from logscan.output.layout import Layout
 
 MAX_STEP_SECONDS = 100 * 366 * 86400
@@ -46,5 +45,5 @@ def patterns(
     listing = compiled.changed(
         partial(command.patterns, field=field, comparison=comparison, offset=offset, lines=lines)
     )
-    slots = (slot._replace(is_share=slot.name == "share") for slot in Layout.of(listing.query.outputs).slots)
-    return prepare.result(partial(run_query, spills_early=True), request, listing, Layout(tuple(slots)))
+    slots = (slot._replace(is_share=slot.name == "share") for slot in Layout.of(listing.query.outputs[:-1]).slots)
+    return prepare.result(command.run, request, listing, Layout(tuple(slots)))

@@ -4,12 +4,17 @@ from __future__ import annotations
 
 import dataclasses
 import time
+from collections.abc import Iterator
 from datetime import tzinfo
 from typing import NamedTuple
+
+import pyarrow as pa
 
 from logscan.commands.kept_events import KeptEvents, by_term, kept_events, value_named
 from logscan.common.errors import UsageError
 from logscan.common.times import NANOS, Period
+from logscan.engine.context import RunContext
+from logscan.engine.coordinator import run_query
 from logscan.functions import call
 from logscan.functions.aggregates import plain
 from logscan.functions.casts import TypeName, cast
@@ -108,7 +113,7 @@ class Comparison(NamedTuple):
 def patterns(
     statement: Statement, field: str | None, comparison: Comparison | None, offset: int, lines: int | None
 ) -> Query:
-    """The query that lists the patterns.
+    """The query that lists the patterns. Its last column, the earlier range's count of events, is only for `run`.
 
     It has windows where a group-by would be usual: DuckDB cannot spill an aggregate's text, such as an example.
     """
@@ -153,7 +158,7 @@ def patterns(
     )
     rows.plan = Filter(rows.plan, _sql(BOOLEAN, "($0 = 1)", number))
     count, earlier = (rows.computed(_sql(BIGINT, "CAST(coalesce($0, 0) AS BIGINT)", each)) for each in (total, before))
-    everything = rows.total_of(count)
+    everything, baseline = rows.totals_of(count, earlier)
 
     values: dict[str, Expr] = {"count": count}
     ranks: list[Expr] = [count]
@@ -167,10 +172,19 @@ def patterns(
         "last": last,
         "pattern": pattern,
         "example": example,
+        "baseline": baseline,
     }
     outputs = tuple(Output(name, rows.computed(value)) for name, value in values.items())
     listed: Plan = Sort(rows.plan, (*(SortKey(each, descending=True) for each in ranks), SortKey(pattern)))
     return Query(Limit(listed, offset, lines) if offset or lines is not None else listed, outputs)
+
+
+def run(context: RunContext) -> Iterator[pa.RecordBatch]:
+    for batch in run_query(context, spills_early=True):
+        *shown, baseline = range(batch.num_columns)
+        if batch.num_rows and not batch.column(baseline)[0].as_py():
+            context.diagnostics.note("The earlier range has no events to compare with, so every pattern shows as new.")
+        yield batch.select(shown)
 
 
 def _message_of(query: Query, events: KeptEvents, field: str | None) -> tuple[Expr, Field | None]:
@@ -203,12 +217,13 @@ class _Rows:
         self.plan = Extend(self.plan, ((column, value),))
         return column
 
-    def total_of(self, value: Expr) -> Column:
+    def totals_of(self, *values: Expr) -> list[Column]:
         """A window over all the rows would hold them in memory."""
-        total, same = Column(type=types.decimal(38, 0)), Same(new_id())
-        summed = Aggregate(same, (), ((total, plain("sum", total.type, value)),))
+        totals, same = [Column(type=types.decimal(38, 0)) for _ in values], Same(new_id())
+        sums = ((total, plain("sum", total.type, value)) for total, value in zip(totals, values, strict=True))
+        summed = Aggregate(same, (), tuple(sums))
         self.plan = With(self.plan, Join(same, summed, "inner", TRUE), same.id)
-        return total
+        return totals
 
     def windowed(self, *calls: WindowCall) -> list[Column]:
         columns = [Column(type=each.type) for each in calls]

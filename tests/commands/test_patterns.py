@@ -125,6 +125,14 @@ def test_what_is_new_or_has_grown_comes_first(incident):
     assert any(note.startswith("Compared 2026-01-01 00:00:01 to 2026-01-02 00:00:01") for note in result.report.notes)
 
 
+@pytest.mark.parametrize(("compare", "notes"), [("1d", 0), ("2d", 1), (None, 0)])
+def test_an_empty_baseline_is_noted(tmp_path, compare, notes):
+    logs = lay_out(tmp_path, {"a": jsonl([{"time": START, "msg": "old"}, {"time": START + DAY, "msg": "new"}])})
+    result = logscan.patterns(logs, start=START + DAY, end=START + DAY + 1, compare=compare, lines=1)
+    assert [row["pattern"] for row in result] == ["new"]
+    assert sum("earlier range has no events" in note for note in result.report.notes) == notes
+
+
 def test_folders_between_the_ranges_are_not_read(tmp_path):
     events = {f"2026/01/{day + 1:02}/a": jsonl([{"time": START + day * DAY + 60, "msg": "hi"}]) for day in range(9)}
     source = f"{lay_out(tmp_path, events)}/{{yyyy}}/{{mm}}/{{dd}}/"
@@ -173,6 +181,12 @@ def test_refusals(incident, statement, options, message):
         ('{"Method": "PUT", "Uri": "https://a.example/img/cat.png", "Status": 200}', "PUT /img/<*> 200"),
         ('{"eventSource": "s3", "eventName": "GetObject", "errorCode": "AccessDenied"}', "s3 GetObject AccessDenied"),
         ('{"Uri": "/cart/7", "Status": 500}', "/cart/<*> 500"),
+        (
+            '{"verb": "get", "requestURI": "/api/v1/namespaces/a/pods/b/log", "responseStatus": {"code": 403}, '
+            '"objectRef": {"resource": "pods", "subresource": "log"}}',
+            "get /api/v1/namespaces/<*> pods log 403",
+        ),
+        ('{"verb": "list", "requestURI": "/api/v1/nodes", "objectRef": {"resource": "nodes"}}', "list /api/v1/nodes"),
         ('{"cpu": 0.5, "box": "alpha"}', '{"cpu": <*>, "box": "<*>"}'),
     ],
 )

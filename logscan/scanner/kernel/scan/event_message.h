@@ -118,7 +118,8 @@ class EventMessage {
     return true;
   }
 
-  // A URL's path, down to the first segment that is an id or a file, or that lies too deep.
+  // A URL's path, down to the first segment that is an id or a file, or that lies too deep. What the rest
+  // asked for follows, if the event names that apart.
   void write_route(string_view url) {
     url = url.substr(0, url.find_first_of("?# "));
     if (size_t host = url.find("://"); host != string_view::npos) {
@@ -136,6 +137,7 @@ class EventMessage {
       if (depth) outline_.push_back('/');
       if (depth == kRouteSegments || segment.size() > kMaxPartBytes || !(is_word || is_version)) {
         outline_.append("<*>");
+        for (size_t index : resources_) write_part(text_of(value_of(index)));
         return;
       }
       outline_.append(segment);
@@ -160,6 +162,7 @@ class EventMessage {
   Fields paths_ = add(
       "path uri request_uri url cs-uri-stem cs_uri_stem requestURI request.uri url.path httpRequest.requestUrl "
       "httpRequest.uri ClientRequestURI RequestPath");
+  Fields resources_ = add("objectRef.resource objectRef.subresource");
   Fields request_lines_ = add("request request_uri request_line");
   Fields statuses_ = add(
       "status status_code elb_status_code sc-status sc_status http_status statusCode response_code responseStatus.code "

@@ -157,13 +157,15 @@ class Rules {
     return nullptr;
   }
 
-  // One word in quotes is a name, unless it is a key or the value of a telling one.
+  // One word in quotes is a name, unless it is a key, the value of a telling one, an outcome or a table in SQL.
   bool read_quoted() {
     const char* close = p_ + 1;
     while (close < end_ && !is_quote(*close) && !is_space(*close)) ++close;
     if (p_ == told_at_ || at(close) != *p_ || !is_in_word(p_[1])) return false;
     bool is_key = at(close + 1) == ':' && is_any_of(written(written(0) == ' '), "{,");
-    if (is_key || is_in_word(at(close + 1)) || is_constant(between(p_ + 1, close))) return false;
+    bool is_table = *p_ != '\'' && is_constant(previous_) && kBeforeTable.has(previous_);
+    string_view word = between(p_ + 1, close);
+    if (is_key || is_table || is_in_word(at(close + 1)) || is_constant(word) || kOutcomes.has(word)) return false;
     add_quoted_variable(close);
     return true;
   }
@@ -174,10 +176,11 @@ class Rules {
     if (kTellingKeys.has(last_word_of(key))) {
       told_at_ = p_;
     } else if (is_quote(at(p_))) {
-      if (const char* close = closing_quote(p_)) add_quoted_variable(close);
+      const char* close = closing_quote(p_);
+      if (close && !kOutcomes.has(between(p_ + 1, close))) add_quoted_variable(close);
     } else if (is_in_word(at(p_))) {
       string_view word = between(p_, end_of_word(p_));
-      if (kBooleans.has(word) || is_constant(word) || is_any_of(at(end_of(word)), "=({")) return;
+      if (kOutcomes.has(word) || is_constant(word) || is_any_of(at(end_of(word)), "=({")) return;
       add_variable(end_of_value(p_));
     }
   }

@@ -14,14 +14,37 @@ inline bool has_suffix(string_view text, string_view suffix) {
   return text.size() >= suffix.size() && text.substr(text.size() - suffix.size()) == suffix;
 }
 
+// The last statement of a script that is headed by comments, as in a slow query log, where those before it only set
+// the session up. A statement ends with a line's last `;`. It is empty if there is none before any further comments.
+inline string_view last_statement(const char* p, const char* end) {
+  string_view last;
+  for (const char *start = nullptr, *stop; p < end; p = skip_space(stop, end)) {
+    stop = find_newline(p, end);
+    while (is_space(stop[-1])) --stop;
+    if (stop[-1] == ';') {
+      last = between(start ? start : p, stop);
+      start = nullptr;
+    } else if (*p == '#') {
+      if (!last.empty()) break;
+    } else if (!start) {
+      start = p;
+    }
+  }
+  return last;
+}
+
 // A token is a run of ASCII letters, digits, `_`, `-` and `/`, with the single dots inside it and the colons between
 // its digits.
 class Skeleton {
  public:
-  // The skeleton of the first line that is not blank. It lasts until the next call.
+  // The skeleton of the first line that is not blank, or of a script's last statement. It lasts until the next call.
   LOGSCAN_INLINE string_view of(string_view text) {
     const char* first = skip_space(text.data(), end_of(text));
-    size_t size = load(between(first, find_newline(first, end_of(text))));
+    string_view said = between(first, find_newline(first, end_of(text)));
+    if (starts_with(said, "# ")) {
+      if (string_view statement = last_statement(first, end_of(text)); !statement.empty()) said = statement;
+    }
+    size_t size = load(said);
     const char* line = line_.data();
     char* out = out_.data();
     size_t copied = 0;

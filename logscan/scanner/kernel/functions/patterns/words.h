@@ -55,7 +55,13 @@ inline const Words kTellingKeys(
     "level lvl loglevel severity msg message error err exception cause reason status state result outcome event "
     "action op operation method type kind logger component");
 
-inline const Words kBooleans("true false");
+// The values that say how something went, whatever their key.
+inline const Words kOutcomes(
+    "true false yes no ok success successful succeeded fail failed failure error timeout "
+    "allow allowed accepted granted deny denied rejected refused blocked");
+
+// SQL's keywords before a table's name.
+inline const Words kBeforeTable("from join into update table");
 
 // The words that follow `user` in a sentence, other than a name or a long participle.
 inline const Words kAfterUser(
