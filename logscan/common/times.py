@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import bisect
+import contextlib
 import functools
 import re
 import time
@@ -40,6 +41,10 @@ EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _TIME_OF_DAY = re.compile(
     r"(?:(today|yesterday)[ t]*)?(?:([01]?\d|2[0-3]|24(?=[:0]+$)):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?)?"
 )
+_TWELVE_HOUR = re.compile(r"(?i)(?<![\d:./-])(0?[1-9]|1[0-2])((?::[0-5]\d){1,2})? ?([ap])m(?![a-z])")
+_ZONE_AT_END = re.compile(r"(?i)(.*:\d\d(?:\.\d+)?) ?(UTC|GMT|Z|[+-]\d\d(?::?\d\d)?|[a-z]+/[\w/+-]+)")
+_NO_UNIX_TIME = re.compile(r"(19|20)\d{6}(\d{4}|\d{6})?|\d{4}|(?!0$)\d\d?(\.\d\d)?")
+"""Text such as 20260102, 2026 or 14.10 is a date or a time of day far more often than a Unix time."""
 _WEEK = 7 * 86400
 _LAST_ZONE_CHANGE = 4_102_444_800  # 2100
 _LOCAL_ABBREVIATIONS = {
@@ -88,8 +93,9 @@ def zone_named(name: str | None) -> tzinfo:
 
 def period_between(start: Moment | None, end: Moment | None, zone: tzinfo) -> Period:
     now = time.time_ns()
-    first = None if start is None else _start_at(start, end, zone, now)
-    period = Period(first, None if end is None else _end_at(end, first, zone, now))
+    (since, start_zone), (until, end_zone) = _respelt(start, zone), _respelt(end, zone)
+    first = None if since is None else _start_at(since, start_zone, until, end_zone, now)
+    period = Period(first, None if until is None else _end_at(until, first, end_zone, now))
     if period.start is not None and period.end is not None and period.start >= period.end:
         raise UsageError(f"The time range is empty: its start, {start}, is not before its end, {end}.")
     return period
@@ -136,7 +142,20 @@ def zone_abbreviations(zone: tzinfo) -> dict[str, int]:
     return offsets
 
 
-def _start_at(start: Moment, end: Moment | None, zone: tzinfo, now: int) -> int:
+def _respelt(moment: Moment | None, zone: tzinfo) -> tuple[Moment | None, tzinfo]:
+    """The moment with an ISO date and a 24-hour clock, and the zone to read it in: its own, if ISO has no such."""
+    if not isinstance(moment, str):
+        return moment, zone
+    written = re.sub(
+        r"^(\d{4})/(\d\d?)/(\d\d?)\b", lambda day: "{}-{:0>2}-{:0>2}".format(*day.groups()), moment.strip()
+    )
+    written = _TWELVE_HOUR.sub(lambda at: f"{int(at[1]) % 12 + 12 * (at[3] in 'pP'):02}{at[2] or ':00'}", written)
+    if (zoned := _ZONE_AT_END.fullmatch(written)) and ("/" in zoned[2] or _TIME_OF_DAY.fullmatch(zoned[1].lower())):
+        return zoned[1], UTC if zoned[2].upper() == "GMT" else zone_named(zoned[2])
+    return written, zone
+
+
+def _start_at(start: Moment, zone: tzinfo, end: Moment | None, end_zone: tzinfo, now: int) -> int:
     """A time of day alone is the last such time that has come, or the last before an end that has a date."""
     if isinstance(start, timedelta):
         return now - _nanos_in(abs(start))
@@ -149,7 +168,7 @@ def _start_at(start: Moment, end: Moment | None, zone: tzinfo, now: int) -> int:
     if (clock := _clock_in(start)) is None:
         return _nanos(start, zone, now)
     has_date = not (end is None or isinstance(end, timedelta) or re.match(r"\s*(now|[+-]|\d\d?:)", str(end)))
-    latest = _nanos(end, zone, now) - 1 if end is not None and has_date else now
+    latest = _nanos(end, end_zone, now) - 1 if end is not None and has_date else now
     same_day = _on_day(latest, 0, clock, zone)
     return same_day if same_day <= latest else _on_day(latest, -1, clock, zone)
 
@@ -227,20 +246,20 @@ def _nanos(moment: Moment, zone: tzinfo, now: int) -> int:
     relative = re.fullmatch(r"(?i)(?:now)?-(.+)|(.+) ago", written)
     if relative and (ago := _span_in(relative[1] or relative[2])) is not None:
         return now - ago
-    # Eight digits alone are a date, such as 20260102, far more often than a moment in 1970.
     if re.fullmatch(r"\d{1,19}(\.\d+)?", written) and not (
-        isinstance(moment, str) and re.fullmatch(r"(19|20)\d{6}|\d{4}", written)
+        isinstance(moment, str) and _NO_UNIX_TIME.fullmatch(written)
     ):
         number = Decimal(written)
         return int(number * next(unit for unit in (NANOS, 10**6, 1000, 1) if number * unit < 10**20))
     in_iso = re.sub(r"(?i) ?(UTC|GMT)$", "Z", re.sub(r"(?<=\d[ T])(?=\d:)", "0", written))
-    try:
-        return _nanos(datetime.fromisoformat(in_iso), zone, now)
-    except ValueError:
-        raise UsageError(
-            f"Cannot read the time {moment!r}. "
-            "Write 2026-01-02, 2026-01-02T03:04:05Z, today, 14:10, Unix seconds, -2h or '2 days ago'."
-        ) from None
+    # Python would take any character after a date, even a digit, for the T.
+    if not re.match(r"\d{9}", in_iso):
+        with contextlib.suppress(ValueError):
+            return _nanos(datetime.fromisoformat(in_iso), zone, now)
+    raise UsageError(
+        f"Cannot read the time {moment!r}. "
+        "Write 2026-01-02, 2026-01-02T03:04:05Z, today, 14:10, Unix seconds, -2h or '2 days ago'."
+    )
 
 
 def iso_time(nanos: int) -> str:
