@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import io
 from collections.abc import Iterable, Iterator
+from datetime import UTC
 from typing import IO, cast
 
 import pyarrow as pa
@@ -62,6 +63,8 @@ def _for_reading(format: str, layout: Layout, batches: Iterable[pa.RecordBatch],
     from logscan.output.timeline import Timeline
 
     layout, batches = plain.with_chart_columns(layout, batches)
+    if view.zone != UTC:
+        layout = layout.naming_utc()
     if format == "markdown":
         return markdown(layout, batches, view)
     paint = Painter(is_terminal=True)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import pyarrow as pa
@@ -75,5 +75,14 @@ class Layout:
     def headings(self) -> list[str]:
         return [f"{slot.name}*" if slot.is_event else slot.name for slot in self.slots]
 
+    def naming_utc(self) -> Layout:
+        """The layout in which timestamps in UTC say so, for a reader who takes other times to be in another zone."""
+        return replace(self, slots=tuple(slot._replace(type=_naming_utc(slot.type)) for slot in self.slots))
+
     def columns(self, batch: pa.RecordBatch) -> Iterator[tuple[Slot, pa.Array]]:
         return zip(self.slots, batch.columns, strict=True)
+
+
+def _naming_utc(type_: Type) -> Type:
+    zone = "UTC" if type_ == types.TIMESTAMP else type_.zone
+    return replace(type_, zone=zone, elements=tuple(map(_naming_utc, type_.elements)))

@@ -179,3 +179,11 @@ def test_a_chart_and_patterns_are_fit_for_a_ticket(tmp_path):
 def test_a_source_as_the_terminal_shortens_it_gets_a_note(tmp_path):
     report = logscan.query(lay_out(tmp_path, {"x/a": "text\n"}), "select * where __source__ = 'x/a'").report
     assert any("like '%/x/a'" in note for note in report.notes)
+
+
+def test_a_timestamp_names_its_zone_where_other_times_are_in_another(tmp_path):
+    source = lay_out(tmp_path, {"a": jsonl([{"time": "2026-01-05T00:00:00Z"}])})
+    statement = "select min(__time__), from_unixtime(min(__time__))"
+    assert shown(source, statement, tz="Asia/Tokyo")[-1] == "2026-01-05 09:00:00  2026-01-05 00:00:00.000 UTC"
+    assert shown(source, statement)[-1] == "2026-01-05 00:00:00  2026-01-05 00:00:00.000"
+    assert "00:00:00.000 UTC" in shown(source, "* | extend t = from_unixtime(__time__)", tz="Asia/Tokyo")[0]
