@@ -23,13 +23,13 @@ from logscan.engine.budget import Budget, Limits
 from logscan.engine.duckdb.plans import PlanWriter
 from logscan.engine.reader_plan import ReaderPlan
 from logscan.engine.summary import Totals
-from logscan.plan.expressions import FieldName
 from logscan.plan.nodes import Command, Query, Statement, Subsearch
 from logscan.prices.tariff import Tariff
 from logscan.scanner.batching import BatchPolicy
 from logscan.scanner.decompress_thread import IdleCores
 from logscan.scanner.pieces import ReadContext
 from logscan.scanner.splits import Split
+from logscan.schema_infer.members import Member
 from logscan.schema_infer.ordered_text import OrderedText
 from logscan.storage import OVER_BUDGET, LogObject, Store, without_secrets
 from logscan.storage.cache import caches
@@ -57,8 +57,8 @@ class RunSpec:
     threads: int
     notes: tuple[str, ...] = ()
     notes_if_empty: tuple[str, ...] = ()
-    members: Sequence[tuple[FieldName, FieldName]] = ()
-    """The members that the statement names inside fields, each after the path to what holds it."""
+    members: Sequence[Member] = ()
+    """The members that the statement names inside fields."""
     only_shows_times: bool = False
     """Whether the answer does not depend on times, so that events with none deserve no note."""
     ordered_texts: Sequence[OrderedText] = ()

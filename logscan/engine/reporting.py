@@ -28,7 +28,6 @@ from logscan.schema_infer.fields import inferred_schema
 from logscan.storage import without_secrets
 
 MAX_MISFIT_PLACES = 3
-_CURES = {"a map": " To unnest an array of objects, give its elements one name, as in t(r), and read r.name."}
 _REPORT_KEYS = {field.name for field in dataclasses.fields(Report)}
 _WORKER_FIGURES = "tasks", "blocks", "blocks_cached", "bytes_fetched", "bytes_scanned", "bytes_returned"
 
@@ -60,7 +59,7 @@ def report_of(execution: Execution, is_meant_to_go_on: bool = False) -> Report:
     not_nested: Counter[str] = Counter()
     for (name, shape), count in sorted(statistics.not_nested.items()):
         not_nested[name or COMPUTED] += count
-        notes.append(_misfit_note(name or COMPUTED, shape, count) + _CURES.get(shape, ""))
+        notes.append(_misfit_note(name or COMPUTED, shape, count))
     if (untimed := statistics.events_without_time) and not context.spec.only_shows_times:
         cure = "--time-field and --time-format can say where it is."
         notes.append(f"{_counted(untimed, 'event')} had no time that could be read. {cure}")

@@ -12,7 +12,7 @@ from logscan.functions.arithmetic import negative
 from logscan.functions.array_sets import run_starts, selected, with_positions_sorted
 from logscan.functions.arrays import array
 from logscan.functions.conditions import negate
-from logscan.functions.map_entries import from_entries, from_first_entries
+from logscan.functions.map_entries import as_entries, from_entries, from_first_entries
 from logscan.functions.rows import columns_of, fields_of, row
 from logscan.functions.table import FUNCTIONS, Kind, call, computed_once, constant, declarer
 from logscan.plan import types
@@ -143,6 +143,9 @@ define(
     "A map from the n most frequent values to their exact counts: `approx_most_frequent(n, x, capacity)`. "
     "The lesser value wins a tie, and the capacity is ignored.",
 ).rule("bigint, any, bigint -> map(K, bigint)", _most_frequent)
+maps.define("multimap_from_entries", "As `map_from_entries`, with an array of each key's values.").rule(
+    "array(T) -> map(K, array(V))", lambda entries: _multimap(as_entries(entries))
+)
 maps.define("split_to_multimap", "As `split_to_map`, with an array of each key's values.").rule(
     "S, varchar, varchar -> map(varchar, array(S))", lambda *args: _multimap(maps.split_entries(*args))
 )

@@ -23,13 +23,17 @@ def _as_entry(element: Expr) -> Expr:
     return row(convert(call("coalesce", name, key), types.VARCHAR), value)
 
 
-def from_entries(entries: Expr) -> Expr:
+def as_entries(entries: Expr) -> Expr:
     element = entries.type.elements[0]
     if element == types.UNCAST:
-        return from_entries(each(entries, _as_entry))
+        return each(entries, _as_entry)
     if element.name != "row" or len(element.elements) != 2:
-        raise StatementError(f"map_from_entries needs rows of a key and a value, not {element}.")
-    return once(entries, lambda entries: call("map", *columns_of(entries)))
+        raise StatementError(f"A map's entries are rows of a key and a value, not {element}.")
+    return entries
+
+
+def from_entries(entries: Expr) -> Expr:
+    return once(as_entries(entries), lambda entries: call("map", *columns_of(entries)))
 
 
 def from_first_entries(entries: Expr) -> Expr:

@@ -70,6 +70,14 @@ def zipped(*arrays: Expr) -> Expr:
     return Call("zip", arrays, template, type=types.array_of(types.row_of([a.type.elements[0] for a in arrays])))
 
 
+def numbered_rows(*arrays: Expr) -> Expr:
+    """A row of the arrays' elements and their position, for each position. A NULL array counts as empty."""
+    fields = "".join(f"f{number} := v[{number}], " for number in range(1, len(arrays) + 1))
+    sql = f"list_transform(list_zip($*), lambda v, n: struct_pack({fields}f{len(arrays) + 1} := n))"
+    element = types.row_of([*(array.type.elements[0] for array in arrays), types.BIGINT])
+    return Call("$numbered_rows", arrays, Template(sql, strict=False), type=types.array_of(element))
+
+
 define("an array function").rule("array(T) -> array(T)", lambda array: array)
 define("row", "A row of these values, as `(a, b)` is. `r[1]` is its first field.").rule("any... -> T", row)
 define("zip", "A row for each position of two to five arrays. The shorter ones are padded with NULL.").rule(

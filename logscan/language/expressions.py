@@ -28,7 +28,7 @@ from logscan.functions.table import UnboundLambda, once
 from logscan.functions.whole_numbers import whole_arithmetic, whole_call
 from logscan.language.given import Scalar, Uncast, given
 from logscan.language.scope import Scope, named_columns
-from logscan.language.syntax import AthenaToken, Node, blamed_on, refuse, span_of, unquote
+from logscan.language.syntax import AthenaToken, Node, blamed_on, interval_amount, refuse, span_of, unquote
 from logscan.language.unsupported import QUANTIFIERS
 from logscan.language.windows import over
 from logscan.plan import types
@@ -287,9 +287,7 @@ class Binder:
         return cast(self._string(token), TypeName(name.lower(), scale))
 
     def _interval(self, _: Token, sign: Token | None, amount: Token, unit: Token) -> Expr:
-        if not re.fullmatch(r"[+-]?\d{1,8}", unquote(amount)):
-            raise refuse("An interval's amount is a whole number, as in interval '5' minute.", amount)
-        return times.interval(integer(int(unquote(amount)) * (-1 if sign == "-" else 1)), times.checked_unit(unit))
+        return times.interval(integer(interval_amount(amount) * (-1 if sign == "-" else 1)), times.checked_unit(unit))
 
     def _at_time_zone(self, operand: Node, zone: Token) -> Expr:
         return times.in_zone(self.bind(operand), unquote(zone))

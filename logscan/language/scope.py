@@ -29,6 +29,7 @@ from logscan.plan.expressions import (
 )
 from logscan.plan.nodes import Output
 from logscan.plan.terms import TERMS_FIELD
+from logscan.schema_infer.nesting import field_or_member, member
 
 DEFAULT_TABLE = "log"
 _HIDDEN_COLUMNS = frozenset({"$bucket", "$file_modified_time", "$file_size", "$partition"})
@@ -41,6 +42,8 @@ class Scope:
     tables: tuple[tuple[str, tuple[Output, ...]], ...] = ()
     """The columns of each table that has a name, which is in lower case."""
     outer: Scope | None = None
+    elements: tuple[Expr, ...] = ()
+    """The uncast elements of each unnest with no alias. Their members are columns, as a row's fields would be."""
 
     def table(self, name: str) -> tuple[Output, ...] | None:
         found = dict(self.tables).get(name.lower())
@@ -56,16 +59,20 @@ class Scope:
             if name[0].text.lower() == DEFAULT_TABLE and isinstance(value, Field) and value.name:
                 return _either(Field(value.scan, Form.TEXT, name), value)
             return value
-        scope: Scope | None = self
-        while scope:
-            if found := _find(scope.columns, name):
-                return found
-            scope = scope.outer
+        if found := self._nearest(name):
+            return found
         known = [column.name for column in self.columns]
         hint = did_you_mean(dotted(name), known)
         if known and not hint:
             hint = f" The columns here are: {', '.join(known[:20])}."
         raise StatementError(f"There is no column {dotted(name)}.{hint}")
+
+    def _nearest(self, name: FieldName) -> Expr | None:
+        found = _find(self.columns, name) or (self.outer._nearest(name) if self.outer else None)
+        if found is None or (isinstance(found, Field) and found.form == Form.TEXT):
+            for element in self.elements:
+                found = field_or_member(found, element, name) if found else member(element, name)
+        return found
 
 
 def named_columns(columns: Sequence[Output], name: FieldName) -> list[Expr]:

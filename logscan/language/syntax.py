@@ -13,6 +13,7 @@ from lark import Token
 
 from logscan.common.errors import Span, StatementError, did_you_mean, nearest
 from logscan.common.home import cache_path, made_private
+from logscan.language.given import given
 from logscan.language.grammar import Node as Node
 from logscan.language.grammar import grammar, new_parser, saved_parser
 from logscan.language.unsupported import unsupported_feature
@@ -78,6 +79,14 @@ def unquote(token: Token) -> str:
     """The text of a string, or of a name with or without quotes."""
     quote = token[0]
     return token[1:-1].replace(quote * 2, quote) if quote in "'\"" else str(token)
+
+
+def interval_amount(token: Token, may_be_signed: bool = True) -> int:
+    """The number in a string, or in a parameter."""
+    written = str(given().value_of(token, span_of(token))) if token.type == "PARAMETER" else unquote(token)
+    if not re.fullmatch(r"[+-]?\d{1,8}" if may_be_signed else r"\d{1,8}", written, re.ASCII):
+        raise refuse("An interval's amount is a whole number, as in interval '5' minute.", token)
+    return int(written)
 
 
 def check_size(statement: str) -> None:

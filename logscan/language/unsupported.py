@@ -19,6 +19,7 @@ _FEATURES = {
     r"\bnatural\s+(?:(?:inner|left|right|full|outer)\s+)*join\b": "natural join is not supported. Use join … using.",
     r"[=<>]\s*(?:any|some|all)\s*\(": QUANTIFIERS,
     r"\btablesample\s+(?:bernoulli|system)\b": "tablesample is not supported. Use where random() < 0.1 for a tenth.",
+    r"\bstruct\s*<(?=\s*\w+\s*:)": "Write a struct as a row, as in row(name varchar, size bigint).",
     r"\bmatch_recognize\s*\(": "match_recognize is not supported. Window functions such as lag compare nearby rows.",
 }
 _JSON_ADVICE = (

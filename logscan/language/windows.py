@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -10,7 +9,7 @@ from lark import Token
 
 from logscan.common.errors import did_you_mean
 from logscan.functions.times import as_time, checked_unit
-from logscan.language.syntax import Node, blamed_on, refuse, unquote
+from logscan.language.syntax import Node, blamed_on, interval_amount, refuse, unquote
 from logscan.plan import types
 from logscan.plan.expressions import AggregateCall, Expr, Frame, WindowCall
 from logscan.schema_infer.conversion import canonical, expect
@@ -70,7 +69,7 @@ def _frame(node: Node) -> Frame:
     if sides[0] > sides[1] or start == "UNBOUNDED FOLLOWING" or end == "UNBOUNDED PRECEDING":
         raise refuse("This frame ends before it starts.", node)
     if unit.upper() != "RANGE" and any(
-        token.type in ("NUMBER", "STRING") and not token.isdigit() for token in node.tokens()
+        token.type in ("NUMBER", "STRING", "PARAMETER") and not token.isdigit() for token in node.tokens()
     ):
         raise refuse(f"A frame of {unit} needs whole numbers.", node)
     return Frame(unit.upper(), start, end)
@@ -80,9 +79,7 @@ def _bound(node: Node) -> str:
     if node.children[0].type != "INTERVAL_OPEN":
         return " ".join(node.children).upper()
     _, amount, unit, side = node.children
-    if not re.fullmatch(r"\d{1,8}", unquote(amount), re.ASCII):
-        raise refuse("An interval's amount is a whole number, as in interval '5' minute.", amount)
-    return f"INTERVAL {unquote(amount)} {checked_unit(unit)} {side}".upper()
+    return f"INTERVAL {interval_amount(amount, may_be_signed=False)} {checked_unit(unit)} {side}".upper()
 
 
 def _as_distance(binder: Binder, key: Node, is_time: bool) -> Expr:

@@ -3,28 +3,47 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from typing import NamedTuple
 
 from logscan.plan.expressions import Call, Expr, Field, FieldName, Form, Lambda
 from logscan.plan.nodes import Extend, Query, Unnest
 from logscan.plan.properties import Property
 from logscan.plan.tree import walk
-from logscan.schema_infer.nesting import name_of_member
+from logscan.schema_infer import nesting
 
 
-def members_named(query: Query) -> list[tuple[FieldName, FieldName]]:
-    """Each member that is looked up in a part of a field, after the path to that part. For an unplanned query."""
+class Member(NamedTuple):
+    outer: FieldName
+    """The path to what holds it."""
+    name: FieldName
+    unless_map: bool = False
+    """Whether the name is only a column's, if the path leads to a map."""
+    unless_field: bool = False
+    """Whether the name may mean the event's own field."""
+
+
+def members_named(query: Query) -> list[Member]:
+    """Each member that is looked up in a part of a field. For an unplanned query."""
     sources: dict[Expr, Expr] = {}
-    lookups = []
+    lookups, expansions, doubtful = [], [], set[Expr]()
     for node in walk(query):
         match node:
             case Extend(_, pairs) | Unnest(_, pairs):
                 sources.update(pairs)
             case Call(args=(array, Lambda((element,)))):
                 sources[element] = array
+            case Call(nesting.EXPANDED):
+                expansions.append(node)
+            case Call(nesting.FIELD_OR_MEMBER, args):
+                doubtful.update(args)
             case Call() if node.has(Property.READS_MEMBER):
                 lookups.append(node)
-    paths = ((_path_of(call.args[0], sources), name_of_member(call)) for call in lookups)
-    return list(dict.fromkeys((outer, name) for outer, name in paths if outer))
+    members = (
+        Member(_path_of(call.args[0], sources), name, call.name == nesting.EXPANDED, call in doubtful)
+        for call in (*lookups, *expansions)
+        for name in nesting.names_of_members(call)
+    )
+    return list(dict.fromkeys(member for member in members if member.outer))
 
 
 def _path_of(value: Expr, sources: Mapping[Expr, Expr]) -> FieldName:
@@ -33,7 +52,9 @@ def _path_of(value: Expr, sources: Mapping[Expr, Expr]) -> FieldName:
             return name
         case Call(args=(outer, _)) if value.has(Property.READS_MEMBER):
             path = _path_of(outer, sources)
-            return path and (*path, *name_of_member(value))
+            return path and (*path, *nesting.name_of_member(value))
+        case Call("$numbered_rows" | "$field1", (outer, *_)):  # The elements, under a left join's condition.
+            return _path_of(outer, sources)
         case Call(args=(outer, *_)) if value.has(Property.READS_ELEMENTS) or outer.type.name == "array":
             is_part = value.has(Property.READS_ELEMENTS) or value.has(Property.PIECE)
             return _path_of(outer, sources) if is_part else ()

@@ -16,6 +16,9 @@ from logscan.plan.types import Type
 TEXTS = types.array_of(types.UNCAST)
 ITSELF: FieldName = ()
 """Among the members of an element, the name of the whole of it."""
+EXPANDED = "$expanded"
+FIELD_OR_MEMBER = "$first_present"
+"""The call for a name that may be an event's field or an unnested element's member."""
 
 _PARSES = Property.PARSES | Property.UNESCAPED_PIECE
 _LIST = Template("logscan_nested($0, $1)", properties=_PARSES)
@@ -45,6 +48,13 @@ def member(value: Expr, name: FieldName) -> Expr:
     return _call("$inner_field", _MEMBER, types.UNCAST, value, "members", [name])
 
 
+def field_or_member(field: Expr, element: Expr, name: FieldName) -> Expr:
+    """Only a table's schema could tell which is meant, so it is an error for the two to differ."""
+    message = f"{dotted(name)} is both a field and a member of what is unnested. Give unnest an alias, as in t(e)."
+    template = Template("coalesce($0, $1)", "$0 <> $1", "$2", strict=False)
+    return Call(FIELD_OR_MEMBER, (field, member(element, name), text(message)), template, type=types.UNCAST)
+
+
 def members(value: Expr, names: Sequence[FieldName]) -> Expr:
     """An array of the members with these names, from one walk through the object."""
     return _call("$inner_fields", _LIST, TEXTS, value, "members", names)
@@ -53,6 +63,12 @@ def members(value: Expr, names: Sequence[FieldName]) -> Expr:
 def columns(value: Expr, names: Sequence[FieldName]) -> Expr:
     """For each name, the array of that member of every element."""
     return _call("$inner_columns", _LISTS, types.array_of(TEXTS), value, "columns", names)
+
+
+def expanded(value: Expr, names: Sequence[FieldName]) -> list[Expr]:
+    """As `columns`, but that two names take a map too, for its keys and its values."""
+    lists = _call(EXPANDED, _LISTS, types.array_of(TEXTS), value, "expanded", names)
+    return [nth(lists, place, TEXTS) for place in range(1, len(names) + 1)]
 
 
 def nth(array: Expr, place: int, type_: Type) -> Expr:
@@ -67,10 +83,14 @@ def results_of(value: Expr) -> Expr | None:
 
 def name_of_member(call: Call) -> FieldName:
     """The name that a call with READS_MEMBER looks up."""
+    return names_of_members(call)[0]
+
+
+def names_of_members(call: Call) -> list[FieldName]:
     operation = call.args[1]
     assert isinstance(operation, Literal)
-    _, _, (name,) = json.loads(str(operation.value))
-    return tuple(NamePart(*part) for part in name)
+    _, _, names = json.loads(str(operation.value))
+    return [tuple(NamePart(*part) for part in name) for name in names]
 
 
 def path_of(value: Expr, name: FieldName) -> str:

@@ -141,7 +141,11 @@ def test_a_literal_inside_an_element_spares_the_others(tmp_path, statement):
         ("select filter(xs, x -> x.k = 'ab')", {"xs": 2, "(computed)": 1}, "2 values of xs did not read as an array"),
         ("select filter(xs, x -> x = 'ab')", {"xs": 2}, "2 values of xs did not read as an array"),
         ("select max(xs[1]), min(xs[1]) from log", {"xs": 2}, "2 values of xs did not read as an array"),
-        ("select k from log, unnest(xs) t(k, v)", {"xs": 2}, "2 values of xs did not read as a map"),
+        (
+            "select k from log, unnest(xs) t(k, v)",
+            {"xs": 1, "xs[]": 1},
+            "1 value of xs did not read as a map or an array",
+        ),
         ("select max(xs)[1] from log", {"(computed)": 1}, "1 computed value did not read as an array"),
     ],
 )
@@ -187,11 +191,28 @@ def test_a_literal_inside_an_element_gives_a_byte_filter(tmp_path, rest):
             ["Nothing in rs seems to have the member arn. Did you mean ARN?"],
         ),
         ("where rs[1].sub[1].nmae = 'a'", ["Nothing in rs.sub seems to have the member nmae. Did you mean name?"]),
-        ("where rs[1].arn = 'a' or rs[1].types is null or rs[1].zzz = 'a'", []),
+        ("where rs[1].arn = 'a' or rs[1].types is null or tags['zzz'] = 'a' or rs[1].sub[1].gap is null", []),
+        *(
+            (rest, ["Nothing in rs seems to have the member key. Its elements have ARN, type, sub."])
+            for rest in (
+                "where any_match(rs, r -> r.key = 'a')",
+                ", unnest(rs) t(key, type)",
+                ", unnest(rs) where key = 'a'",
+                "left join unnest(rs) t(r) on r.key = 'a'",
+            )
+        ),
+        (", unnest(tags) t(keys, v)", []),
+        (", unnest(rs) where arn = 'a' and id = 1", []),
     ],
 )
 def test_a_misspelt_member_gets_a_note(tmp_path, rest, notes):
-    events = [{"rs": [{"ARN": "a", "type": "t", "types": None, "sub": [{"name": "n"}]}]}]
+    events = [
+        {
+            "rs": [{"ARN": "a", "type": "t", "types": None, "sub": [{"name": "n", "gap": None}]}],
+            "id": 1,
+            "tags": {"key": 1},
+        }
+    ]
     result = logscan.query(lay_out(tmp_path, {"a.jsonl": jsonl(events)}), f"select count(*) from log {rest}")
     result.to_arrow()
     assert result.report.notes == notes

@@ -128,6 +128,8 @@ def explain_failure(error: Exception) -> QueryError:
         return QueryError("A row cannot be sought with in, if the subquery uses the outer query's fields. Use exists.")
     if "must appear in the GROUP BY" in message:
         return QueryError("An aggregate in a subquery must use that subquery's own fields, not only the outer query's.")
+    if "Map keys must be unique" in message:
+        return QueryError("Map keys must be unique. multimap_from_entries gives each key an array of its values.")
     if overflow := re.search(r"Overflow in (\w+) of \S+ \((.*)\)", message):
         return QueryError(f"The {overflow[1]} {overflow[2]} overflows. Cast an operand to double.")
     return QueryError(re.sub(r"^[\w ]+ Error: ", "", message.partition("\n")[0])[:500])

@@ -12,19 +12,22 @@ from logscan.common.errors import StatementError
 from logscan.functions import call
 from logscan.functions.comparison import compare
 from logscan.functions.conditions import all_of
-from logscan.functions.rows import columns_of
-from logscan.functions.table import as_array_call
+from logscan.functions.rows import columns_of, fields_of, numbered_rows
+from logscan.functions.table import UnboundLambda, as_array_call
 from logscan.language.expressions import name_part
 from logscan.language.scope import Scope
 from logscan.language.syntax import Node, blamed_on, refuse, unquote
 from logscan.plan import types
-from logscan.plan.expressions import TRUE, Column, Expr
+from logscan.plan.expressions import TRUE, Column, Expr, Lambda, Parameter, Subquery, new_id
 from logscan.plan.nodes import Extend, Filter, Join, Output, Plan, Query, Unnest, Values
+from logscan.plan.tree import find_all, substitute
 from logscan.schema_infer.conversion import convert
-from logscan.schema_infer.nesting import TEXTS
+from logscan.schema_infer.nesting import TEXTS, expanded
 
 if TYPE_CHECKING:
     from logscan.language.sql.queries import Context
+
+_UNTYPED = (types.UNCAST, types.JSON)
 
 
 def one_row() -> Plan:
@@ -67,7 +70,7 @@ def as_table(query: Query, name: str, alias: Node | None, context: Context) -> t
 def _side_by_side(left: Scope, right: Scope, node: Node) -> Scope:
     for name in dict(left.tables).keys() & dict(right.tables).keys():
         raise refuse(f"Two tables are called {name}. Give each an alias, as in `{name} a join {name} b`.", node)
-    return Scope(left.columns + right.columns, left.tables + right.tables, left.outer)
+    return Scope(left.columns + right.columns, left.tables + right.tables, left.outer, left.elements + right.elements)
 
 
 def _join(left_node: Node, kind: str, right_node: Node, on: Node | None, context: Context) -> tuple[Plan, Scope]:
@@ -75,9 +78,13 @@ def _join(left_node: Node, kind: str, right_node: Node, on: Node | None, context
     if right_node.kind == "unnest":
         plan, scope = _unnest(left, left_scope, right_node, context, outer=kind == "left")
         condition = context.binder(scope, "on").condition(on) if on and on.kind != "names" else TRUE
-        if (on and on.kind == "names") or kind in ("right", "full") or (kind == "left" and condition != TRUE):
-            raise refuse("Join unnest with cross join, join … on, or left join … on true.", right_node)
-        return Filter(plan, condition), scope
+        if (on and on.kind == "names") or kind in ("right", "full"):
+            raise refuse("Join unnest with cross join, join … on, or left join … on.", right_node)
+        if kind != "left" or condition == TRUE:
+            return Filter(plan, condition), scope
+        if any(find_all(condition, Subquery)):
+            raise refuse("The condition of left join unnest cannot have a subquery.", on or right_node)
+        return _left_joined(plan, condition), scope
     right, right_scope = bind_tables(right_node, context)
     scope = _side_by_side(left_scope, right_scope, right_node)
     if on is None or on.kind != "names":
@@ -101,17 +108,24 @@ def _using(scope: Scope, name: Token) -> Expr:
         return Scope(scope.columns).resolve((name_part(name),))
 
 
-def _unnest(plan: Plan, scope: Scope, node: Node, context: Context, outer: bool) -> tuple[Plan, Scope]:
+def _unnest(plan: Plan, scope: Scope, node: Node, context: Context, outer: bool) -> tuple[Unnest, Scope]:
     _, arguments, ordinality, alias = node.children
     values = [context.binder(scope, "unnest").bind(argument) for argument in arguments.children]
-    names = [unquote(name) for name in alias.children[1].children] if alias and alias.children[1] else []
-    count = len(names) - bool(ordinality) if names else None
+    values = [as_array_call(value) or value for value in values]
+    tokens = alias.children[1].children if alias and alias.children[1] else []
+    names, count = list(map(unquote, tokens)), max(0, len(tokens) - bool(ordinality))
     with blamed_on(alias or node):
-        values = _as_collections(values, count)
-    arrays = []
+        width = _names_for_each_uncast(values, count)
+    arrays: list[Expr] = []
     for argument, value in zip(arguments.children, values, strict=True):
         with blamed_on(argument):
-            arrays += _arrays_in(value)
+            if value.type not in _UNTYPED:
+                arrays += _arrays_in(value)
+            elif width == 1:
+                arrays.append(convert(value, TEXTS))
+            else:
+                members = [(name_part(token),) for token in tokens[len(arrays) :][:width]]
+                arrays += expanded(convert(value, types.UNCAST), members)
     if len(values) == 1 and _holds_rows(values[0]):
         # Athena gives the rows whole if there is one name for them.
         arrays = values if count == 1 else arrays
@@ -124,21 +138,40 @@ def _unnest(plan: Plan, scope: Scope, node: Node, context: Context, outer: bool)
     columns = [*(column for column, _ in elements), *([unnested.position] if ordinality else [])]
     outputs = tuple(Output(column.label or f"_col{index}", column) for index, column in enumerate(columns))
     _, own = as_table(Query(unnested, outputs), "", alias, context)
+    if not alias and any(value.type in _UNTYPED for value in values):
+        own = dataclasses.replace(own, elements=tuple(column for column in columns if column.type == types.UNCAST))
     return unnested, _side_by_side(scope, own, node)
 
 
-def _as_collections(values: list[Expr], names: int | None) -> list[Expr]:
-    """The arguments of unnest. Uncast text is an array, or a map if the alias has a name for its keys too."""
-    values = [as_array_call(value) or value for value in values]
-    is_uncast = [value.type in (types.UNCAST, types.JSON) for value in values]
-    spare = 0 if names is None else names - sum(len(_arrays_in(v)) if v.type.elements else 1 for v in values)
-    if any(is_uncast) and spare > 0 and spare != sum(is_uncast):
+def _names_for_each_uncast(values: list[Expr], names: int) -> int:
+    """How many of the alias's names go to each argument that has no type to say so."""
+    uncast = sum(value.type in _UNTYPED for value in values)
+    spare = names - sum(len(_arrays_in(value)) if value.type.elements else 1 for value in values)
+    if not uncast or spare <= 0:
+        return 1
+    if uncast > 1 and spare != uncast:
         raise StatementError(
-            "Give an array's elements one name, as in `t(r)`, and read their members as `r.name`. "
-            "A map takes two, as in `t(key, value)`."
+            "It is not clear which names go with which array. "
+            "Give each array's elements one name, as in `t(a, b)`, and read their members as `a.name`."
         )
-    wanted = types.map_of(types.VARCHAR, types.UNCAST) if spare > 0 else TEXTS
-    return [convert(value, wanted) if uncast else value for value, uncast in zip(values, is_uncast, strict=True)]
+    return 1 + spare // uncast
+
+
+def _left_joined(unnest: Unnest, condition: Expr) -> Plan:
+    """Tests the elements before they are unnested, so that a row with none that pass is kept as one with none."""
+    columns, arrays = zip(*unnest.arrays, strict=True)
+    columns += (unnest.position,)
+    element = Parameter(new_id(), type=types.row_of([column.type for column in columns]))
+    fields = dict(zip(columns, fields_of(element), strict=True))
+    test = substitute(condition, lambda node: fields.get(node) if isinstance(node, Column) else None)
+    rows = call(
+        "filter",
+        numbered_rows(*arrays),
+        UnboundLambda(lambda _: Lambda((element,), test, type=test.type), type=types.FUNCTION),
+    )
+    kept = Column(type=element.type)
+    unnested = Unnest(unnest.input, ((kept, rows),), Column(type=types.BIGINT), outer=True)
+    return Extend(unnested, tuple(zip(columns, fields_of(kept), strict=True)))
 
 
 def _arrays_in(value: Expr) -> list[Expr]:
