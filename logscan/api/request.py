@@ -160,8 +160,9 @@ class Preparer:
     def compiled(
         self, command: str, source: OneOrMore, text: str, options: Mapping[str, Any]
     ) -> tuple[Request, Statement]:
-        if has_only_tables := isinstance(source, list | tuple) and not source and bool(options.get("tables")):
-            source = stand_in_source(options["tables"])
+        may_have_none = bool(options.get("tables")) or options.get("dialect") == "splunk"
+        if has_only_tables := isinstance(source, list | tuple) and not source and may_have_none:
+            source = stand_in_source(options.get("tables"))
         request = self.request_for_any(command, source, given(options, ScanOptions.__optional_keys__))
         request = request._replace(store=None) if has_only_tables else request
         if self.joinable is not None and request.options.get("tables"):

@@ -12,7 +12,7 @@ import click
 import logscan
 from logscan.cli import cache, cost, estimate, format, index, ingest, patterns, serve, shell, store, streams, transform
 from logscan.cli.arguments import one_or_several, sources_and_statement, with_sources
-from logscan.cli.options import FOLLOW, PAGE, SCAN, TERMINAL_ROWS, with_options
+from logscan.cli.options import FOLLOW, PAGE, SCAN, TERMINAL_ROWS, field_option, with_options
 from logscan.cli.prompts import confirmation_prompt
 from logscan.cli.results import exit_on_failure, is_for_reading, run
 from logscan.common import interrupts
@@ -97,7 +97,7 @@ def explain(arguments: tuple[str, ...], output: str | None, report: Path | None,
 @main.command()
 @with_sources("[STATEMENT]")
 @click.option("--interval", metavar="WIDTH", help="As in 5m or 1d.  [default: a round one that gives up to 60 buckets]")
-@click.option("--by", metavar="FIELD", help="Stack the bars by this field's values, as in --by __level__.")
+@field_option("--by", metavar="FIELD", help="Stack the bars by this field's values, as in --by __level__.")
 @with_options(SCAN)
 def histogram(arguments: tuple[str, ...], output: str | None, report: Path | None, **options: Any) -> None:
     """Count over time the events that a statement keeps."""

@@ -58,7 +58,8 @@ def sources_and_statement(arguments: Sequence[str], default: str | None = None) 
     """The last argument is the statement, unless it is plainly a source. Then there must be a `default`."""
     context = click.get_current_context()
     path, terms, tables = context.meta.get(_FILE), context.params.get("terms"), context.params.get("tables") or {}
-    if not arguments and not (tables and path is not None):
+    may_have_none = bool(tables) or context.params.get("dialect") == "splunk"
+    if not arguments and not (may_have_none and path is not None):
         raise click.UsageError("Missing argument 'SOURCE'.")
     if path is not None:
         if path == "-" and "-" in map(str, terms if isinstance(terms, list) else [terms]):
@@ -68,7 +69,7 @@ def sources_and_statement(arguments: Sequence[str], default: str | None = None) 
         default = default or "*"
     *sources, last = arguments
     if not sources and _PLAINLY_STATEMENT.match(last) and not _exists(last):
-        if tables:
+        if may_have_none:
             return [], last
         raise click.UsageError("Missing argument 'SOURCE', which goes before the statement.")
     if sources and not _is_source(last, sources):

@@ -16,6 +16,19 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 TERMINAL_ROWS = 100
 
+
+def field_option(flag: str, metavar: str, help: str) -> Callable[[F], F]:
+    """An option for one field. A second is refused, since whoever repeats it expects both to count."""
+
+    def only(_: click.Context, __: click.Parameter, names: Sequence[str]) -> str | None:
+        if len(names) > 1:
+            cure = "For several, join them in the statement, as in `* | extend both = concat(a, ' ', b)`."
+            raise click.UsageError(f"{flag} takes one field. {cure}")
+        return names[0] if names else None
+
+    return click.option(flag, metavar=metavar, help=help, multiple=True, callback=only)
+
+
 REPEATS = (
     click.option(
         "--repeats",

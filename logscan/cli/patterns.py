@@ -12,7 +12,7 @@ import click
 
 import logscan
 from logscan.cli.arguments import sources_and_statement, with_sources
-from logscan.cli.options import PAGE, SCAN, TERMINAL_ROWS, with_options
+from logscan.cli.options import PAGE, SCAN, TERMINAL_ROWS, field_option, with_options
 from logscan.cli.prompts import confirmation_prompt
 from logscan.cli.results import run
 
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 @click.command()
 @with_sources("[STATEMENT]")
-@click.option("--field", metavar="NAME", help="The field to make patterns of.  [default: the event's message]")
+@field_option("--field", metavar="NAME", help="The field to make patterns of.  [default: the event's message]")
 @click.option(
     "--compare", metavar="WIDTH", help="Put first what is new or has grown since the range this much earlier, as in 1d."
 )

@@ -141,3 +141,25 @@ def test_times_in_journalctls_words(tmp_path):
     assert value(logs, "select count(*)", start="3 weeks ago", end="1.5 hours ago") == 2
     with pytest.raises(logscan.UsageError, match="Cannot read the time"):
         rows(logs, "*", start="2 moons ago")
+
+
+def test_a_splunk_search_that_reads_no_source_needs_none(tmp_path):
+    lookups = lay_out(tmp_path, {"f.csv": "ip,n\na,1\n"})
+    options = "--dialect", "splunk", "--lookups", lookups
+    assert cli("query", *options, "| inputlookup f.csv | table ip").stdout == '{"ip":"a"}\n'
+    assert list(logscan.query([], "| makeresults count=2 | stats count", dialect="splunk")) == [{"count": 2}]
+    assert "SOURCE is missing" in cli("query", *options, "error | stats count").stderr
+
+
+@pytest.mark.parametrize(("command", "flag"), [("histogram", "--by"), ("patterns", "--field")])
+def test_a_second_field_is_refused(tmp_path, command, flag):
+    assert f"{flag} takes one field" in cli(command, tmp_path, flag, "Host", flag, "Status").stderr
+
+
+def test_an_interval_takes_a_parameter(tmp_path):
+    logs = lay_out(tmp_path, {"a": '{"interval": 5}\n'})
+    statement = """select to_milliseconds(interval $n second) as ms, interval - $n as rest,
+        count(*) over (order by now() range interval $n day preceding) as n"""
+    assert list(logscan.query(logs, statement, params={"n": 2})) == [{"ms": 2000, "rest": 3, "n": 1}]
+    with pytest.raises(logscan.StatementError, match="whole number"):
+        logscan.query(logs, statement, params={"n": "1' day"})
