@@ -111,6 +111,12 @@ def _statement_in(path: str, sources: Sequence[str]) -> str:
 
 
 def one_or_several(sources: Sequence[str]) -> str | list[str]:
+    from logscan.storage.local import is_standard_output
+
+    for source in sources:
+        if os.path.isfile(source) and is_standard_output(status := os.stat(source)):
+            emptied = "" if status.st_size else " The shell has emptied it."
+            raise click.UsageError(f"{source} is both a source and the output.{emptied} Write to another file.")
     return sources[0] if len(sources) == 1 else list(sources)
 
 

@@ -177,3 +177,11 @@ def test_a_report_replaces_only_a_report(logs, tmp_path):
     for statement in ("n=1", "n=2"):
         assert cli("query", logs, statement, "--report", tmp_path / "r").returncode == 0
         assert json.loads((tmp_path / "r").read_text())["statement"] == statement
+
+
+def test_a_source_is_not_the_output(tmp_path):
+    log = lay_out(tmp_path, {"a.log": jsonl([{"n": 1}])}) / "a.log"
+    with log.open("ab") as output:
+        done = subprocess.run([*COMMAND, "query", log, "*"], stdout=output, stderr=subprocess.PIPE, text=True)
+    assert (done.returncode, "both a source and the output" in done.stderr) == (2, True)
+    assert log.read_bytes() == jsonl([{"n": 1}])
