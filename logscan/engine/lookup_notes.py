@@ -1,4 +1,4 @@
-"""Notes on why some rows of a joined table may have matched nothing."""
+"""Notes on why some rows of a CSV, or of a joined table, may have matched nothing."""
 
 from __future__ import annotations
 
@@ -22,17 +22,17 @@ from logscan.scanner.event_time import USUAL_NAMES
 def lookup_notes(context: RunContext) -> Iterator[str]:
     cut = {scan.table for scan in find_all(context.query, Scan) if scan.joined_period != ALL_TIME}
     for name, diagnostics in context.table_diagnostics.items():
-        # A table of several objects is more likely a log.
-        if not name or len(diagnostics.samples) != 1:
-            continue
-        shown = os.path.basename(name)
-        if diagnostics.findings().first_formats.issubset(TABLE_FORMATS):
+        shown, formats = os.path.basename(name) or "the source", diagnostics.findings().first_formats
+        if formats and formats.issubset(TABLE_FORMATS):
             if _has_lost_characters(diagnostics):
                 yield (
                     f"Some values of {shown} are not UTF-8, and so match nothing. "
-                    "Save it as UTF-8, or give it as a store that has its encoding."
+                    "Save it as UTF-8, or give it or its store an encoding, such as cp1252 for Excel's CSV."
                 )
-        elif name in cut and not context.spec.tables[name].has_time_field and (field := _time_field(diagnostics)):
+            continue
+        # A table of several objects, or with a time field, is more likely a log.
+        may_be_lookup = len(diagnostics.samples) == 1 and not context.spec.tables[name].has_time_field
+        if name in cut and may_be_lookup and (field := _time_field(diagnostics)):
             yield (
                 f"Only the rows of {shown} whose {field} is in the time range were joined. "
                 "If it is a lookup, save it as CSV, which a range never cuts."

@@ -58,3 +58,10 @@ def test_a_json_lookup_that_the_range_cuts(notes):
     assert "whose created is in the time range" in note
     assert notes("dated.json", dated, statement) == []
     assert notes("plain.json", jsonl([{"ip": "10.0.0.1"}]), statement, start="2026-01-01") == []
+
+
+def test_a_source_in_another_encoding(tmp_path):
+    source = lay_out(tmp_path, {"a.csv": "user,team\nann,Müller\n".encode("cp1252")})
+    assert any("not UTF-8" in note for note in logscan.query(source, "team=Müller").report.notes)
+    report = logscan.query(source, "team=Müller", encoding="cp1252").report
+    assert (report.rows_returned, report.notes) == (1, [])

@@ -53,6 +53,7 @@ def test_however_it_was_saved(tmp_path, name, saved):
         TABLE.replace(",", "\t"),
         TABLE.replace(",", ", "),
         TABLE.replace(",", " , "),
+        TABLE.replace(",", " ,"),
         TABLE.upper().partition("\n")[0] + TABLE[16:],
         "sep=;\n" + TABLE.replace(",", ";"),
         "Export of 2026-01-02\n\n" + TABLE,
@@ -81,6 +82,7 @@ def test_a_csv_with_no_header_or_one_column(tmp_path):
         ["Mozilla/5.0 (X11; Linux)", "Mozilla/5.0 (Mac; Intel)"],
         ["whoami", "id;uname", "ls;pwd"],
         ["a|b", "ls", "pwd"],
+        ["Smith, John", "Doe"],
     ],
 )
 def test_one_column_whose_values_have_another_delimiter(tmp_path, values):
@@ -88,9 +90,22 @@ def test_one_column_whose_values_have_another_delimiter(tmp_path, values):
     assert rows(source, "*") == [{"text": each} for each in values]
 
 
-def test_a_title_with_a_comma_above_two_columns(tmp_path):
-    source = lay_out(tmp_path, {"a.csv": "Exported on Jan 5, 2026\nip,note\n10.0.0.1,x\n"})
-    assert rows(source, "*") == [{"ip": "10.0.0.1", "note": "x"}]
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Exported on Jan 5, 2026\nuser,team\nalice,red\nbob,blue\n",
+        "Report:,Teams,\nDate:,2026-01-05,\n,,\nuser,team,cost\nalice,red,1\nbob,blue,2\n",
+        "Teams,,\nuser,team,cost\nalice,red,1\nbob,blue,\n",
+        "Blocked users\r\n\r\nuser\r\nalice\r\nbob\r\n",
+        "user,team,,\nalice,red,,left\nbob,blue,,\n",
+        "user,team,,\nalice,red,,\nbob,blue,,left\n",
+        "user,\nalice,left\nbob,\n",
+        "user,\nalice,\nbob,left\n",
+        "user;cost, EUR\nalice;1,5\nbob;2,5\n",
+    ],
+)
+def test_the_header_among_titles_and_remarks(tmp_path, text):
+    assert rows(lay_out(tmp_path, {"a.csv": text}), "select user") == [{"user": "alice"}, {"user": "bob"}]
 
 
 @pytest.mark.parametrize("compress", [bz2.compress, lzma.compress, lz4.frame.compress])

@@ -21,6 +21,8 @@ _VALUE = re.compile(r".*(?:://|\w=\S|\w@\w+\.\w|\d:\d\d:\d\d).*")
 _DIGITS = re.compile(r"\d+")
 _YEAR = re.compile(r"(19|20)\d\d")
 _HINT = re.compile(r"\s*sep=([,;\t|])\r?\n", re.IGNORECASE)
+_TITLE_OF_A_COLUMN = re.compile(r"\s*+\S++ [^\n]*+\n(?:[ \r]*+\n)++[^\n]++\n\S")
+"""Several words, and an empty row between them and the rest."""
 _SUFFIX = re.compile(r"\.([ct]sv)(?:\.\w{2,4})?$", re.IGNORECASE)
 
 
@@ -30,6 +32,8 @@ class _Fit(NamedTuple):
     has_names: bool
     regularity: float
     width: int
+    is_no_comma: bool
+    """Where commas fit no better, they are decimal ones, or prose."""
 
 
 class _Candidate(NamedTuple):
@@ -84,6 +88,8 @@ def _table(head: Head, delimiters: str, forced: bool) -> Format | None:
     ]
     if candidates:
         return max(candidates, key=lambda candidate: candidate.fit).format
+    if is_expected and _TITLE_OF_A_COLUMN.match(text) and _NAME.fullmatch(head.lines[1].decode(errors="replace")):
+        return Format("csv", "csv", delimiter=delimiters[0], skipped_lines=1)
     if forced or (is_expected and _NAME.fullmatch(head.lines[0].decode(errors="replace").strip('"'))):
         return Format("csv", "csv", delimiter=delimiters[0])
     return None
@@ -135,21 +141,39 @@ def _with_delimiter(text: str, delimiter: str, is_expected: bool, has_hint: bool
     elif "\\" in text and '"' in text and regularity == 1 and _is_standard(text, delimiter[0]):
         delimiter += '"'
     format = Format(name, "csv", columns, delimiter=delimiter, skipped_lines=skipped_lines)
-    return _Candidate(_Fit(has_names, regularity, width), format)
+    return _Candidate(_Fit(has_names, regularity, width, delimiter[0] != ","), format)
 
 
 def _header_among(rows: list[_Row], width: int) -> int:
     """The number of the first row that is no title."""
     for number, row in enumerate(rows[:_MAX_TITLE_ROWS]):
-        # A title is one or two cells, though a spreadsheet may pad it to the table's width.
-        if row.filled <= 1 or 2 * row.filled <= width:
-            continue
-        # The comma of a sentence has a space after it, and the rows below have none.
-        below = [cell for other in rows[number + 1 :] for cell in other.cells]
-        is_sentence = " " in row.cells[0].strip() and all(cell.startswith(" ") for cell in row.cells[1:])
-        if not (is_sentence and len(rows) > number + 2 and not any(cell.startswith(" ") for cell in below)):
-            return number
+        below = rows[number + 1 :]
+        if not _is_title(row, below, width):
+            return 0 if _has_only_a_remark(rows[:number], row, below) else number
     return 0
+
+
+def _is_title(row: _Row, below: list[_Row], width: int) -> bool:
+    # A title is one or two cells, though a spreadsheet may pad it to the table's width.
+    if row.filled <= 1 or 2 * row.filled <= width:
+        return True
+    if row.filled == 2 < width and row.cells[0].rstrip().endswith(":"):
+        return True
+    # The comma of a sentence has a space after it, and the rows below have none.
+    is_sentence = " " in row.cells[0].strip() and all(cell.startswith(" ") for cell in row.cells[1:])
+    return is_sentence and len(below) > 1 and not any(cell.startswith(" ") for other in below for cell in other.cells)
+
+
+def _has_only_a_remark(above: list[_Row], row: _Row, below: list[_Row]) -> bool:
+    """Whether the row is fuller than those above it only by a note beside the table, which made the sheet wider."""
+    if not above or any(len(other.cells) != len(row.cells) for other in above):
+        return False
+    usual = max(other.filled for other in above)
+    if not usual < row.filled <= usual + 2:
+        return False
+    if not below:
+        return len(above) > 1 or usual > 1
+    return 2 * sum(other.filled <= usual for other in below) > len(below)
 
 
 def _is_one_column(titles: list[_Row], header: _Row, body: list[_Row]) -> bool:

@@ -141,9 +141,14 @@ class Csv : public LineFormat {
       return;
     }
     bool is_json = opens_object(text) && text.back() == '}' && columns_.size() > 1;
-    if (is_json || !split(text)) return sink_.accept_misfit(text, position);
+    bool fits = !is_json && split(text);
     out_.begin();
-    for (size_t index = 0; index < std::min(cells_.size(), columns_.needed()); ++index) {
+    if (!fits) {
+      // One column cannot be shifted, and a comma before a space is a name's or a sentence's.
+      if (width_ > 1 || text.find(", ") == string_view::npos) return sink_.accept_misfit(text, position);
+      columns_.add(out_, 0, {Kind::kString, false, text});
+    }
+    for (size_t index = 0; fits && index < std::min(cells_.size(), columns_.needed()); ++index) {
       string_view value = cells_.text(index);
       if (index < columns_.size() || !value.empty()) columns_.add(out_, index, {Kind::kString, false, value});
     }
@@ -152,7 +157,8 @@ class Csv : public LineFormat {
 
   void read_header(string_view text) {
     header_ = text;
-    bool has_space = text.find(std::string{delimiter_, ' '}) != string_view::npos;
+    bool has_space = text.find(std::string{delimiter_, ' '}) != string_view::npos ||
+                     text.find(std::string{' ', delimiter_}) != string_view::npos;
     if (has_space && text.find('"') == string_view::npos) cells_.set_padded();
     cells_.split(text, usual_);
     width_ = cells_.size();
