@@ -21,8 +21,10 @@ _VALUE = re.compile(r".*(?:://|\w=\S|\w@\w+\.\w|\d:\d\d:\d\d).*")
 _DIGITS = re.compile(r"\d+")
 _YEAR = re.compile(r"(19|20)\d\d")
 _HINT = re.compile(r"\s*sep=([,;\t|])\r?\n", re.IGNORECASE)
-_TITLE_OF_A_COLUMN = re.compile(r"\s*+\S++ [^\n]*+\n(?:[ \r]*+\n)++[^\n]++\n\S")
-"""Several words, and an empty row between them and the rest."""
+_TITLED_COLUMN = re.compile(
+    r"""(?i)(?P<above>\s*+(?:(?:sep=|# )[^\n]*+\n\s*+)++|\s*+\S++ [^\n]*+\n(?:(?:"")?[ \r]*+\n)++)(?P<name>[^\n]++)\n\S"""
+)
+"""Above a lone column's name: Excel's hint, comments, or several words and then an empty row."""
 _SUFFIX = re.compile(r"\.([ct]sv)(?:\.\w{2,4})?$", re.IGNORECASE)
 
 
@@ -88,8 +90,9 @@ def _table(head: Head, delimiters: str, forced: bool) -> Format | None:
     ]
     if candidates:
         return max(candidates, key=lambda candidate: candidate.fit).format
-    if is_expected and _TITLE_OF_A_COLUMN.match(text) and _NAME.fullmatch(head.lines[1].decode(errors="replace")):
-        return Format("csv", "csv", delimiter=delimiters[0], skipped_lines=1)
+    if is_expected and (titled := _TITLED_COLUMN.match(text)) and _NAME.fullmatch(titled["name"].strip('"\r')):
+        titles = sum(bool(line.strip()) for line in titled["above"].split("\n"))
+        return Format("csv", "csv", delimiter=delimiters[0], skipped_lines=titles)
     if forced or (is_expected and _NAME.fullmatch(head.lines[0].decode(errors="replace").strip('"'))):
         return Format("csv", "csv", delimiter=delimiters[0])
     return None
