@@ -63,9 +63,8 @@ def compare(operator: str, left: Expr, right: Expr) -> Expr:
 
 def order_asked(test: Call) -> str:
     """`<` if the test needs its first argument to be at most its second, `>` for at least, and both for equality."""
-    sides = test.args[:2]
-    if [side.type for side in sides] == [UNCAST, UNCAST]:
-        return "".join(sign for sign in "<>" if any(test == compare(sign + end, *sides) for end in ("", "=")))
+    if is_by_value_or_text(test):
+        return test.name[0]
     return "<" * test.has(Property.AT_MOST) + ">" * test.has(Property.AT_LEAST)
 
 
@@ -91,8 +90,16 @@ def _compare_rows(operator: str, left: Expr, right: Expr) -> Expr:
 
 def _by_value_or_text(operator: str, left: Expr, right: Expr) -> Expr:
     numbers = read_number(left, counted=False), read_number(right, counted=False)
-    sql = f"coalesce($2.i {operator} $3.i, $2.d {operator} $3.d, $0 {operator} $1)"
-    return Call(operator, (left, right, *numbers), Template(sql, strict=False), type=BOOLEAN)
+    return Call(operator, (left, right, *numbers), _value_or_text(operator), type=BOOLEAN)
+
+
+def _value_or_text(operator: str) -> Template:
+    return Template(f"coalesce($2.i {operator} $3.i, $2.d {operator} $3.d, $0 {operator} $1)", strict=False)
+
+
+def is_by_value_or_text(test: Call) -> bool:
+    """Whether the test orders two uncast values."""
+    return test.name in _ORDERS and test.template == _value_or_text(test.name)
 
 
 def is_distinct(left: Expr, right: Expr) -> Expr:

@@ -26,6 +26,7 @@ from logscan.functions.nested import member_of
 from logscan.functions.strings import like_in_any_case
 from logscan.functions.table import UnboundLambda, once
 from logscan.functions.whole_numbers import whole_arithmetic, whole_call
+from logscan.language.alike import compared_alike
 from logscan.language.given import Scalar, Uncast, given
 from logscan.language.scope import Scope, named_columns
 from logscan.language.syntax import AthenaToken, Node, blamed_on, interval_amount, refuse, span_of, unquote
@@ -186,7 +187,7 @@ class Binder:
         return any_of([self.condition(operand) for operand in operands])
 
     def _conjunction(self, *operands: Node) -> Expr:
-        return all_of([self.condition(operand) for operand in operands])
+        return compared_alike(all_of([self.condition(operand) for operand in operands]))
 
     def _negation(self, _: Token, operand: Node) -> Expr:
         return negate(self.condition(operand))
@@ -197,7 +198,7 @@ class Binder:
     def _between(self, operand: Node, negated: Token | None, _: Token, low: Node, high: Node) -> Expr:
         least, most = self.bind(low), self.bind(high)
         test = once(self.bind(operand), lambda value: all_of([compare(">=", value, least), compare("<=", value, most)]))
-        return _negate_if(negated, test)
+        return _negate_if(negated, compared_alike(test))
 
     def _in_list(self, operand: Node, negated: Token | None, _: Token, candidates: Node) -> Expr:
         value, listed = self.bind(operand), [each for node in candidates.children for each in self._candidates(node)]

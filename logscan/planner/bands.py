@@ -9,11 +9,12 @@ from __future__ import annotations
 import dataclasses
 import itertools
 from collections.abc import Iterator
+from functools import partial
 from typing import NamedTuple
 
 from logscan.functions import call
 from logscan.functions.aggregates import plain
-from logscan.functions.comparison import compare, order_asked
+from logscan.functions.comparison import compare, is_by_value_or_text, order_asked
 from logscan.functions.conditions import all_of, attempt, conjuncts
 from logscan.functions.times import milliseconds_in, seconds_added, units_a_second
 from logscan.plan import types
@@ -55,8 +56,6 @@ class _Bound(NamedTuple):
     is_upper: bool
     limit: float
     largest_constant: float
-    needs_numbers: bool
-    """Whether the test fails where either is no number. Otherwise it bounds only those that are."""
 
 
 def bucket_bands(query: Query) -> Query:
@@ -69,7 +68,9 @@ def _bucketed(node: Tree) -> Tree:
             return dataclasses.replace(node, right=band[0], condition=all_of([on, band[1]]))
         case Join(_, right, "right" | "full", on) if band := _band(on, right):
             return _keeping_right(node, *band)
-        case Filter(Join(left, right, "inner", on), predicate) if band := _band(predicate, right, Provided(left)):
+        case Filter(Join(left, right, "inner", on), predicate) if not _band(on, right) and (
+            band := _band(all_of([on, predicate]), right, Provided(left))
+        ):
             return Filter(Join(left, band[0], "inner", all_of([on, band[1]])), predicate)
         case Filter(rows, predicate) if band := _band(predicate, rows):  # In a subquery, with the outer row.
             return Filter(band[0], all_of([predicate, band[1]]))
@@ -90,12 +91,10 @@ def _keeping_right(join: Join, buckets: Unnest, in_bucket: Expr) -> Plan:
 def _band(condition: Expr, right: Plan, left: Provided | None = None) -> tuple[Unnest, Expr] | None:
     """The right side with its buckets, and the test of them. With no `left`, that is whatever else is in scope."""
     provided = Provided(right)
-    bounds = [bound for test in conjuncts(condition) for bound in _bounds(test, provided)]
+    bounds = dict.fromkeys(bound for test in conjuncts(condition) for bound in _bounds(test, provided))
     for low, high in itertools.permutations(bounds, 2):
         width = high.limit - low.limit
-        is_band = (
-            low[:2] == high[:2] and high.is_upper and not low.is_upper and (low.needs_numbers or high.needs_numbers)
-        )
+        is_band = low[:2] == high[:2] and high.is_upper and not low.is_upper
         is_exact = width > 0 and max(low.largest_constant, high.largest_constant) < _MOST_WIDTHS * width
         if is_band and is_exact and (left is None or all(each in left for each in references(low.left))):
             size, bucket = width * (1 + 2 * _SLACK), Column(type=types.BIGINT, label="bucket")
@@ -115,48 +114,58 @@ def _operands(value: Expr, *constants: float) -> tuple[Expr, ...]:
 
 
 def _bounds(test: Expr, right: Provided) -> Iterator[_Bound]:
-    if not isinstance(test, Call) or len(order := order_asked(test)) != 1:
+    if not isinstance(test, Call) or len(order := order_asked(test)) != 1 or is_by_value_or_text(test):
         return
     small, large = test.args[:2] if order == "<" else test.args[1::-1]
-    size = _unconverted(small)
-    is_size = isinstance(size, Call) and len(size.args) == 1 and _is_call_of("abs", size)
-    subject = size.args[0] if isinstance(size, Call) and is_size else small
-    for sign in (1, -1) if is_size else (1,):
+    for sign in (1, -1):
         # The sum of these terms is at most zero.
-        terms = list(itertools.islice(itertools.chain(_terms(subject, sign), _terms(large, -1)), _MOST_TERMS + 1))
+        parts = itertools.chain(_terms(small, 1, sign, right), _terms(large, -1, sign, right))
+        terms = list(itertools.islice(parts, _MOST_TERMS + 1))
         constants = [factor * number for factor, v in terms if (number := _constant(v)) is not None]
         values = [(factor, v) for factor, v in terms if v.type.name in _MEASURES and references(v)]
         if len(values) != 2 or len(constants) + 2 != len(terms) or len(terms) > _MOST_TERMS:
             return
         for (factor, left), (own_factor, own) in itertools.permutations(values):
-            sides = [{each in right for each in references(value)} for value in (left, own)]
+            sides = [_sides(value, right) for value in (left, own)]
             is_safe = not any(is_volatile(value) or any(find_all(value, Subquery)) for value in (left, own))
-            if factor == -own_factor and sides == [{False}, {True}] and is_safe:
+            if factor == -own_factor != 0 and sides == [{False}, {True}] and is_safe:
                 largest = max(map(abs, constants), default=0) / abs(factor)
-                yield _Bound(left, own, factor > 0, -sum(constants) / factor, largest, small.type != types.UNCAST)
+                yield _Bound(left, own, factor > 0, -sum(constants) / factor, largest)
 
 
-def _terms(value: Expr, factor: float) -> Iterator[tuple[float, Expr]]:
-    """The parts of a sum, each with its factor. A time stands for its seconds.
+def _sides(value: Expr, right: Provided) -> set[bool]:
+    return {each in right for each in references(value)}
 
-    Where a call rounds, the most that this can take from the sum is a part too.
+
+def _terms(value: Expr, factor: float, sign: int, right: Provided) -> Iterator[tuple[float, Expr]]:
+    """The parts of a sum that is no greater than the value times `factor`, each with its own factor.
+
+    A time stands for its seconds, and `abs(x)` for `sign * x`. Where a call rounds, the most that this can take from
+    the sum is a part too.
     """
-    value = _unconverted(value)
+    value, terms = _unconverted(value), partial(_terms, sign=sign, right=right)
     if not isinstance(value, Call):
         yield factor, value
     elif len(value.args) == 2 and (_is_call_of("+", value) or _is_call_of("-", value)):
-        yield from _terms(value.args[0], factor)
-        yield from _terms(value.args[1], factor if _is_call_of("+", value) else -factor)
+        yield from terms(value.args[0], factor)
+        yield from terms(value.args[1], factor if _is_call_of("+", value) else -factor)
     elif (seconds := seconds_added(value)) is not None:
-        yield from _terms(value.args[0], factor)
+        yield from terms(value.args[0], factor)
         yield factor * seconds, _ONE
     elif units := units_a_second(value):
-        yield from _terms(value.args[-2], -factor * units)
-        yield from _terms(value.args[-1], factor * units)
+        yield from terms(value.args[-2], -factor * units)
+        yield from terms(value.args[-1], factor * units)
         yield -abs(factor), _ONE
     elif len(value.args) == 1 and (_is_call_of("from_unixtime", value) or _is_in_seconds(value)):
-        yield from _terms(value.args[0], factor)
+        yield from terms(value.args[0], factor)
         yield -abs(factor) * _MILLISECOND, _ONE
+    elif len(_sides(value, right)) < 2:
+        yield factor, value
+    elif len(value.args) == 1 and factor > 0 and _is_call_of("abs", value):
+        yield from terms(value.args[0], factor * sign)
+    elif len(value.args) == 2 and _is_call_of("/", value) and (divisor := _constant(value.args[1])):
+        yield from terms(value.args[0], factor / divisor)
+        yield -abs(factor) * (value.type == types.BIGINT), _ONE
     else:
         yield factor, value
 

@@ -81,6 +81,11 @@ def read_number(value: Expr, counted: bool = True) -> Expr:
     return Call("$number_if_any", (value,), _READ, type=NUMBER)
 
 
+def reads_time(call: Call) -> bool:
+    """Whether the call reads its first argument as a time, with no format given."""
+    return "logscan_time(" in call.template.sql
+
+
 def canonical(value: Expr) -> Expr:
     """A form in which equal values are identical, for grouping: the numbers 5 and 5.0 are one key."""
     if value.type != NUMBER:

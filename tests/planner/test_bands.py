@@ -34,6 +34,13 @@ BANDS = [
     "from_iso8601_timestamp(b.at) - a.at between interval '-1' minute and interval '2' minute",
     "b.at between a.at - interval '1' minute and a.at + interval '1' minute",
     "abs(to_unixtime(a.at) - to_unixtime(b.at)) <= 60 * {n}",
+    "b.at between a.at and a.at + interval '5' minute",
+    "b.at >= a.at and b.at < date_add('minute', 5, a.at)",
+    "b.at > a.at and date_diff('minute', a.at, b.at) < {n}",
+    "abs(a.{v} - b.{v}) / 2.0 <= {n}",
+    "abs(a.__time__ - b.__time__) / 3 <= {n}",
+    "(b.{v} - a.{v}) / -3 between -1 and {n}",
+    "abs(a.ts / 2 - b.ts / 3 - 294537600) < {n}",
 ]
 STATEMENTS = [
     "select a.n, b.n from log a join log b on a.k = b.k and {} order by 1, 2",
@@ -71,6 +78,11 @@ def test_buckets_lose_and_repeat_no_pair(tmp_path, seed):
 def test_everyday_bands_get_buckets(statement):
     for band in (band.format(v=name, n=60) for band in BANDS for name in ("ts", "__time__")):
         assert len(list(find_all(plan_query(compile_statement(statement.format(band)).query), Unnest))) == 1, band
+
+
+def test_a_band_can_have_one_end_in_on_and_the_other_in_where():
+    statement = "select a.n from log a join log b on b.ts > a.ts where date_diff('minute', a.ts, b.ts) < 5"
+    assert len(list(find_all(plan_query(compile_statement(statement).query), Unnest))) == 1
 
 
 def test_a_time_that_fails_in_a_row_with_no_partner_is_no_error(tmp_path):

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from logscan.common.errors import StatementError
+from logscan.language.alike import compared_alike
 from logscan.language.expressions import Binder, field_name, whole_number
 from logscan.language.grouping import Grouping, grouping_sets
 from logscan.language.scope import DEFAULT_TABLE, Scope, named_columns, text_fields_of
@@ -28,7 +29,7 @@ from logscan.plan.expressions import (
     dotted,
     references,
 )
-from logscan.plan.nodes import Extend, Filter, Output, Plan, Query, Scan, Sort, Window
+from logscan.plan.nodes import Extend, Filter, Join, Output, Plan, Query, Scan, Sort, Window
 from logscan.plan.tree import T, Tree, children, substitute, walk
 
 if TYPE_CHECKING:
@@ -49,6 +50,7 @@ def bind_select(node: Node, order_by: Node | None, context: Context) -> Query:
     _, distinct, items, tables, where, group_by, having, named_windows = _parts(node)
     source, scope = bind_tables(tables, context) if tables else as_table(context.events(), DEFAULT_TABLE, None, context)
     plan = Filter(source, context.binder(scope, "where").condition(where)) if where else source
+    plan = compared_alike(plan) if isinstance(source, Join) else plan
 
     windows = {unquote(w.children[0]).lower(): w.children[1] for w in named_windows.children} if named_windows else {}
     plain = context.binder(scope, "an aggregate")
