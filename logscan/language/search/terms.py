@@ -159,7 +159,7 @@ def _is_whole_number(token: str) -> bool:
 
 def _wildcards_of(written: str, character: str) -> dict[str, str]:
     """The pattern for each wildcard. In a URL, a ? is the one before its query."""
-    if re.search(r"/.*\?", written):
+    if re.search(r"/.*\?|\?[^?=]+=", written):
         return {"*": f"{character}*"}
     return {"*": f"{character}*", "?": character}
 

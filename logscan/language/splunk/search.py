@@ -22,7 +22,9 @@ from logscan.plan.types import DOUBLE, VARCHAR
 
 _OPERATOR = r"""(?=[\s("\[]|\Z)"""
 _BARE = r'(?:\\.|[^\s()\[\]|"])+'
-_FIELD = rf"""({QUOTED}|[^\s()\[\]|"=<>!,]+?)(?:\s*(==?|!=|<=|>=|<|>)|(::)(?=[^\s:])|\s+((?i:in))\s*\()"""
+_NAME = r'(?!/|[^\s()\[\]|"=<>!,?]*\?\w)[^\s()\[\]|"=<>!,]+?'
+"""A URL's path, or the start of its query, is no field's name."""
+_FIELD = rf"""({QUOTED}|{_NAME})(?:\s*(==?|!=|<=|>=|<|>)|(::)(?=[^\s:])|\s+((?i:in))\s*\()"""
 _WRAPPED = rf"(TERM|CASE)\(({QUOTED}|[^()]*)\)"
 _UNSUPPORTED = ("_index_earliest", "_index_latest", "starttime", "endtime", "savedsearch", "daysago", "hoursago")
 _ROWS_TESTED_APART = 16
