@@ -139,6 +139,8 @@ def test_long_lists_are_copied_only_to_the_rows_that_need_them(tmp_path):
     start, usual = "* | eventstats values(u) as v by h", Tuning()
     assert [len(row["v"]) for row in query(source, f"{start} | head 2", usual)] == [10_000] * 2
     assert list(query(source, f"{start} | stats sum(eval(mvcount(v))) as n", usual)) == [{"n": 200_000_000}]
+    for options in ("", "global=false", "current=false", "reset_on_change=true"):
+        assert len(list(query(source, f"* | streamstats {options} list(u) as v by h | head 3", usual))) == 3
     for statement in (start, "* | streamstats list(u)", "select array_agg(u) over (partition by h)"):
         with pytest.raises(logscan.QueryError, match="long list of its own, over 500 MB"):
             query(source, statement, usual).write(io.BytesIO())
