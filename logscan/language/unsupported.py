@@ -20,6 +20,10 @@ _FEATURES = {
     r"[=<>]\s*(?:any|some|all)\s*\(": QUANTIFIERS,
     r"\btablesample\s+(?:bernoulli|system)\b": "tablesample is not supported. Use where random() < 0.1 for a tenth.",
     r"\bstruct\s*<(?=\s*\w+\s*:)": "Write a struct as a row, as in row(name varchar, size bigint).",
+    r"(?s)\bqualify\b(?=[\s(]*+(?!from\b)\w+\s*(?:[<=]|\(.{0,200}?\bover\b))": (
+        "qualify is not supported. Name the window function in a subquery, and test it outside: "
+        "select * from (select *, row_number() over (…) as n from log) where n = 1."
+    ),
     r"\bmatch_recognize\s*\(": "match_recognize is not supported. Window functions such as lag compare nearby rows.",
 }
 _JSON_ADVICE = (
