@@ -36,6 +36,12 @@ class Stop:
                 return
         callback()
 
+    def unless_set(self, action: Callable[[], object]) -> None:
+        """Does it wholly before `set` returns, or else raises Cancelled."""
+        with self._lock:
+            self.check()
+            action()
+
     def set(self) -> None:
         with self._lock:
             self.is_set = True

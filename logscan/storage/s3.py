@@ -27,7 +27,7 @@ from logscan.common.tuning import Tuning
 from logscan.common.usage import AWS, DELETE, GET, LIST, PUT, REMOTE, STORED, Use
 from logscan.storage import REPLACED, LogObject, Store, Unreadable, s3_errors, split_glob, without_secrets
 from logscan.storage.lanes import Lanes, Pages
-from logscan.storage.s3_client import billed_as
+from logscan.storage.s3_client import count_request
 from logscan.storage.s3_download import S3Download
 from logscan.storage.s3_get import Getter
 from logscan.storage.s3_names import is_amazonaws_com, is_aws, is_directory_bucket, split_url
@@ -149,7 +149,8 @@ class S3Store(Store):
     def _abort(self, upload: Mapping[str, Any]) -> None:
         """Parts are billed until their upload is aborted, so this is sent even once the command is stopped."""
         request = _with_retries(self.tuning, lambda: self._request("abort_multipart_upload", upload))
-        self._submit(asyncio.wait_for(request, ABORT_SECONDS), DELETE).result()
+        count = functools.partial(self._traffic.use, Use(DELETE, self.place))
+        self._submit(asyncio.wait_for(request, ABORT_SECONDS), count).result()
 
     def _named(self) -> Iterator[LogObject]:
         """The path means the first of these that exists: a folder, an object, the start of some keys, a glob."""
@@ -251,8 +252,7 @@ class S3Store(Store):
     async def _fetch(self, log_object: LogObject, start: int, end: int, download: S3Download) -> None:
         """Downloads with one GET. If it breaks, the next takes up the same version where it left off."""
         received = start
-        billed_as.set((self._traffic, get := Use(GET, self.place, log_object.storage_class)))
-        count = functools.partial(self._traffic.use, get)
+        count_request.set(count := self._counting(Use(GET, self.place, log_object.storage_class)))
 
         async def read_rest() -> None:
             nonlocal received
@@ -273,7 +273,7 @@ class S3Store(Store):
             # A larger one may wait for its reader, who may be waiting for a small one.
             async with self._small_gets if end - start < self.tuning.read_ahead_bytes else contextlib.nullcontext():
                 await _with_retries(self.tuning, read_rest, lambda: received)
-        except Unreadable:
+        except (Unreadable, Cancelled):
             raise
         except Exception as error:
             if s3_errors.is_transient(error):
@@ -283,17 +283,21 @@ class S3Store(Store):
             raise s3_errors.reading_error(error) from None
         self._failures_in_a_row = 0
 
+    def _counting(self, use: Use) -> Callable[[], None]:
+        """Counts a request, or refuses it after a stop: the totals are then fixed before the loop hears of that."""
+        return functools.partial(self._stop.unless_set, functools.partial(self._traffic.use, use))
+
     def _start(self, work: Coroutine[Any, Any, T], what: str) -> concurrent.futures.Future[T]:
-        future = self._submit(work, what)
+        future = self._submit(work, self._counting(Use(what, self.place)))
         self._running.add(future)
         future.add_done_callback(self._running.discard)
         if self._stop.is_set:
             future.cancel()
         return future
 
-    def _submit(self, work: Coroutine[Any, Any, T], what: str) -> concurrent.futures.Future[T]:
+    def _submit(self, work: Coroutine[Any, Any, T], count: Callable[[], None]) -> concurrent.futures.Future[T]:
         context = contextvars.copy_context()
-        context.run(billed_as.set, (self._traffic, Use(what, self.place)))
+        context.run(count_request.set, count)
         return context.run(asyncio.run_coroutine_threadsafe, work, self._fs.loop)
 
 

@@ -4,15 +4,13 @@ from __future__ import annotations
 
 import contextvars
 import functools
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import s3fs
 from aiobotocore.httpsession import AIOHTTPSession
 
 from logscan.common.errors import UsageError
-from logscan.common.statistics import Traffic
-from logscan.common.usage import Use
 from logscan.storage import s3_errors, s3_pages
 from logscan.storage.s3_get import exchange
 
@@ -34,7 +32,7 @@ _CLIENT_CONFIG = {
     "response_checksum_validation": "when_required",
     "request_checksum_calculation": "when_required",
 }
-billed_as = contextvars.ContextVar[tuple[Traffic, Use]]("billed_as")
+count_request = contextvars.ContextVar[Callable[[], None]]("count_request")
 
 
 def connect(options: Mapping[str, Any]) -> s3fs.S3FileSystem:
@@ -63,8 +61,8 @@ def _before_send(request: Any, event_name: str, **_: object) -> Any:
             through.answer = None
             return answer
         through.request = request
-    if billed := billed_as.get(None):
-        billed[0].use(billed[1])
+    if count := count_request.get(None):
+        count()
     return None
 
 

@@ -11,8 +11,11 @@ from helpers import cli, jsonl, rows, value
 from proxy import Proxy
 
 import logscan
+from logscan.common.channel import Cancelled, Stop
+from logscan.common.statistics import Traffic
 from logscan.common.tuning import Tuning
 from logscan.scanner.codecs import zstd
+from logscan.storage.sources import Sources
 
 
 def fill(bucket, keys):
@@ -163,3 +166,23 @@ def test_a_wrong_endpoint():
             keys("s3://logs", endpoint_url=f"http://{address}")
         with pytest.raises(logscan.SourceError, match="needs a scheme"):
             keys("s3://logs", endpoint_url=address)
+
+
+def test_no_request_leaves_after_a_stop_to_be_missing_from_the_totals(bucket):
+    bucket.put("a", b"text")
+    traffic, stop, at_stop = Traffic(), Stop(), []
+    store = Sources({}).open(f"{bucket.url}/", traffic, stop)
+    (found,) = store.list()
+    assert store.read(found) == b"text"
+
+    async def stop_as_a_download_begins():
+        download = store.open(found)
+        await asyncio.sleep(0)
+        stop.set()
+        at_stop.append(traffic.statistics.requests)
+        await asyncio.sleep(0)
+        return download
+
+    with pytest.raises(Cancelled):
+        list(asyncio.run_coroutine_threadsafe(stop_as_a_download_begins(), store._fs.loop).result())
+    assert [traffic.statistics.requests] == at_stop == [2]
