@@ -34,6 +34,10 @@ __all__ = ["Environment", "compile_splunk"]
 
 MAX_COMMANDS = 256
 
+_OWN_RANGE = (
+    "The search's own earliest= or latest= wins over the time range that was chosen. Remove it to use that range."
+)
+
 
 def compile_splunk(text: str, period: Period, newest_first: bool, zone: tzinfo, environment: Environment) -> Statement:
     clock = Clock(int(time.time()), zone)
@@ -56,7 +60,10 @@ def compile_splunk(text: str, period: Period, newest_first: bool, zone: tzinfo, 
             first, purpose = waiting[0]
             subsearch = Subsearch(_in_source_order(first).query(), lambda found: compiled([*answers, found]), purpose)
         shape = context.cursor.shape()
-        return Statement(query, False, commands=tuple(commands), subsearch=subsearch, shape=shape, adds_terms=False)
+        notes = (_OWN_RANGE,) if context.replaces_period else ()
+        return Statement(
+            query, False, notes=notes, commands=tuple(commands), subsearch=subsearch, shape=shape, adds_terms=False
+        )
 
     return compiled(())
 
@@ -125,6 +132,8 @@ def _events(context: Context) -> Rows:
     if start is not None or end is not None:
         now = context.period.end if context.environment.is_followed else (context.clock.now + 1) * NANOS
         context.range = Period(context.period.start if start is None else start or None, now if end is None else end)
+        bounds = zip(context.period, context.range, strict=True)
+        context.replaces_period |= any(outer not in (None, own) for outer, own in bounds)
     if None not in context.range and context.range[0] >= context.range[1]:  # type: ignore[operator]
         raise StatementError("The time range is empty: earliest is not before latest.")
     requirements = filter(None, (defaults.requirement(name, values, indexes) for name, values in test.needs))

@@ -49,6 +49,8 @@ class Context:
     subsearch: Callable[[Context], Rows]
     range: Period = field(default_factory=Period)
     """The time range of the search that is being read."""
+    replaces_period: bool = False
+    """Whether a search's own range has taken the place of a bound of `period`."""
     type: str = ""
     """The type of the command that is being read."""
     subsearches: list[FirstPass] = field(default_factory=list)

@@ -190,3 +190,11 @@ def test_another_order_counts_again_only_if_it_keeps_other_events(page, url):
     page.open(url)
     page.choose("#order", "oldest")
     assert page.reads() == ["search", "rows"]
+
+
+def test_a_drag_that_a_splunk_search_s_own_range_overrules_says_so(page, url):
+    page.open(url, dialect="splunk", q=f"earliest={START} latest={START + 3000} error")
+    assert "wins over" not in page.text("#result")
+    bars = page.all(".bar")
+    ActionChains(page.driver).drag_and_drop(bars[19], bars[10]).perform()
+    page.until(lambda: "earliest= or latest= wins over the time range" in " ".join(page.texts("#notes")))
