@@ -32,6 +32,7 @@ def estimate(context: RunContext) -> Estimate:
         statistics.add(forecast.statistics)
         usage += forecast.sampled()
     scanned = usage[SCANNED] - statistics.bytes_materialised
+    own = context.statistics.total()
     return Estimate(
         mode=mode_of(statistics, scanned),
         notes=[*context.spec.notes, *context.diagnostics.findings().notes],
@@ -51,7 +52,8 @@ def estimate(context: RunContext) -> Estimate:
         cost=context.spec.tariff.cost(usage),
         is_sampled=any(forecast.unknown.stored for forecast in forecasts),
         is_upper_bound=any(forecast.is_upper_bound for forecast in forecasts),
-        bytes_sampled=context.statistics.total().bytes_fetched - statistics.bytes_fetched,
+        bytes_sampled=own.bytes_fetched - statistics.bytes_fetched,
+        own_cost=context.spec.tariff.without_minimum().cost(own.usage),
     )
 
 

@@ -79,3 +79,7 @@ class Estimate(_Reading):
     is_sampled: bool
     is_upper_bound: bool
     bytes_sampled: int
+    own_cost: Cost
+
+    def to_dict(self) -> dict[str, Any]:
+        return super().to_dict() | {"own_cost": self.own_cost.to_dict()}

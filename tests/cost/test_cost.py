@@ -175,6 +175,7 @@ def test_an_estimate_samples_each_kind_of_object(tmp_path):
     assert estimate.to_dict().keys() - logscan.query(tmp_path, "* | limit 1").report.to_dict().keys() == {
         "is_sampled",
         "is_upper_bound",
+        "own_cost",
         "bytes_sampled",
     }
 

@@ -27,7 +27,7 @@ async function readFile(response, request) {
   const { store, format } = request.parameters;
   const isComplete = response.headers.get("X-Logscan-Complete") === "true";
   const name = `${store}${isComplete ? "" : "-incomplete"}.${format === "raw" ? "log" : format}`;
-  const usage = JSON.parse(response.headers.get("X-Logscan-Report"));
+  const usage = request.withEstimate(JSON.parse(response.headers.get("X-Logscan-Report")));
   const file = { name, isComplete, usage, blob: await response.blob(), isSent: false };
   if (state.hasUnusedClick) sendToBrowser(request, file);
   return file;

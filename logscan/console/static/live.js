@@ -41,7 +41,7 @@ async function readArrivals(response, request) {
       live.lastBatch = message;
     }
     if (note || ended) live.notes = [...live.notes, note ?? ended].slice(-MAX_NOTES);
-    live.report = report ?? live.report;
+    if (report) live.report = request.withEstimate(report);
     if (ended) return {};
     if (!("progress" in message)) update();
   }

@@ -12,7 +12,7 @@ async function readAnswer(response, request) {
   for await (const message of messagesIn(response)) {
     if ("progress" in message) request.change({ progress: message.progress });
     else if ("page" in message) request.change({ page: message.page });
-    else return message;
+    else return message.report ? { ...message, report: request.withEstimate(message.report) } : message;
   }
 }
 
@@ -25,6 +25,7 @@ class Request {
   #abort;
   #read;
   #confirm;
+  #estimateCost = 0;
 
   // One that `isQuiet` never makes the page look busy, and one with no `label` shows no progress.
   constructor(part, endpoint, parameters, { label, read = readAnswer, isQuiet = false, outlastsQuestion = false }) {
@@ -44,6 +45,11 @@ class Request {
   change(changes) {
     Object.assign(this, changes);
     update();
+  }
+
+  // The figures of a report or an estimate, at the whole price: to estimate is also to list and sample the source.
+  withEstimate(figures) {
+    return { ...figures, cost: { ...figures.cost, amount: Number(figures.cost.amount) + this.#estimateCost } };
   }
 
   confirm() {
@@ -91,10 +97,11 @@ class Request {
       this,
     );
     signal.throwIfAborted();
+    this.#estimateCost = Number(estimate.own_cost.amount);
     if (estimate.bytes_scanned + estimate.bytes_materialised > state.setup.confirm_over) {
       await new Promise((resolve) => {
         this.#confirm = resolve;
-        this.change({ status: "asking", estimate, isSlow: true });
+        this.change({ status: "asking", estimate: this.withEstimate(estimate), isSlow: true });
       });
     }
     this.change({ status: "running", progress: null });

@@ -222,3 +222,15 @@ def test_a_scan_that_the_cache_shortened_says_so(page, tmp_path):
         lay_out(source, {"b": jsonl([{"n": 1}])})
         page.click("#run")
         assert page.texts("#account dd")[1] == "9 B (partly cached)"
+
+
+def test_the_price_shown_is_of_every_request_that_the_store_saw(page, store, tmp_path):
+    prices = b'currency = "USD"\ndate = "2026-01-01"\nmax_cost = 99\n[requests]\nget = 1000\nlist = 1000\n'
+    options = {"prices": lay_out(tmp_path, {"each.toml": prices}) / "each.toml", "confirm_over": "100B"}
+    with serving(store.source, endpoint_url=store.url, **options) as url:
+        page.open(url, q="select max(n)")
+        asked = page.text(".estimate")
+        page.click(SCAN)
+        price = f"${len(store.paths)}.00"
+        assert (price in asked, price in page.texts(".account dd")) == (True, True)
+        assert logscan.cost_report(store.source, by="total")[0]["cost"] == len(store.paths)
