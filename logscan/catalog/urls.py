@@ -39,6 +39,12 @@ def would_list(source: str, folder: str, name: str) -> bool:
     return url.startswith(source.rstrip("/") + "/") or bool(glob and glob[1].match(url))
 
 
+def holds(folder: str, source: str) -> bool:
+    """Whether a query of the folder, which may be a template, would read the source, by its own name or a link's."""
+    spellings = {canonical(source), _resolved(source)}
+    return any(would_list(folder, *each.rsplit("/", 1)) for each in spellings if "/" in each.rpartition("://")[2])
+
+
 def _resolved(source: str) -> str:
     source = canonical(source)
     return source if "://" in source else os.path.realpath(source)

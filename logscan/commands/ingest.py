@@ -14,7 +14,7 @@ from logscan.access.tables import OpenTable, Table
 from logscan.catalog.ingest_state import IngestState
 from logscan.catalog.packer import FIRST_OBJECT, Packer, packed_objects
 from logscan.catalog.state_folder import check_writes_are_conditional
-from logscan.catalog.urls import would_list
+from logscan.catalog.urls import holds, would_list
 from logscan.commands.figures import batch_of
 from logscan.common.channel import Cancelled
 from logscan.common.errors import SourceError, UsageError
@@ -60,7 +60,7 @@ class _Ingest:
         self._reading = self._context.for_reader()
         if would_list(table.table.source, self._destination.source, FIRST_OBJECT):
             raise UsageError("The destination is inside the source, which would then hold every event twice.")
-        store = self._context.open_to_write(self._destination)
+        self._store = store = self._context.open_to_write(self._destination)
         self._context.budget.watch(store.place)
         written, is_pipe = packed_objects(store), table.table.source == "-"
         elsewhere = self._context.open_to_write(self._state_place) if self._state_place else None
@@ -93,7 +93,9 @@ class _Ingest:
     def _follow(self, table: OpenTable, objects: Sequence[LogObject], state: IngestState) -> None:
         stop, statistics = self._reading.stop, self._reading.statistics
         follower = Follower(table.fetcher, table.table.options, stop, repeats=self._repeats, statistics=statistics)
-        logs = [log for log in [follower.source.add(found) for found in objects] if not log.is_read(state.cursors)]
+        logs = [follower.source.add(found) for found in objects]
+        self._check_are_outside(logs, state)
+        logs = [log for log in logs if not log.is_read(state.cursors)]
         self._unchanged = len(objects) - len(logs)
         statistics.bytes_listed -= sum(found.size for found in objects) - sum(log.found.size for log in logs)
         self._context.admit(table, [log.found for log in logs])
@@ -111,6 +113,14 @@ class _Ingest:
         self._waiting += [log.found.url for log in logs]
         if self._repeats and not self._context.problems:
             state.lost_until = None
+
+    def _check_are_outside(self, logs: Sequence[Log], state: IngestState) -> None:
+        """An ingest that has run before goes on, since earlier versions allowed this."""
+        if any(state.cursors.current(log.name.own) for log in logs):
+            return
+        for log in logs:
+            if log.store.endpoint == self._store.endpoint and holds(self._destination.source, log.found.url):
+                raise UsageError(f"{log.found.url} is inside the destination, which would then hold its events twice.")
 
     def _planned(self, follower: Follower, logs: list[Log], state: IngestState) -> tuple[list[Increment], list[Log]]:
         """What to read now, in the source's order, and the objects to ask about again after that."""

@@ -261,3 +261,21 @@ def test_the_stored_sample_of_version_1_is_read():
         {"env": None, "a": "1", "__time__": START, "__line__": '{"time": 1767225600, "a": 1}'},
         {"env": "prod", "a": "x\ny", "__time__": START - 3600, "__line__": '2026-01-01 00:00:00,"x\ny"'},
     ]
+
+
+@pytest.mark.parametrize("source", ["a/app.log", "a/*.log", "*/app.log", "link"])
+def test_a_destination_cannot_hold_its_source(tmp_path, source):
+    lay_out(tmp_path, {"a/app.log": jsonl([{"n": 1}])})
+    (tmp_path / "link").symlink_to(tmp_path / "a/app.log")
+    with pytest.raises(logscan.LogscanError, match="inside the destination"):
+        logscan.ingest(tmp_path / source, tmp_path / "a")
+    assert value(tmp_path / "a", "select count(*)") == 1
+    logscan.ingest(tmp_path / source, tmp_path / "a/app")
+    assert value(tmp_path / "a/app", "select count(*)") == 1
+
+
+def test_an_ingest_that_has_run_goes_on_with_its_source_in_its_destination(tmp_path):
+    source = lay_out(tmp_path, {"a/app.log": jsonl([{"n": 1}])}) / "a/app.log"
+    logscan.ingest(source, tmp_path / "b")
+    shutil.copytree(tmp_path / "b", tmp_path / "a", dirs_exist_ok=True)
+    assert [row["events_added"] for row in logscan.ingest(source, tmp_path / "a")] == [0]

@@ -123,8 +123,20 @@ def test_another_layout_is_a_change_and_starting_over_clears_the_old(job, tmp_pa
         ("", {"format": "csv"}, "one of rows, jsonl, parquet"),
         ("", {"format": "parquet", "compression": "gzip"}, "is zstd"),
         ("../in/{yyyy}", {}, "inside the source"),
+        ("..", {}, "inside the destination"),
     ],
 )
 def test_a_destination_that_cannot_work_is_refused(job, place, options, message):
     with pytest.raises(logscan.UsageError, match=message):
         run(job(place, **options))
+
+
+def test_a_dated_destination_may_lie_beside_its_source(job, tmp_path):
+    run(job(f"../{DATED}"))
+    assert len(rows(tmp_path / "dt=*", "*")) == len(EVENTS)
+
+
+def test_a_job_that_has_run_goes_on_with_its_source_in_its_destination(job, tmp_path):
+    run(job(""))
+    (tmp_path / "in").symlink_to((tmp_path / "in").rename(tmp_path / "out/raw"))
+    assert run(job("")).errors == []
