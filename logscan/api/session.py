@@ -265,9 +265,9 @@ class Session:
         request = self._prepare.command_request("survey", source, {**options, "cache": False})
         return self._prepare.value(partial(survey, fields=fields, wants_span=times), request, NO_STATEMENT)
 
-    def table(self, url: str, options: Mapping[str, Any]) -> Table:
+    def table(self, url: str, options: Mapping[str, Any], account: str = "") -> Table:
         """How the session reaches a place that is no store's name. For `logscan.transform`."""
-        return self._prepare.request("", url, options).table
+        return dataclasses.replace(self._prepare.request("", url, options).table, account=account)
 
     def close(self) -> None:
         self._prepare.connections = {}

@@ -28,9 +28,8 @@ MAX_RECORDED = 10
 def request_for_all(sources: Sequence[str], request_for: Callable[[str], Request]) -> Request:
     """`request_for` gives one source's. The range and the zone of the statement are the first one's."""
     requests = _grouped(sources, request_for)
-    first, tariffs = requests[0], [each.settings.tariff for each in requests]
-    accounts = ["" if tariff == tariffs[0] else str(tariffs.index(tariff)) for tariff in tariffs]
-    others = {account: tariff for account, tariff in zip(accounts, tariffs, strict=True) if account}
+    first = requests[0]
+    tariff, accounts = Tariff.of_several([each.settings.tariff for each in requests])
     tables = [
         dataclasses.replace(each.table, account=account, max_cost=each.settings.limits.max_cost, index=each.store)
         for each, account in zip(requests, accounts, strict=True)
@@ -44,9 +43,7 @@ def request_for_all(sources: Sequence[str], request_for: Callable[[str], Request
     )
     return first._replace(
         table=as_one(tables),
-        settings=dataclasses.replace(
-            first.settings, tariff=Tariff(tariffs[0].chosen, tariffs[0].in_region, others), limits=limits
-        ),
+        settings=dataclasses.replace(first.settings, tariff=tariff, limits=limits),
         store=None,
         notes=tuple(note for each in requests for note in each.notes),
         heading=first.heading._replace(store=label, source=url, joined=dict(more)),

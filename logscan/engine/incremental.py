@@ -86,7 +86,8 @@ class JobSource:
         self.members: Members | None = None
         """What is listed in place of the store."""
         self.diagnostics = Diagnostics()
-        self._collector = Collector(payer)
+        self.account = table.account
+        self._collector = Collector(payer and payer.billed_to(table.account))
         self._listed = Statistics()
         self._table = OpenTable(table, [period], stop, self._collector, self.diagnostics)
         self._period = period
@@ -106,10 +107,18 @@ class JobSource:
         listing.members = self.members
         return listing.worth_reading(self._period, self.select, self._listed)
 
-    def follower(self, repeats: str | None, quiet_seconds: float | None = None) -> Follower:
+    def follower(self, repeats: str | None, quiet_seconds: float | None = None, counts_peeks: bool = False) -> Follower:
         fetcher, options = self._table.fetcher, self._table.table.options
         quiet = self.store.tuning.quiet_seconds if quiet_seconds is None else quiet_seconds
-        return Follower(fetcher, options, self._stop, scope=self.store.endpoint, repeats=repeats, quiet_seconds=quiet)
+        return Follower(
+            fetcher,
+            options,
+            self._stop,
+            scope=self.store.endpoint,
+            repeats=repeats,
+            quiet_seconds=quiet,
+            counts_peeks=counts_peeks,
+        )
 
     def first_rows(self, request: ScanRequest, count: int) -> Iterator[pa.RecordBatch]:
         batching = BatchPolicy(self.store.tuning, rows_wanted=count)
@@ -137,16 +146,18 @@ class IncrementReader:
         context: ReadContext | None = None,
         payer: Collector | None = None,
     ) -> None:
-        """With no context, it has one of its own, whose raw bytes `payer` counts."""
-        self._context = context or ReadContext(
-            stop, Collector(payer).new(), batching=BatchPolicy(sources[0].store.tuning)
-        )
+        """With no context, it has one of its own for each account, whose raw bytes `payer` counts."""
+        payer, batching = payer or Collector(), BatchPolicy(sources[0].store.tuning)
+        self._contexts = {
+            account: context or ReadContext(stop, payer.billed_to(account).new(), batching=batching)
+            for account in {source.account for source in sources}
+        }
         self._sources = sources
-        self._readers = [source._reader(request, self._context) for source in sources]
+        self._readers = [source._reader(request, self._contexts[source.account]) for source in sources]
 
     @property
     def events_without_time(self) -> int:
-        return self._context.statistics.events_without_time
+        return sum(context.statistics.events_without_time for context in self._contexts.values())
 
     def readings(self, increments: Iterable[tuple[int, int, Increment]]) -> Iterator[Reading]:
         """A reading for each number, source and increment. Downloads start some way ahead, and end with the source."""
@@ -158,14 +169,19 @@ class IncrementReader:
             yield from (piece.rows for piece in pieces if piece is not IDLE)
 
 
-def admit(backlog: Iterable[tuple[JobSource, LogObject]], limits: Limits, tariff: Tariff, stop: Stop) -> None:
-    """Raises BudgetError if reading all of these would pass a limit."""
-    budget = Budget(limits, tariff, Collector(), threading.Event(), stop)
-    forecasts: dict[JobSource, Forecast] = {}
-    for source, found in backlog:
-        if source not in forecasts:
-            budget.watch(source.store.place)
-            forecasts[source] = Forecast(source._table.fetcher)
-        forecasts[source].add(Split(0, found))
+def admit(
+    sources: Sequence[JobSource],
+    limits: Sequence[Limits],
+    backlog: Iterable[tuple[int, LogObject]],
+    tariff: Tariff,
+    stop: Stop,
+) -> None:
+    """Raises BudgetError if reading these objects, each with its source's number, would pass any source's limit."""
+    budget = Budget(limits[0], tariff, Collector(), threading.Event(), stop)
+    for source, own in zip(sources, limits, strict=True):
+        budget.watch_one_of_several(source.store.place, source.account, own.max_cost)
+    forecasts = [Forecast(source._table.fetcher, source.account) for source in sources]
+    for number, found in backlog:
+        forecasts[number].add(Split(0, found))
     if budget.is_limited:
-        budget.admit(list(forecasts.values()))
+        budget.admit(forecasts)

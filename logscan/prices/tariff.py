@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from functools import cached_property
@@ -27,6 +27,13 @@ class Tariff:
     """The tariffs of the sources that have their own, by account. They must be in one currency."""
     has_minimum: bool = True
     """Whether a scan is rounded up to the list's step and minimum, as a query's is."""
+
+    @staticmethod
+    def of_several(tariffs: Sequence[Tariff]) -> tuple[Tariff, list[str]]:
+        """The tariff for sources that have these, and the account of each. The first pays for what is nobody's."""
+        accounts = ["" if tariff == tariffs[0] else str(tariffs.index(tariff)) for tariff in tariffs]
+        others = {account: tariff for account, tariff in zip(accounts, tariffs, strict=True) if account}
+        return replace(tariffs[0], others=others), accounts
 
     def without_minimum(self) -> Tariff:
         """The prices for what runs no query."""

@@ -188,6 +188,10 @@ class Store(abc.ABC):
     def read(self, log_object: LogObject, start: int = 0, end: int | None = None) -> bytes:
         return b"".join(self.open(log_object, start, end))
 
+    def for_peeking(self) -> Store:
+        """The same store, for telling what an object is before it is read. Only where that is free is it uncounted."""
+        return self
+
     def use_of_reading(self, log_object: LogObject, size: int) -> Usage:
         kinds = {STORED: size, GET: int(self.is_remote and size > 0)}
         return Usage({Use(what, self.place, log_object.storage_class): n for what, n in kinds.items() if n})

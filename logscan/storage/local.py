@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import builtins
+import copy
 import itertools
 import os
 import select
@@ -173,6 +174,11 @@ class LocalStore(Store):
             raise Unreadable(_reason(error)) from None
         self._traffic.use(_FROM_DISK, len(data))
         return data
+
+    def for_peeking(self) -> LocalStore:
+        uncounted = copy.copy(self)
+        uncounted._traffic = Traffic()
+        return uncounted
 
     def put(self, key: str, content: BinaryIO) -> bool:
         try:

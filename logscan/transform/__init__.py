@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import os
 import time
 from collections.abc import Callable, Mapping
@@ -11,6 +12,7 @@ from logscan.api.options import ConnectOptions, Settings, SpendingOptions, check
 from logscan.api.session import Session
 from logscan.common.channel import Stop
 from logscan.common.errors import BudgetError, IncompleteJob, UsageError, did_you_mean
+from logscan.prices.tariff import Tariff
 from logscan.transform import registry
 from logscan.transform.definition import GO_ON, START_OVER
 from logscan.transform.job import layouts_of, read_job
@@ -50,13 +52,17 @@ class Transform:
         if on_change not in (None, GO_ON, START_OVER):
             raise UsageError(f"on_change is {GO_ON!r} or {START_OVER!r}, not {on_change!r}.")
         program = self._program()
-        settings = Settings.of(given(spending, SpendingOptions.__optional_keys__))
+        told = given(spending, SpendingOptions.__optional_keys__)
+        settings = [Settings.of({**own, **told}) for own in self._job.spending]
+        tariff, accounts = Tariff.of_several([each.tariff for each in settings])
+        sources = (place._replace(account=own) for place, own in zip(self._job.sources, accounts, strict=True))
+        job = dataclasses.replace(self._job, sources=tuple(sources))
         repeats = checked_repeats(repeats) or self._job.repeats
-        meter, ending = Meter(self._job, settings.tariff, self._session.tuning.ledger_seconds), "cancelled"
+        meter, ending = Meter(job, tariff, self._session.tuning.ledger_seconds), "cancelled"
         try:
-            startup = Startup(self._job, program.rules, self._session, on_error, meter)
+            startup = Startup(job, program.rules, self._session, on_error, meter)
             runner = self._runner = startup.runner(on_change, repeats, Stop(self._stop))
-            runner.run(once, settings)
+            runner.run(once, tariff, [each.limits for each in settings])
             ending = "incomplete" if runner.has_errors else "complete"
         except Exception as error:
             ending = "refused" if isinstance(error, BudgetError) else "failed"

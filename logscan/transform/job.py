@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from logscan.api.options import READING_OPTIONS, S3Options, checked, checked_repeats
+from logscan.api.options import READING_OPTIONS, S3Options, SpendingOptions, checked, checked_repeats
 from logscan.catalog import stores
 from logscan.catalog.urls import canonical, check_has_no_secret, root_of
 from logscan.common.errors import UsageError, did_you_mean
@@ -24,6 +24,7 @@ from logscan.transform.hiding.rules import names_to_redact
 MAX_SHARDS = 1024
 
 _S3 = tuple(sorted(S3Options.__optional_keys__))
+_SPENDING = SpendingOptions.__optional_keys__
 _KEYS = (
     "name",
     "source",
@@ -49,6 +50,8 @@ class Place(NamedTuple):
 
     url: str
     options: Mapping[str, Any]
+    account: str = ""
+    """The key of a source's prices in the run's tariff, if they are not the first source's."""
 
 
 class Target(NamedTuple):
@@ -68,6 +71,8 @@ class JobFile:
 
     name: str
     sources: tuple[Place, ...]
+    spending: tuple[Mapping[str, Any], ...]
+    """For each source, its store's prices and limit. They are apart from its options, since they change no output."""
     script: str
     redact: tuple[str, ...]
     destinations: Mapping[str, Target]
@@ -120,6 +125,7 @@ def _job_of(content: Mapping[str, Any], folder: Path) -> JobFile:
         sources=tuple(
             _with_layouts(_place(each, folder, (*_S3, *READING_OPTIONS), reading), folder) for each in sources
         ),
+        spending=tuple(map(_spending_of, sources)),
         script=content.get("script", "").strip() or "*",
         redact=names_to_redact(content.get("redact", [])),
         destinations={dataset: _target(each, folder) for dataset, each in content["destinations"].items()},
@@ -134,6 +140,12 @@ def _job_of(content: Mapping[str, Any], folder: Path) -> JobFile:
     )
 
 
+def _spending_of(source: Any) -> dict[str, Any]:
+    name = _known(source, ("url", *_S3, *READING_OPTIONS), "A source")["url"] if isinstance(source, Mapping) else source
+    store = stores.named(os.fspath(name))
+    return {key: value for key, value in store.options.items() if key in _SPENDING} if store else {}
+
+
 def _with_layouts(source: Place, folder: Path) -> Place:
     """The source with its layouts' definitions, which then stay the same for a run and travel to its workers."""
     written = source.options.get("format")
@@ -143,7 +155,7 @@ def _with_layouts(source: Place, folder: Path) -> Place:
 
 
 def _target(written: object, folder: Path) -> Target:
-    url, options = _place(written, folder, (*_S3, "format", "compression"), {}, _S3)
+    url, options, _ = _place(written, folder, (*_S3, "format", "compression"), {}, _S3)
     format, compression = options.get("format", "rows").lower(), options.get("compression", "").lower()
     if format not in _COMPRESSIONS:
         raise UsageError(f"A destination's format is one of {', '.join(_COMPRESSIONS)}, not {format!r}.")

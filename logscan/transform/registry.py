@@ -34,7 +34,7 @@ class Registration:
 
     def __init__(self, name: str, home: Place, places: Sequence[Place] = ()) -> None:
         self._path = data_path("jobs") / f"{name}-{key_of(home.url).hex()[:8]}.json"
-        self._content = {"name": name, **home._asdict(), "places": [place.url for place in places]}
+        self._content = {"name": name, "url": home.url, "options": home.options, "places": [p.url for p in places]}
         found = _load(self._path)
         self.was_there = found is not None and found["options"].get("endpoint_url") == home.options.get("endpoint_url")
         self.aliases = Aliases(found.get("aliases") if found else None)

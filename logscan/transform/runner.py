@@ -13,7 +13,6 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from logscan.api.options import Settings
 from logscan.api.session import Session
 from logscan.common.channel import Cancelled, Stop
 from logscan.common.errors import SourceError
@@ -97,8 +96,9 @@ class Runner:
         self._earlier_losses = self._losses()
         self._fatal: BaseException | None = None
 
-    def run(self, once: bool, settings: Settings) -> None:
-        self._tariff, is_admitted = settings.tariff, False
+    def run(self, once: bool, tariff: Tariff, limits: Sequence[Limits]) -> None:
+        """`limits` are those of each source."""
+        self._tariff, is_admitted = tariff, False
         cluster, end = self._session.cluster, self._setup.period.end
         readers = sum(worker.threads for worker in cluster.workers(self._stop)) if cluster else self._session.threads
         for event in (self._wake, *self._cluster_wakes.values()):
@@ -116,7 +116,7 @@ class Runner:
                             is_last = once or (end is not None and time.time() > end / NANOS + LATE_SECONDS)
                             self._poll(is_last)
                             last_poll = time.time() if is_last else None
-                        is_admitted = is_admitted or self._admit(settings.limits)
+                        is_admitted = is_admitted or self._admit(limits)
                         self._wake.clear()
                         for shard in [shard for shard, future in busy.items() if future.done()]:
                             busy.pop(shard).result()
@@ -152,11 +152,11 @@ class Runner:
         failing = any(shard.errors() for shard in self.shards)
         return bool(self._source_errors) or failing or self._losses() > self._earlier_losses
 
-    def _admit(self, limits: Limits) -> bool:
+    def _admit(self, limits: Sequence[Limits]) -> bool:
         """Holds the first backlog to the spending limit. Says whether there has been one."""
         backlog = [each for shard in self.shards for each in shard.waiting()]
-        objects = ((self._watchers[each.source].source, each.log.found) for each in backlog)
-        admit(objects, limits, self._tariff, self._stop)
+        sources = [watcher.source for watcher in self._watchers]
+        admit(sources, limits, ((each.source, each.log.found) for each in backlog), self._tariff, self._stop)
         return bool(backlog)
 
     def _losses(self) -> int:

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from logscan.api.session import Session
 from logscan.catalog.state_folder import Folder, check_writes_are_conditional
-from logscan.catalog.urls import would_list
+from logscan.catalog.urls import holds, would_list
 from logscan.common.channel import Stop
 from logscan.common.errors import UsageError
 from logscan.common.statistics import Traffic
@@ -59,6 +59,8 @@ class Startup:
         name, stores = self._job.name, list(self._places)
         self._check_destinations()
         found = definition.home_among(name, stores)
+        if not found or on_change == START_OVER:  # A job that has run goes on, since earlier versions allowed this.
+            self._check_sources_are_outside()
         home = found if found and not self._job.state else stores[0]
         has_pointer = not found and definition.has_pointer_among(name, stores)
         registration = registry.Registration(name, _located(self._places[home], home), self._all_places())
@@ -86,6 +88,16 @@ class Startup:
                     raise UsageError(
                         f"The destination {each.target.place.url} is inside the source, "
                         "so the job would read its own output."
+                    )
+
+    def _check_sources_are_outside(self) -> None:
+        for each in self._destinations:
+            folder = f"{each.target.place.url}/{each.target.dated}"
+            for place, source in self._sources:
+                if source.endpoint == each.store.endpoint and holds(folder, place.url):
+                    raise UsageError(
+                        f"The source {place.url} is inside the destination {folder}, "
+                        "which would then hold both its events and their output."
                     )
 
     def _has_run_before(self, home: Store, registration: registry.Registration, has_pointer: bool) -> bool:
@@ -139,7 +151,7 @@ class Startup:
             shards = [Shard(n, earlier, self._destinations, [], registration.aliases) for n in range(before.shards)]
             changes.check_can_go_on(shards, before.destinations == addresses)
             return
-        tables = [self._session.table(place.url, {**place.options, "exclude": ()}) for place in job.sources]
+        tables = [self._session.table(url, {**options, "exclude": ()}, own) for url, options, own in job.sources]
         watchers = [Watcher(JobSource(table, Period(), stop, self._meter.payer), 1, 1) for table in tables]
         changes.check_can_start_over(earlier, watchers)
         kept = {address_of(each.store) for each in self._destinations}

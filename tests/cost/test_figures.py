@@ -193,3 +193,44 @@ def test_the_report_by_month(own_home):
     assert [(row["key"], row["queries"]) for row in map(json.loads, lines)] == [("2025-12", 1), ("2026-01", 2)]
     assert [row["queries"] for row in logscan.cost_report(by="month", tz="Asia/Tokyo")] == [3]
     assert "2026-01</code>" in cli("cost", "report", "--by", "month", "-o", "html").stdout
+
+
+def tidying(tmp_path, source):
+    return logscan.Transform({"name": "tidy", "source": source, "destinations": {"default": str(tmp_path / "out")}})
+
+
+def per_gigabyte(tmp_path, price):
+    text = f'currency = "USD"\ndate = "2026-01-01"\n[scan]\nprice = {price}\n'
+    return lay_out(tmp_path, {f"{price}.toml": text.encode()}) / f"{price}.toml"
+
+
+@pytest.mark.parametrize("source", ["capped", {"URL": "capped"}, ["gratis", "capped"]])
+def test_a_job_has_the_prices_and_the_limit_of_its_store(logs, tmp_path, source):
+    logscan.add_store("gratis", lay_out(tmp_path / "other", {"a": events(0)}))
+    logscan.add_store("capped", logs, prices=per_gigabyte(tmp_path, 1024), max_cost="0.01")
+    for told in ({}, {"max_cost": "0.02"}):
+        with pytest.raises(logscan.BudgetError, match=f"over the limit of .{told.get('max_cost', '0.01')}"):
+            tidying(tmp_path, source).run(once=True, **told)
+    tidying(tmp_path, source).run(once=True, max_cost="none")
+    assert total()["cost"] == pytest.approx(Decimal(RAW) / 2**20, rel=Decimal("1e-4"))
+
+
+def test_a_job_s_own_prices_win_and_a_change_of_prices_is_no_change_to_it(logs, tmp_path):
+    logscan.add_store("priced", logs, prices=per_gigabyte(tmp_path, 1024))
+    tidying(tmp_path, "priced").run(once=True, prices=per_gigabyte(tmp_path, 2048))
+    logscan.add_store("priced", logs, replace=True)
+    tidying(tmp_path, "priced").run(once=True)
+    assert total()["cost"] == pytest.approx(Decimal(RAW) / 2**19, rel=Decimal("1e-4"))
+
+
+@pytest.mark.parametrize("body", [events(0, 1), events(0, 900), OBJECTS["0.gz"]], ids=["tiny", "plain", "gzip"])
+def test_ingest_and_jobs_count_a_file_s_stored_bytes_once(tmp_path, body):
+    source = lay_out(tmp_path / "in", {"a": body})
+    assert logscan.ingest(source, tmp_path / "packed").report.bytes_fetched == len(body)
+    tidying(tmp_path, source).run(once=True)
+    assert [entry.bytes_fetched for entry in ledger.entries()] == [len(body)] * 2
+
+
+def test_an_estimate_says_what_it_cost_itself(remote):
+    estimate = logscan.estimate(remote, "*", prices="s3")
+    assert estimate.own_cost.amount == total()["cost"] > 0

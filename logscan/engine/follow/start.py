@@ -35,7 +35,7 @@ def pollers_of(context: RunContext, seconds: float | None) -> Iterator[tuple[Tab
         are_prefixes = any("://" in member and not member.startswith("file:") for member in part.members)
         for url in part.members if are_prefixes else [part.source]:
             table = dataclasses.replace(part, source=url, members=(), is_one_of_several=False)
-            source = JobSource(table, scan.period, context.stop, context.statistics.billed_to(part.account))
+            source = JobSource(table, scan.period, context.stop, context.statistics)
             source.diagnostics, store = context.diagnostics, source.store
             if part.is_one_of_several:
                 context.budget.watch_one_of_several(store.place, part.account, part.max_cost)

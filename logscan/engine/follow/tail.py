@@ -351,4 +351,4 @@ class Tail:
 
     def _new_follower(self) -> Follower:
         """A file that is replaced is shown whole, as `tail -F` shows it."""
-        return self.poller.watcher.source.follower(TAKE, self._tuning.follow_quiet_seconds)
+        return self.poller.watcher.source.follower(TAKE, self._tuning.follow_quiet_seconds, counts_peeks=True)

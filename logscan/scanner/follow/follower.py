@@ -50,11 +50,12 @@ class Follower:
         repeats: str | None = None,
         quiet_seconds: float = 0,
         statistics: Statistics | None = None,
+        counts_peeks: bool = False,
     ) -> None:
         """With `statistics`, which count the bytes that comparisons scan, only their owner's thread may plan."""
-        self.source = Source(fetcher.store, scope, options.encoding)
+        self._store = fetcher.store if counts_peeks else fetcher.store.for_peeking()
+        self.source = Source(self._store, scope, options.encoding)
         """The source's known objects. Add all of a listing's to it before planning any."""
-        self._store = fetcher.store
         self._options = options
         self._events = Events(fetcher, options, statistics, stop)
         self._repeats = repeats
