@@ -22,8 +22,8 @@ _DIGITS = re.compile(r"\d+")
 _YEAR = re.compile(r"(19|20)\d\d")
 _HINT = re.compile(r"\s*sep=([,;\t|])\r?\n", re.IGNORECASE)
 _TITLED_COLUMN = re.compile(
-    r"""(?i)(?P<above>\s*+(?:(?:sep=|# )[^\n]*+\n\s*+)++|\s*+\S++ [^\n]*+\n(?:(?:"")?[ \r]*+\n)++)'''
-    r"(?P<name>[^\n]++)\n\S"""
+    r"""(?i)(?P<above>\s*+(?:(?:sep=|# )[^\n]*+\n\s*+)++|\s*+\S++ [^\n]*+\n(?:(?:"")?[ \r]*+\n)++)"""
+    r"(?P<name>[^\n]++)\n\S"
 )
 """Above a lone column's name: Excel's hint, comments, or several words and then an empty row."""
 _SUFFIX = re.compile(r"\.([ct]sv)(?:\.\w{2,4})?$", re.IGNORECASE)
