@@ -142,11 +142,14 @@ def test_following_outlasts_the_time_limit_holds_up_no_query_and_ends_with_its_c
                 assert next(beats)
             with (source / "a.jsonl").open("ab") as file:
                 file.write(jsonl({"n": n} for n in range(3, 2000)))
-            batches, seen = (line for line in lines if "rows" in line), []
-            while not seen or texts(seen[-1], "n")[-1] != "1999":
-                seen.append(next(batches))
-            assert sum(len(each["rows"]) + each["skipped"] for each in seen) == 1996
-            assert next(line for line in lines if "report" in line)["report"]["complete"]
+            batches, reports = [], []
+            while not (reports and batches and texts(batches[-1], "n")[-1] == "1999"):  # They come in either order.
+                if "rows" in (line := next(lines)):
+                    batches.append(line)
+                elif "report" in line:
+                    reports.append(line["report"])
+            assert sum(len(each["rows"]) + each["skipped"] for each in batches) == 1996
+            assert reports[-1]["complete"]
         until(lambda: sum(row["queries"] for row in logscan.cost_report(by="total")) == 2)
         ended = answer(url, "follow", statement="* | limit 1", tail=5)
         assert ended["report"]["rows_returned"] == 1 and ended["ended"]

@@ -2,10 +2,12 @@
 
 import gzip
 import json
+import resource
+from functools import partial
 
 import duckdb
 import pytest
-from helpers import jsonl, killed_midway, lay_out, rows
+from helpers import cli, jsonl, killed_midway, lay_out, rows
 from jobs import saved
 
 import logscan
@@ -87,12 +89,9 @@ def test_dated_row_blocks_are_pruned_by_their_template(job, tmp_path):
 
 def test_events_of_many_dates_need_few_open_files(job, tmp_path):
     lay_out(tmp_path / "in", {"a": jsonl({"time": 1_700_000_000 + 86400 * (n % 300), "n": n} for n in range(900))})
-    opened = []
-    job = job(DATED, format="jsonl")
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("os.fsync", lambda descriptor: opened.append(descriptor))
-        run(job)
-    assert max(opened) - min(opened) < 30
+    few_files = partial(resource.setrlimit, resource.RLIMIT_NOFILE, (64, 64))
+    done = cli("transform", "run", saved(tmp_path, job(DATED, format="jsonl")), "--once", preexec_fn=few_files)
+    assert done.returncode == 0, done.stderr
     assert [n for n, _ in days_in(tmp_path / "out", "jsonl")] == list(range(900))
 
 
