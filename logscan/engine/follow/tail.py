@@ -123,7 +123,9 @@ class Tail:
         return [cursor for cursor in self._cursors.with_stem(log.name.stem) if cursor.name == log.name]
 
     def _vacate(self, found: LogObject) -> None:
-        self._vacated[found.key] = {cursor.log for cursor in self._cursors_under(self._follower.source.log(found))}
+        """Only the file's own cursors count. A rotated copy may already have brought another to its name."""
+        log = self._follower.source.log(found)
+        self._vacated[found.key] = {cursor.log for cursor in self._cursors_under(log) if cursor.version == log.version}
 
     def _start_afresh(self, log: Log, earlier: Container[str]) -> None:
         """What comes to a vacated name is new, even if it starts with all that was there before."""
