@@ -25,8 +25,6 @@ WHOLE_EVENT_FORMS = (
     Form.MESSAGE,
     Form.OUTLINE,
 )
-_OUTLINE_EDITION = 2
-"""It goes up when outlines change. Only caches hold them, and a new READING_VERSION would make every index stale."""
 
 
 def source_key(table: OpenTable) -> bytes:
@@ -64,8 +62,6 @@ def label_of(field: Field, request: ScanRequest) -> tuple[object, ...]:
     )
     if field.form == Form.TERMS and request.terms:
         label += (request.terms.digest,)
-    if field.form == Form.OUTLINE:
-        label += (_OUTLINE_EDITION,)
     if field.members:
         label += ([[tuple(part) for part in name] for name in field.members],)
     if field.sieve:

@@ -76,9 +76,8 @@ def _missing(
     """The names that no event seems to have as one value, and that have no stand-in."""
     spellings = diagnostics.findings().spellings
     unmet = [name for name in names if not spellings.get(dotted(name))]
-    if not (
-        statistics.read and diagnostics.samples
-    ):  # With no raw bytes read, only the columns that were loaded can tell.
+    # With no raw bytes of this table read, only the columns that were loaded can tell.
+    if not (statistics.read and diagnostics.samples):
         unmet = [name for name in unmet if dotted(name) in spellings]
     if not unmet:
         return []
